@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(sprat VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SPRAT_TESTS "Build the tests" ON)
+
+include(cmake/settings.cmake)
+
+# Each folder may use only those above it.
+add_subdirectory(ops)
+add_subdirectory(graph)
+add_subdirectory(serialization)
+add_subdirectory(backends)
+add_subdirectory(runtime)
+add_subdirectory(tools)
+add_subdirectory(examples)
+
+if(SPRAT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,36 @@
+# Everything that builds, tests and lints sprat. `make` creates it.
+name: sprat
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake
+  - ninja
+  - ccache
+  # Libraries
+  - onednn>=3.12=threadpool*
+  - libhwy
+  - libprotobuf-static
+  - spdlog>=1.17
+  - cli11
+  - nlohmann_json
+  - libjpeg-turbo
+  - libpng
+  - zlib
+  - catch2=3
+  # Linters
+  - clang-format>=19
+  - clang-tools>=19
+  - ruff
+  - mypy
+  # The command's tests, and the demo
+  - python=3.12
+  - numpy
+  - pillow
+  - pytest
+  - pip
+  - pip:
+      - onnx==1.24.*

@@ -1,0 +1,2 @@
+sprat_library(sprat_graph *.cpp)
+target_link_libraries(sprat_graph PUBLIC sprat_ops)

@@ -1,0 +1,5 @@
+find_package(absl REQUIRED)
+find_package(spdlog REQUIRED)
+
+sprat_library(sprat_ops *.cpp)
+target_link_libraries(sprat_ops PUBLIC absl::inlined_vector PRIVATE spdlog::spdlog_header_only)

@@ -1,0 +1,93 @@
+// A dense, row-major array. Copies of a Tensor share its elements.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ops/core/element.hpp"
+#include "ops/core/extents.hpp"
+
+namespace sprat {
+
+// Uninitialized memory, aligned to 64 bytes, and on huge pages if large. A request beyond the machine's memory throws.
+std::shared_ptr<std::byte> allocate(size_t bytes);
+
+class Tensor {
+ public:
+  // No tensor at all; converts to false.
+  Tensor() = default;
+  // Uninitialized.
+  Tensor(Element element, Extents extents);
+  // Over memory that `data` keeps alive, or that outlives the tensor if `data` owns nothing.
+  Tensor(Element element, Extents extents, std::shared_ptr<std::byte> data);
+
+  // Over part of a mapped file, so perhaps not aligned: read it through `bytes` or `get`, never `data`.
+  static Tensor mapped(Element element, Extents extents, std::shared_ptr<std::byte> data);
+
+  template <class T>
+  static Tensor of(Extents extents, const std::vector<T>& values) {
+    Tensor tensor(element_of<T>, std::move(extents));
+    require(std::ssize(values) == tensor.count(), "{} values do not fill {}", values.size(), tensor.extents());
+    std::copy(values.begin(), values.end(), tensor.data<T>());
+    return tensor;
+  }
+  static Tensor scalar(Element element, double value);
+  // An int64 vector.
+  static Tensor list(const Extents& values);
+
+  explicit operator bool() const { return count_ >= 0; }
+  Element element() const { return element_; }
+  const Extents& extents() const { return extents_; }
+  int rank() const { return extents_.rank(); }
+  int64_t count() const { return count_; }
+  size_t byte_size() const { return count_ * size_of(element_); }
+  bool is_mapped() const { return mapped_; }
+
+  std::byte* bytes() const { return data_.get(); }
+  template <class T>
+  T* data() const {
+    return reinterpret_cast<T*>(data_.get());
+  }
+
+  // Element `i`, converted. For references and small tensors: each call dispatches on the element type.
+  template <class T>
+  T get(int64_t i) const {
+    return visit(element_, [&]<class Stored>(std::type_identity<Stored>) {
+      Stored stored;
+      std::memcpy(&stored, bytes() + i * sizeof stored, sizeof stored);
+      return convert<T>(stored);
+    });
+  }
+  template <class T>
+  void set(int64_t i, T value) const {
+    visit(element_, [&]<class Stored>(std::type_identity<Stored>) { data<Stored>()[i] = convert<Stored>(value); });
+  }
+
+  // Shares the elements.
+  Tensor reshaped(Extents extents) const;
+  // This tensor, or a copy if it is mapped: people overwrite model files, so a loaded model keeps no mapping.
+  Tensor detached() const;
+  // Gives a mapped tensor's pages back to the system. They return if it is read again.
+  void evict() const;
+
+  // Same type, extents and bits.
+  friend bool operator==(const Tensor& a, const Tensor& b);
+
+ private:
+  Element element_ = Element::f32;
+  bool mapped_ = false;
+  int64_t count_ = -1;
+  Extents extents_;
+  std::shared_ptr<std::byte> data_;
+};
+
+std::string to_string(const Tensor& tensor);  // "float32[1, 3]"
+
+}  // namespace sprat
+
+template <>
+struct std::formatter<sprat::Tensor> : sprat::FormatByToString {};

@@ -1,0 +1,25 @@
+// Pools over a sliding window. Global pools are reductions.
+#pragma once
+
+#include "ops/core/emitter.hpp"
+#include "ops/window.hpp"
+
+namespace sprat {
+
+struct Pool {
+  enum class Kind : uint8_t {
+    max,                // NaN if the window holds one.
+    average,            // Over the taps inside the input.
+    average_with_pads,  // Over the taps inside the input and its pads.
+  };
+
+  Kind kind = Kind::max;
+  Window window;
+
+  std::string_view name() const { return kind == Kind::max ? "MaxPool" : "AveragePool"; }
+  Fact infer(Facts inputs) const;
+  void reference(Tensors inputs, const Tensor& output) const;
+  bool operator==(const Pool&) const = default;
+};
+
+}  // namespace sprat

@@ -1,0 +1,31 @@
+// The sliding window of convolutions and pools. Their tensors are [batch, channels, spatial axes...].
+#pragma once
+
+#include "ops/core/fact.hpp"
+
+namespace sprat {
+
+// Each member has one entry for each spatial axis.
+struct Window {
+  // Under `same_*` the pads follow from the input's size; an odd one out goes to the upper or the lower end.
+  enum class Padding : uint8_t { given, same_upper, same_lower };
+
+  Extents kernel;
+  Extents strides;
+  Extents dilations;
+  Extents pads_before;
+  Extents pads_after;
+  Padding padding = Padding::given;
+  bool round_up = false;  // ONNX's ceil_mode.
+
+  int rank() const { return kernel.rank(); }
+  // The input positions from a window's first tap to its last.
+  int64_t span(int axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+  Dim output_size(int axis, const Dim& input_size) const;
+  // The same window with its pads given, for an input of these extents (batch and channels included).
+  Window resolved(const Extents& input) const;
+
+  bool operator==(const Window&) const = default;
+};
+
+}  // namespace sprat

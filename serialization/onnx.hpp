@@ -1,0 +1,52 @@
+// Reads ONNX models.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace sprat {
+
+// An input or output as its file declares it.
+struct Declaration {
+  std::string name;
+  std::optional<Element> element;
+  std::optional<Shape> shape;
+  // What an input holds if it is not fed.
+  Tensor fallback;
+};
+
+// What a file says of itself. It can be read even from a model that sprat cannot run.
+struct Summary {
+  std::string producer;
+  int64_t ir_version = 0;
+  std::map<std::string, int64_t> opsets;
+  std::map<std::string, std::string> metadata;
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  std::map<std::string, int64_t> operator_counts;  // Subgraphs and local functions included.
+  std::vector<std::string> unsupported_operators;
+  int64_t weight_count = 0;  // Elements.
+  int64_t weight_bytes = 0;
+};
+
+struct ImportedModel {
+  Summary summary;
+  // Its inputs and outputs are the summary's. Large constants are mapped.
+  std::unique_ptr<Graph> graph;
+};
+
+// Errors name the file. External data is read only from the model's own folder.
+ImportedModel import_onnx(const std::filesystem::path& file);
+// Constants are copied out of `bytes`. External data is refused.
+ImportedModel import_onnx(std::span<const std::byte> bytes);
+
+Summary summarize_onnx(const std::filesystem::path& file);
+
+}  // namespace sprat
