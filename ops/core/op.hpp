@@ -16,12 +16,14 @@
 // `shaping` marks the inputs whose contents the shape rule reads, and `measured` those of which only sizes are read.
 #pragma once
 
+#include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
-#include <typeinfo>
+#include <type_traits>
 #include <vector>
 
 #include "ops/core/fact.hpp"
@@ -49,8 +51,8 @@ using Moves = std::vector<Move>;
 class Op {
  public:
   template <class T>
-    requires requires(const T& op, Facts inputs) { op.infer(inputs); }
-  Op(T attributes);  // NOLINT(google-explicit-constructor)
+    requires(!std::same_as<T, Op>) && requires(const T& op, Facts inputs) { op.infer(inputs); }
+  Op(T attributes) : self_(new Model<T>(std::move(attributes))) {}  // NOLINT(google-explicit-constructor)
 
   std::string_view name() const;
   // Empty if the output's rank is not known from these facts. Concrete facts always give a concrete one.
@@ -82,5 +84,80 @@ class Op {
 
 // Infers, allocates and computes the output with the reference.
 Tensor evaluate(const Op& op, Tensors inputs);
+
+// The rest is the type erasure.
+
+struct Op::Concept {
+  // What all operators of one type share. Its address identifies the type.
+  struct Traits {
+    bool reshapes = false;
+    bool only_moves = false;
+    InputSet shaping;
+    InputSet measured;
+  };
+
+  explicit Concept(const Traits& traits) : traits(&traits) {}
+  virtual ~Concept() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual std::optional<Fact> infer(Facts inputs) const = 0;
+  virtual void reference(Tensors inputs, const Tensor& output) const = 0;
+  virtual Moves moves(Facts inputs, std::span<const Strided> from, const Strided& to) const = 0;
+  // `other` is of the same type.
+  virtual bool equals(const Concept& other) const = 0;
+
+  // The reference of every operator that moves or reshapes.
+  void copy_elements(Tensors inputs, const Tensor& output) const;
+
+  const Traits* traits;
+};
+
+template <class T>
+struct Op::Model final : Concept {
+  static constexpr Traits traits_of_type = [] {
+    Traits found{.only_moves = requires { &T::moves; }};
+    if constexpr (requires { T::reshapes; }) found.reshapes = T::reshapes;
+    if constexpr (requires { T::shaping; }) found.shaping = T::shaping;
+    if constexpr (requires { T::measured; }) found.measured = T::measured;
+    return found;
+  }();
+
+  explicit Model(T attributes) : Concept(traits_of_type), attributes(std::move(attributes)) {}
+
+  std::string_view name() const override {
+    if constexpr (requires { attributes.name(); }) {
+      return attributes.name();
+    } else {
+      return T::name;
+    }
+  }
+
+  std::optional<Fact> infer(Facts inputs) const override { return attributes.infer(inputs); }
+
+  void reference(Tensors inputs, const Tensor& output) const override {
+    if constexpr (traits_of_type.reshapes || traits_of_type.only_moves) {
+      copy_elements(inputs, output);
+    } else {
+      attributes.reference(inputs, output);
+    }
+  }
+
+  Moves moves(Facts inputs, std::span<const Strided> from, const Strided& to) const override {
+    if constexpr (traits_of_type.only_moves) {
+      return attributes.moves(inputs, from, to);
+    } else {
+      return {};
+    }
+  }
+
+  bool equals(const Concept& other) const override { return attributes == static_cast<const Model&>(other).attributes; }
+
+  T attributes;
+};
+
+template <class T>
+const T* Op::as() const {
+  return self_->traits == &Model<T>::traits_of_type ? &static_cast<const Model<T>&>(*self_).attributes : nullptr;
+}
 
 }  // namespace sprat
