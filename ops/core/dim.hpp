@@ -14,8 +14,11 @@
 
 namespace sprat {
 
+struct Expression;
+
 // An integer, or an expression in symbols, each of which stands for a size (so is at least 0).
 // Arithmetic on plain integers allocates nothing. Overflow throws.
+// An expression that grows too large is forgotten: new symbols stand for it.
 class Dim {
  public:
   Dim(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)
@@ -23,7 +26,7 @@ class Dim {
   // A new symbol, equal only to its copies. The name is for people.
   static Dim symbol(std::string name = "?");
 
-  bool is_known() const { return !terms_; }
+  bool is_known() const { return !expression_; }
   // Throws unless known.
   int64_t value() const;
   bool is_symbol() const;
@@ -37,27 +40,28 @@ class Dim {
   friend Dim operator+(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);
-  friend Dim floor_div(const Dim& a, const Dim& b);
-  friend Dim min(const Dim& a, const Dim& b);
-  friend Dim max(const Dim& a, const Dim& b);
-  // The size to which `a` and `b` broadcast. Throws if they provably do not.
-  friend Dim broadcast(const Dim& a, const Dim& b);
   // Whether a <= b, if that is the same whatever the symbols stand for.
   friend std::optional<bool> at_most(const Dim& a, const Dim& b);
 
   friend std::string to_string(const Dim& dim);
 
  private:
-  struct Terms;
+  friend struct Expression;
 
   int64_t constant_;
-  std::shared_ptr<const Terms> terms_;
+  std::shared_ptr<const Expression> expression_;
 };
 
+Dim floor_div(const Dim& a, const Dim& b);
 Dim ceil_div(const Dim& a, const Dim& b);
+Dim min(const Dim& a, const Dim& b);
+Dim max(const Dim& a, const Dim& b);
+// The size to which `a` and `b` broadcast. Throws if they provably do not.
+Dim broadcast(const Dim& a, const Dim& b);
 
 // False only if the two provably differ. Shape rules check with this, and are run again on concrete sizes.
 bool may_equal(const Dim& a, const Dim& b);
+bool may_broadcast(const Dim& a, const Dim& b);
 
 struct Shape : absl::InlinedVector<Dim, 5> {
   using InlinedVector::InlinedVector;

@@ -27,6 +27,10 @@ enum class Element : uint8_t {
   u64 = 13,
 };
 
+constexpr Element all_elements[] = {Element::f32, Element::u8,  Element::i8,  Element::u16,
+                                    Element::i16, Element::i32, Element::i64, Element::boolean,
+                                    Element::f16, Element::f64, Element::u32, Element::u64};
+
 using Half = _Float16;
 
 // Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `element`.
@@ -53,9 +57,7 @@ constexpr decltype(auto) visit(Element element, Visitor&& visitor) {
 
 template <class T>
 constexpr Element element_of = [] {
-  for (const Element element :
-       {Element::f32, Element::u8, Element::i8, Element::u16, Element::i16, Element::i32, Element::i64,
-        Element::boolean, Element::f16, Element::f64, Element::u32, Element::u64}) {
+  for (const Element element : all_elements) {
     if (visit(element, []<class U>(std::type_identity<U>) { return std::is_same_v<T, U>; })) return element;
   }
   __builtin_unreachable();

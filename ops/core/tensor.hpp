@@ -10,11 +10,12 @@
 
 #include "ops/core/element.hpp"
 #include "ops/core/extents.hpp"
+#include "ops/core/memory.hpp"
 
 namespace sprat {
 
-// Uninitialized memory, aligned to 64 bytes, and on huge pages if large. A request beyond the machine's memory throws.
-std::shared_ptr<std::byte> allocate(size_t bytes);
+// Throws if no tensor can have these extents.
+size_t byte_size_of(Element element, const Extents& extents);
 
 class Tensor {
  public:

@@ -1,0 +1,58 @@
+// Allocation on the heap and on huge pages.
+#include "ops/core/memory.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "ops/core/error.hpp"
+
+namespace sprat {
+namespace {
+
+constexpr size_t alignment = 64;
+constexpr size_t huge_page = size_t{2} << 20;
+
+constexpr size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+size_t page_size() { return sysconf(_SC_PAGESIZE); }
+
+std::shared_ptr<std::byte> allocate_on_heap(size_t bytes) {
+  void* memory = std::aligned_alloc(alignment, round_up(bytes, alignment));
+  if (!memory) return nullptr;
+  return {static_cast<std::byte*>(memory), std::free};
+}
+
+// Maps one huge page more than needed, to start on the boundary of one. What is never touched costs nothing.
+std::shared_ptr<std::byte> allocate_on_huge_pages(size_t bytes) {
+  const size_t length = bytes + huge_page;
+  void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  void* start = mapping;
+  size_t space = length;
+  std::align(huge_page, bytes, start, space);
+  madvise(start, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(start), [mapping, length](std::byte*) { munmap(mapping, length); }};
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  static const size_t physical_memory = sysconf(_SC_PHYS_PAGES) * page_size();
+  if (bytes > physical_memory) {
+    fail(ErrorCode::too_large, "{} bytes of memory are needed, but this machine has {}", bytes, physical_memory);
+  }
+  const size_t padded = bytes + readable_past_end;
+  std::shared_ptr<std::byte> memory = bytes < huge_page ? allocate_on_heap(padded) : allocate_on_huge_pages(padded);
+  if (!memory) fail(ErrorCode::too_large, "out of memory: {} bytes cannot be allocated", bytes);
+  return memory;
+}
+
+void evict_pages(std::span<std::byte> mapped) {
+  void* first = mapped.data();
+  size_t space = mapped.size();
+  if (std::align(page_size(), page_size(), first, space)) madvise(first, space - space % page_size(), MADV_DONTNEED);
+}
+
+}  // namespace sprat
