@@ -1,12 +1,16 @@
 // The graph: nodes, and the values that flow between them.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
+#include "graph/symbols.hpp"
 #include "ops/core/emitter.hpp"
 #include "ops/registry.hpp"
 
@@ -48,6 +52,12 @@ struct Port {
   Value value;
 };
 
+// One reading of a value: by input `index` of `node` or, if that is null, by the graph's output `index`.
+struct Use {
+  const Node* node = nullptr;
+  int index = 0;
+};
+
 // Every node's shape rule runs as it is added, so a mistake throws at the call that made it. Nodes on constants and on
 // sizes are folded at once. Values point at their graph, so it never moves.
 class Graph final : public Emitter {
@@ -71,6 +81,14 @@ class Graph final : public Emitter {
   Values call(const Call& call, Values inputs);
   // The branches have untyped inputs, one for each of `captures`.
   Values branch(Value condition, If branches, Values captures);
+  // The body has an untyped input for each of `captures`. The outputs are untyped.
+  Values defer(Deferred deferred, Values captures);
+  // Adds what `node`, of another graph, does to these inputs.
+  Values replay(const Node& node, Values inputs);
+  // Adds what all of `body` does to these inputs, and returns its outputs.
+  Values replay(const Graph& body, const Values& inputs);
+  // A tensor of this type and known shape that holds `contents`. Null if a symbol cannot be read off a value here.
+  Value measure(const Fact& type, std::vector<Dim> contents);
 
   // Reading
 
@@ -85,6 +103,55 @@ class Graph final : public Emitter {
   const Fact& fact(Value value) const override;
   // Null for an input or a constant.
   const Node* producer(Value value) const;
+  // In no order. Exact once `remove_unused` has run; until then, it includes nodes that no output depends on.
+  std::span<const Use> uses(Value value) const;
+
+  // Rewriting
+
+  // Whatever read `old` now reads `value`, which must not depend on it. What that leaves unused is removed.
+  void replace(Value old, Value value);
+  // Removes the unused values with ids from `first` on, their nodes, and whatever only those read.
+  void remove_unused(int first = 0);
+  // A removed value must not be used again. A removed node has no inputs or outputs, but keeps its address.
+  bool is_removed(Value value) const;
+  Value value(int id) { return {*this, id}; }
+
+ private:
+  struct Entry : Node {
+    int id = 0;
+    std::vector<int> places;  // Of each input, among the uses of its value.
+  };
+
+  struct Slot {
+    std::optional<Fact> fact;
+    Entry* producer = nullptr;
+    std::vector<Use> uses;
+    bool pinned = false;  // An input or a shared constant, which stays even if unused.
+    bool removed = false;
+  };
+
+  Slot& slot(Value value) { return slots_[value.id()]; }
+  const Slot& slot(Value value) const { return slots_[value.id()]; }
+  Entry& entry(const Node& node) { return entries_[static_cast<const Entry&>(node).id]; }
+
+  Value add_value(std::optional<Fact> fact);
+  Values add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs);
+  void add_use(Value value, Use use);
+  void drop_use(Entry& node, int index);
+  void remove_if_unused(Value value);
+
+  bool are_typed(const Values& values) const;
+  std::vector<std::optional<Fact>> facts_after(const If& branches, const Values& captures) const;
+  std::vector<const Node*> depth_first(const std::vector<int>& urgency) const;
+
+  // Deques, so that references to nodes and facts last.
+  std::deque<Entry> entries_;
+  std::deque<Slot> slots_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::vector<std::string> origins_;
+  std::unordered_map<std::string, Value> small_constants_;  // By type, extents and bits.
+  Symbols symbols_;
 };
 
 // A copy of `graph` whose inputs have these facts, with every call lowered whose inputs now have ranks.

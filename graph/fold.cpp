@@ -1,0 +1,59 @@
+// Constant folding, and when it is not worth doing.
+#include "graph/fold.hpp"
+
+#include <algorithm>
+
+#include "ops/conv.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "ops/pool.hpp"
+
+namespace sprat {
+namespace {
+
+constexpr double small_count = 1 << 12;
+constexpr double moderate_count = 1 << 18;
+// A larger result may have this many times the elements of its inputs.
+constexpr double max_growth = 4;
+// References of products take some tens of milliseconds for this many terms.
+constexpr double max_terms = 1 << 21;
+
+double count(const Fact& fact) { return static_cast<double>(count_of(fact.shape.extents())); }
+
+// How many products or taps make one output element, roughly; 0 for operators that take linear time.
+double terms_per_element(const Op& op, Facts inputs) {
+  const auto size = [&](int input, int axis) { return static_cast<double>(inputs[input].dim(axis).value()); };
+  if (op.as<MatMul>()) return size(0, -1);
+  if (op.as<Attention>()) return size(1, -1) * size(1, -2);
+  if (op.as<Conv>()) return count(inputs[1]) / std::max(size(1, 0), 1.0);
+  if (op.as<ConvTranspose>()) return count(inputs[1]) / std::max(size(1, 1), 1.0);
+  if (const auto* pool = op.as<Pool>()) return static_cast<double>(count_of(pool->window.kernel));
+  return 0;
+}
+
+bool is_worth_folding(const Op& op, Facts inputs, const Fact& output, Folding effort) {
+  const double written = count(output);
+  if (written * terms_per_element(op, inputs) > max_terms) return false;
+  if (written <= (effort == Folding::cheap ? small_count : moderate_count)) return true;
+  // A MatMul may read the matrix as it is.
+  if (effort == Folding::cheap && op.as<Transpose>() && output.rank() == 2) return false;
+  double read = 0;
+  for (const Fact& input : inputs) read += count(input);
+  return written <= max_growth * read;
+}
+
+}  // namespace
+
+Tensor fold(const Op& op, Facts inputs, const Fact& output, Folding effort) {
+  const auto is_constant = [](const Fact& fact) { return static_cast<bool>(fact.constant); };
+  if (!output.shape.is_known() || !std::ranges::all_of(inputs, is_constant)) return {};
+  if (op.reshapes()) return inputs.front().constant.reshaped(output.shape.extents());
+  if (!is_worth_folding(op, inputs, output, effort)) return {};
+  std::vector<Tensor> tensors;
+  for (const Fact& input : inputs) tensors.push_back(input.constant);
+  Tensor result(output.element, output.shape.extents());
+  op.reference(tensors, result);
+  return result;
+}
+
+}  // namespace sprat
