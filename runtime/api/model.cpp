@@ -1,0 +1,180 @@
+// The C API's models: loading, running and profiling.
+#include "runtime/model.hpp"
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstring>
+#include <string_view>
+#include <unordered_map>
+
+#include "runtime/api/boundary.hpp"
+#include "runtime/api/summary.hpp"
+#include "runtime/api/tensor.hpp"
+
+using namespace sprat;
+using namespace sprat::api;
+
+struct sprat_model {
+  sprat_model(ImportedModel imported, const Options& options)
+      : model(std::move(imported), options),
+        summary(expose(model.summary(), storage)),
+        instruction_set(model.instruction_set()) {
+    for (size_t i = 0; i < summary.input_count; ++i) input_positions.emplace(summary.inputs[i]->name, i);
+  }
+
+  Model model;
+  Storage storage;
+  sprat_summary summary;
+  std::string instruction_set;
+  std::unordered_map<std::string_view, size_t> input_positions;
+};
+
+namespace {
+
+// On the stack for most models, because a run may take only microseconds.
+template <class T>
+using Few = absl::InlinedVector<T, 8>;
+
+struct OwnedProfile : sprat_profile {
+  Storage storage;
+};
+
+Options read_options(const sprat_options* options) {
+  if (!options) return {};
+  const sprat_options given = read_sized(options, "options");
+  require(given.threads >= 0 && given.threads <= SPRAT_MAX_THREADS, "threads is {}, not from 0 to {}", given.threads,
+          SPRAT_MAX_THREADS);
+  if (const uint32_t unknown = given.flags & ~uint32_t{SPRAT_NO_OPTIMIZE | SPRAT_PLAIN_ARITHMETIC}) {
+    fail(ErrorCode::unsupported, "sprat {} has no flag {:#x}", sprat_version(), unknown);
+  }
+  return {.threads = given.threads,
+          .optimize = (given.flags & SPRAT_NO_OPTIMIZE) == 0,
+          .plain_arithmetic = (given.flags & SPRAT_PLAIN_ARITHMETIC) != 0};
+}
+
+[[noreturn]] void fail_unknown_input(const sprat_model& model, const char* name) {
+  std::string names;
+  for (const Declaration& input : model.model.summary().inputs) names += text(" '{}'", input.name);
+  fail(ErrorCode::invalid, "no input '{}'; the model has{}", name, names.empty() ? " none" : names);
+}
+
+// Which of the model's inputs the caller's input at `index` feeds.
+size_t position_of(const sprat_model& model, const char* name, size_t index) {
+  const sprat_summary& summary = model.summary;
+  if (!name) {
+    require(index < summary.input_count, "too many inputs: the model has {}", summary.input_count);
+    return index;
+  }
+  // Most callers keep the model's order, which saves hashing.
+  if (index < summary.input_count && std::strcmp(name, summary.inputs[index]->name) == 0) return index;
+  const auto found = model.input_positions.find(name);
+  if (found == model.input_positions.end()) fail_unknown_input(model, name);
+  return found->second;
+}
+
+Few<Tensor> run(const sprat_model& model, std::span<const sprat_input> inputs, std::vector<StepTime>* profile) {
+  Few<Tensor> fed(model.summary.input_count);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const size_t position = position_of(model, inputs[index].name, index);
+    const char* name = model.summary.inputs[position]->name;
+    require(!fed[position], "input '{}' is given twice", name);
+    try {
+      fed[position] = borrow(inputs[index].view);
+    } catch (const Error& error) {
+      throw error.within(text("input '{}'", name));
+    }
+  }
+  Few<Tensor> outputs(model.summary.output_count);
+  model.model.run(fed, outputs, profile);
+  return outputs;
+}
+
+// Fills all of `handles`, or none.
+void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles) {
+  Few<std::unique_ptr<sprat_tensor>> owned;
+  for (Tensor& tensor : tensors) {
+    require(tensor.rank() <= max_rank, "an output has {} axes; at most {} are supported", tensor.rank(), max_rank);
+    owned.push_back(std::make_unique<sprat_tensor>(NamedTensor{.tensor = std::move(tensor)}));
+  }
+  for (size_t i = 0; i < handles.size(); ++i) handles[i] = owned[i].release();
+}
+
+sprat_step expose(const StepTime& step, Storage& storage) {
+  return {.operation = step.operation.c_str(),
+          .kernel = step.kernel.c_str(),
+          .output = step.output.c_str(),
+          .origins = storage.strings(step.origins),
+          .origin_count = step.origins.size(),
+          .start_seconds = step.start_seconds,
+          .seconds = step.seconds,
+          .flops = step.flops};
+}
+
+}  // namespace
+
+sprat_error* sprat_model_load(const char* path, const sprat_options* options, sprat_model** model) {
+  return guarded([&] {
+    sprat_model*& result = cleared(model, "model");
+    const Options settings = read_options(options);
+    ImportedModel imported = import_onnx(non_null(path, "path"));
+    try {
+      result = new sprat_model(std::move(imported), settings);
+    } catch (const Error& error) {
+      throw error.within(path);
+    }
+  });
+}
+
+sprat_error* sprat_model_load_bytes(const void* bytes, size_t size, const sprat_options* options, sprat_model** model) {
+  return guarded([&] {
+    sprat_model*& result = cleared(model, "model");
+    const Options settings = read_options(options);
+    result = new sprat_model(import_onnx(array(static_cast<const std::byte*>(bytes), size, "bytes")), settings);
+  });
+}
+
+void sprat_model_destroy(sprat_model* model) { delete model; }
+
+const sprat_summary* sprat_model_summary(const sprat_model* model) { return model ? &model->summary : nullptr; }
+
+int32_t sprat_model_threads(const sprat_model* model) { return model ? model->model.threads() : 0; }
+
+const char* sprat_model_instruction_set(const sprat_model* model) {
+  return model ? model->instruction_set.c_str() : "";
+}
+
+sprat_error* sprat_model_memory_use(const sprat_model* model, sprat_memory_use* use) {
+  return guarded([&] {
+    const size_t shared = shared_size(use, "use");
+    const MemoryUse now = non_null(model, "model")->model.memory_use();
+    const sprat_memory_use filled{use->size, now.weight_bytes, now.arena_bytes, now.live_bytes};
+    std::memcpy(use, &filled, shared);
+  });
+}
+
+sprat_error* sprat_model_run(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                             sprat_tensor** outputs, size_t output_count) {
+  return guarded([&] {
+    const std::span handles = array(outputs, output_count, "outputs");
+    std::ranges::fill(handles, nullptr);
+    const size_t expected = non_null(model, "model")->summary.output_count;
+    require(output_count == expected, "output_count is {}, but the model has {}", output_count, expected);
+    Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"), nullptr);
+    hand_out(results, handles);
+  });
+}
+
+sprat_error* sprat_model_profile(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                 const sprat_profile** profile) {
+  return guarded([&] {
+    const sprat_profile*& result = cleared(profile, "profile");
+    std::vector<StepTime> times;
+    run(*non_null(model, "model"), array(inputs, input_count, "inputs"), &times);
+    Storage storage;
+    const std::vector<StepTime>& kept = *storage.keep(std::move(times));
+    const auto* steps = storage.array(kept, [&](const StepTime& step) { return storage.keep(expose(step, storage)); });
+    result = new OwnedProfile{{steps, kept.size()}, std::move(storage)};
+  });
+}
+
+void sprat_profile_destroy(const sprat_profile* profile) { delete static_cast<const OwnedProfile*>(profile); }

@@ -1,0 +1,69 @@
+// The C API's summaries.
+#include "runtime/api/summary.hpp"
+
+#include "runtime/api/boundary.hpp"
+
+namespace sprat::api {
+namespace {
+
+struct OwnedSummary : sprat_summary {
+  Storage storage;
+};
+
+sprat_dim expose(const Dim& dim, Storage& storage) {
+  if (dim.is_known()) return {dim.value(), ""};
+  std::string name = to_string(dim);
+  return {-1, name == "?" ? "" : storage.keep(std::move(name))->c_str()};
+}
+
+sprat_port expose(const Declaration& declared, Storage& storage) {
+  sprat_port port{.name = declared.name.c_str(), .rank = -1, .has_default = static_cast<bool>(declared.fallback)};
+  if (declared.element) port.element = static_cast<sprat_element>(*declared.element);
+  if (declared.shape) {
+    port.rank = declared.shape->rank();
+    port.shape = storage.array(*declared.shape, [&](const Dim& dim) { return expose(dim, storage); });
+  }
+  return port;
+}
+
+}  // namespace
+
+sprat_summary expose(const Summary& summary, Storage& storage) {
+  const auto port = [&](const Declaration& declared) { return storage.keep(expose(declared, storage)); };
+  const auto number = [](const auto& entry) { return sprat_named_number{entry.first.c_str(), entry.second}; };
+  const auto note = [](const auto& entry) { return sprat_named_text{entry.first.c_str(), entry.second.c_str()}; };
+  return {
+      .producer = summary.producer.c_str(),
+      .ir_version = summary.ir_version,
+      .weight_count = summary.weight_count,
+      .weight_bytes = summary.weight_bytes,
+      .inputs = storage.array(summary.inputs, port),
+      .input_count = summary.inputs.size(),
+      .outputs = storage.array(summary.outputs, port),
+      .output_count = summary.outputs.size(),
+      .metadata = storage.array(summary.metadata, note),
+      .metadata_count = summary.metadata.size(),
+      .opsets = storage.array(summary.opsets, number),
+      .opset_count = summary.opsets.size(),
+      .operators = storage.array(summary.operator_counts, number),
+      .operator_count = summary.operator_counts.size(),
+      .unsupported_operators = storage.strings(summary.unsupported_operators),
+      .unsupported_operator_count = summary.unsupported_operators.size(),
+  };
+}
+
+}  // namespace sprat::api
+
+using namespace sprat;
+using namespace sprat::api;
+
+sprat_error* sprat_summary_read(const char* path, const sprat_summary** summary) {
+  return guarded([&] {
+    const sprat_summary*& result = cleared(summary, "summary");
+    Storage storage;
+    const sprat_summary exposed = expose(*storage.keep(summarize_onnx(non_null(path, "path"))), storage);
+    result = new OwnedSummary{exposed, std::move(storage)};
+  });
+}
+
+void sprat_summary_destroy(const sprat_summary* summary) { delete static_cast<const OwnedSummary*>(summary); }

@@ -1,0 +1,239 @@
+// sprat's C API: load a model, run it from any number of threads, read its outputs.
+//
+// - A call that can fail returns NULL, or an error that the caller destroys. It then leaves its results NULL.
+// - Handles may be destroyed in any order, on any thread. Destroying NULL does nothing.
+// - A call that cannot fail answers a NULL handle with zero, NULL or "".
+// - Pointers that a handle gives out live as long as the handle. Strings end in a zero byte.
+// - A struct that the caller makes and that may grow begins with its own size. Other structs grow only at the end, and
+//   only those that the library hands out by pointer.
+#ifndef SPRAT_SPRAT_H_
+#define SPRAT_SPRAT_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SPRAT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// "major.minor.patch"
+SPRAT_API const char* sprat_version(void);
+
+// Errors
+
+typedef enum sprat_code {
+  SPRAT_OK = 0,
+  SPRAT_INVALID = 1,      // A model, input or argument breaks a rule.
+  SPRAT_UNSUPPORTED = 2,  // It is valid, but sprat cannot run it.
+  SPRAT_IO = 3,           // A file cannot be read or written.
+  SPRAT_TOO_LARGE = 4,    // A stated limit or the machine's memory is exceeded.
+  SPRAT_INTERNAL = 5,     // A fault in sprat or in a library under it.
+} sprat_code;
+
+typedef struct sprat_error sprat_error;
+
+SPRAT_API sprat_code sprat_error_code(const sprat_error* error);
+// Names the file, node or input, and what was expected.
+SPRAT_API const char* sprat_error_message(const sprat_error* error);
+SPRAT_API void sprat_error_destroy(sprat_error* error);
+
+// Tensors
+
+// The type of a tensor's elements, numbered as in ONNX.
+typedef int32_t sprat_element;
+enum {
+  SPRAT_UNKNOWN = 0,
+  SPRAT_FLOAT32 = 1,
+  SPRAT_UINT8 = 2,
+  SPRAT_INT8 = 3,
+  SPRAT_UINT16 = 4,
+  SPRAT_INT16 = 5,
+  SPRAT_INT32 = 6,
+  SPRAT_INT64 = 7,
+  SPRAT_BOOL = 9,  // One byte, 0 or 1.
+  SPRAT_FLOAT16 = 10,
+  SPRAT_FLOAT64 = 11,
+  SPRAT_UINT32 = 12,
+  SPRAT_UINT64 = 13,
+};
+
+// NumPy's name, such as "float32"; "unknown" for any other number.
+SPRAT_API const char* sprat_element_name(sprat_element element);
+// In bytes; 0 if unknown.
+SPRAT_API size_t sprat_element_size(sprat_element element);
+
+#define SPRAT_MAX_RANK 32
+
+// A dense, row-major array in memory that someone else owns.
+typedef struct sprat_view {
+  const void* data;  // Aligned to the size of an element.
+  sprat_element element;
+  int32_t rank;
+  int64_t shape[SPRAT_MAX_RANK];
+} sprat_view;
+
+// An array that owns its elements, and never changes.
+typedef struct sprat_tensor sprat_tensor;
+
+// Converts as a C cast does, except that a float beyond an integer's range saturates and NaN gives 0.
+SPRAT_API sprat_error* sprat_tensor_copy(const sprat_view* view, sprat_element element, sprat_tensor** tensor);
+// Reads NumPy's .npy or ONNX's TensorProto (.pb), as the extension says.
+SPRAT_API sprat_error* sprat_tensor_read(const char* path, sprat_tensor** tensor);
+// The file appears whole or not at all. Only a .pb file keeps the name, which may be NULL.
+SPRAT_API sprat_error* sprat_tensor_write(const char* path, const char* name, const sprat_view* view);
+SPRAT_API sprat_view sprat_tensor_view(const sprat_tensor* tensor);
+// The name in the file that it was read from, or "".
+SPRAT_API const char* sprat_tensor_name(const sprat_tensor* tensor);
+SPRAT_API void sprat_tensor_destroy(sprat_tensor* tensor);
+
+// What a model file says of itself
+
+typedef struct sprat_dim {
+  int64_t size;      // -1 if free.
+  const char* name;  // Of a free dimension; "" if it has none.
+} sprat_dim;
+
+// An input or output, as declared.
+typedef struct sprat_port {
+  const char* name;
+  sprat_element element;  // SPRAT_UNKNOWN if not declared.
+  int32_t rank;           // -1 if not declared.
+  const sprat_dim* shape;
+  bool has_default;  // Such an input need not be fed.
+} sprat_port;
+
+typedef struct sprat_named_number {
+  const char* name;
+  int64_t value;
+} sprat_named_number;
+
+typedef struct sprat_named_text {
+  const char* name;
+  const char* value;
+} sprat_named_text;
+
+typedef struct sprat_summary {
+  const char* producer;
+  int64_t ir_version;
+  int64_t weight_count;  // Elements.
+  int64_t weight_bytes;
+  const sprat_port* const* inputs;
+  size_t input_count;
+  const sprat_port* const* outputs;
+  size_t output_count;
+  const sprat_named_text* metadata;
+  size_t metadata_count;
+  const sprat_named_number* opsets;  // The version of each domain.
+  size_t opset_count;
+  const sprat_named_number* operators;  // How many nodes use each.
+  size_t operator_count;
+  const char* const* unsupported_operators;
+  size_t unsupported_operator_count;
+} sprat_summary;
+
+// Works on a model that sprat cannot run, too.
+SPRAT_API sprat_error* sprat_summary_read(const char* path, const sprat_summary** summary);
+// Only for a summary from sprat_summary_read.
+SPRAT_API void sprat_summary_destroy(const sprat_summary* summary);
+
+// Models
+
+#define SPRAT_MAX_THREADS 1024
+
+enum {
+  // Runs the graph as the file has it.
+  SPRAT_NO_OPTIMIZE = 1 << 0,
+  // Forbids the algorithms, such as Winograd's, that round otherwise than a plain sum of products.
+  SPRAT_PLAIN_ARITHMETIC = 1 << 1,
+};
+
+// Zero is each field's default: sprat_options options = {.size = sizeof options, .threads = 4};
+typedef struct sprat_options {
+  size_t size;
+  int32_t threads;  // 0 takes every core that the process may use.
+  uint32_t flags;
+} sprat_options;
+
+// Never changes, so any number of threads may use it at once.
+typedef struct sprat_model sprat_model;
+
+// `options` may be NULL. Afterwards the model needs its file no more. External data is read only from beside it.
+SPRAT_API sprat_error* sprat_model_load(const char* path, const sprat_options* options, sprat_model** model);
+// Afterwards the model needs `bytes` no more. External data is refused.
+SPRAT_API sprat_error* sprat_model_load_bytes(const void* bytes, size_t size, const sprat_options* options,
+                                              sprat_model** model);
+SPRAT_API void sprat_model_destroy(sprat_model* model);
+
+SPRAT_API const sprat_summary* sprat_model_summary(const sprat_model* model);
+SPRAT_API int32_t sprat_model_threads(const sprat_model* model);
+// The one that its kernels use on this machine.
+SPRAT_API const char* sprat_model_instruction_set(const sprat_model* model);
+
+typedef struct sprat_memory_use {
+  size_t size;
+  size_t weight_bytes;
+  size_t arena_bytes;  // Of the largest run so far.
+  size_t live_bytes;   // The most that was alive at once in that run: no arena can be smaller.
+} sprat_memory_use;
+
+// Set `use->size` first.
+SPRAT_API sprat_error* sprat_model_memory_use(const sprat_model* model, sprat_memory_use* use);
+
+// Running
+
+typedef struct sprat_input {
+  const char* name;  // NULL feeds the model's input at the same position.
+  sprat_view view;   // Read in place, and only during the call.
+} sprat_input;
+
+// `outputs` gets one new tensor for each of the model's outputs, in the summary's order.
+SPRAT_API sprat_error* sprat_model_run(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                       sprat_tensor** outputs, size_t output_count);
+
+typedef struct sprat_step {
+  const char* operation;       // "Conv+Add+Clamp"
+  const char* kernel;          // "winograd"
+  const char* output;          // "float32[1, 64, 56, 56]"
+  const char* const* origins;  // The names of the file's nodes that it stands for.
+  size_t origin_count;
+  double start_seconds;  // From the start of the run.
+  double seconds;
+  double flops;  // As plain arithmetic would take; 0 for a step that only moves data.
+} sprat_step;
+
+typedef struct sprat_profile {
+  const sprat_step* const* steps;
+  size_t step_count;
+} sprat_profile;
+
+// Runs once, and times each step.
+SPRAT_API sprat_error* sprat_model_profile(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                           const sprat_profile** profile);
+SPRAT_API void sprat_profile_destroy(const sprat_profile* profile);
+
+// Logging
+
+typedef int32_t sprat_log_level;
+enum { SPRAT_LOG_DEBUG = 0, SPRAT_LOG_INFO = 1, SPRAT_LOG_WARNING = 2 };
+
+typedef struct sprat_log_sink {
+  size_t size;
+  sprat_log_level least;  // Less important messages are dropped.
+  // Called for one message at a time, from any thread. It must not call sprat.
+  void (*write)(void* context, sprat_log_level level, const char* message);
+  // Called once sprat has done with `context`, unless the sink was refused. May be NULL.
+  void (*release)(void* context);
+  void* context;
+} sprat_log_sink;
+
+// One sink serves the whole process. With NULL, as at the start, the library is silent.
+SPRAT_API sprat_error* sprat_set_log_sink(const sprat_log_sink* sink);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // SPRAT_SPRAT_H_

@@ -1,0 +1,198 @@
+// sprat's C++17 API: a header-only layer on sprat.h, so it works with any compiler and standard library.
+//
+//   auto model = sprat::Model::load("resnet50.onnx");
+//   auto out = model.run({{"image", sprat::view(pixels, {1, 3, 224, 224})}});
+//   auto scores = out["logits"].values<float>();
+#pragma once
+
+#include <sprat/sprat.h>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <sprat/summary.hpp>
+#include <sprat/tensor.hpp>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace sprat {
+inline namespace v1 {
+
+// "major.minor.patch"
+inline std::string version() { return sprat_version(); }
+
+struct Options {
+  int threads = 0;  // 0 takes every core that the process may use.
+  bool optimize = true;
+  // Forbids the algorithms, such as Winograd's, that round otherwise than a plain sum of products.
+  bool plain_arithmetic = false;
+};
+
+// What feeds one input of a run. It borrows both the name and the elements.
+class Input {
+ public:
+  // Feeds the model's input at the same position.
+  Input(const View& view) : raw_{nullptr, view.raw()} {}
+  Input(const char* name, const View& view) : raw_{name, view.raw()} {}
+  Input(const std::string& name, const View& view) : Input(name.c_str(), view) {}
+  Input(std::string&& dangling_name, const View& view) = delete;
+
+  const sprat_input& raw() const { return raw_; }
+
+ private:
+  sprat_input raw_;
+};
+
+// The results of a run, in the order of the model's outputs. They may outlive the model, and be moved out one by one.
+class Outputs {
+ public:
+  size_t size() const { return tensors_.size(); }
+  auto begin() const { return tensors_.begin(); }
+  auto end() const { return tensors_.end(); }
+
+  // `key` is a name or a position. Throws if there is no such output.
+  template <class Key>
+  const Tensor& operator[](const Key& key) const& {
+    return tensors_[position(key)];
+  }
+  template <class Key>
+  Tensor& operator[](const Key& key) & {
+    return tensors_[position(key)];
+  }
+  template <class Key>
+  Tensor operator[](const Key& key) && {
+    return std::move(tensors_[position(key)]);
+  }
+
+ private:
+  friend class Model;
+  explicit Outputs(std::shared_ptr<const Summary> summary) : summary_(std::move(summary)) {}
+
+  size_t position(size_t index) const {
+    if (index < size()) return index;
+    throw Error(ErrorCode::invalid, "no output " + std::to_string(index) + " among " + std::to_string(size()));
+  }
+  size_t position(std::string_view name) const {
+    for (size_t index = 0; index < size(); ++index) {
+      if (summary_->outputs[index].name == name) return index;
+    }
+    std::string message = "no output '" + std::string(name) + "'; the model has";
+    for (const Port& port : summary_->outputs) message += " '" + port.name + "'";
+    throw Error(ErrorCode::invalid, message);
+  }
+
+  std::shared_ptr<const Summary> summary_;
+  std::vector<Tensor> tensors_;
+};
+
+// One step of a profiled run.
+struct Step {
+  std::string operation;             // "Conv+Add+Clamp"
+  std::string kernel;                // "winograd"
+  std::string output;                // "float32[1, 64, 56, 56]"
+  std::vector<std::string> origins;  // The names of the file's nodes that it stands for.
+  double start_seconds = 0;          // From the start of the run.
+  double seconds = 0;
+  double flops = 0;  // As plain arithmetic would take; 0 for a step that only moves data.
+};
+
+struct MemoryUse {
+  size_t weight_bytes = 0;
+  size_t arena_bytes = 0;  // Of the largest run so far.
+  size_t live_bytes = 0;   // The most that was alive at once in that run: no arena can be smaller.
+};
+
+// Never changes, so any number of threads may run it at once. Copies share it.
+class Model {
+ public:
+  // Afterwards the model needs its file no more. External data is read only from beside it.
+  static Model load(const std::filesystem::path& file, const Options& options = {}) {
+    const sprat_options raw = to_c(options);
+    return Model(detail::make<sprat_model>(sprat_model_load, file.c_str(), &raw));
+  }
+  // Afterwards the model needs `bytes` no more. External data is refused.
+  static Model load_bytes(const void* bytes, size_t size, const Options& options = {}) {
+    const sprat_options raw = to_c(options);
+    return Model(detail::make<sprat_model>(sprat_model_load_bytes, bytes, size, &raw));
+  }
+
+  const Summary& summary() const { return *summary_; }
+  const std::vector<Port>& inputs() const { return summary_->inputs; }
+  const std::vector<Port>& outputs() const { return summary_->outputs; }
+  int threads() const { return sprat_model_threads(handle_.get()); }
+  // The one that its kernels use on this machine.
+  std::string instruction_set() const { return sprat_model_instruction_set(handle_.get()); }
+
+  MemoryUse memory_use() const {
+    sprat_memory_use use{sizeof use, 0, 0, 0};
+    detail::check(sprat_model_memory_use(handle_.get(), &use));
+    return {use.weight_bytes, use.arena_bytes, use.live_bytes};
+  }
+
+  // Reads the inputs in place, and only during the call.
+  Outputs run(Span<Input> inputs) const {
+    std::vector<sprat_tensor*> handles(summary_->outputs.size());
+    Outputs outputs(summary_);
+    outputs.tensors_.reserve(handles.size());  // So that nothing throws while the handles have no owner.
+    detail::check(sprat_model_run(handle_.get(), to_c(inputs), inputs.size(), handles.data(), handles.size()));
+    for (sprat_tensor* handle : handles) outputs.tensors_.emplace_back(detail::Owned<sprat_tensor>(handle));
+    return outputs;
+  }
+
+  // Runs once, and times each step.
+  std::vector<Step> profile(Span<Input> inputs) const {
+    const auto raw = detail::make<const sprat_profile>(sprat_model_profile, handle_.get(), to_c(inputs), inputs.size());
+    std::vector<Step> steps;
+    for (const sprat_step* step : Span(raw->steps, raw->step_count)) {
+      std::vector<std::string> origins(step->origins, step->origins + step->origin_count);
+      steps.push_back({step->operation, step->kernel, step->output, std::move(origins), step->start_seconds,
+                       step->seconds, step->flops});
+    }
+    return steps;
+  }
+
+  const sprat_model* raw() const { return handle_.get(); }
+
+ private:
+  explicit Model(detail::Owned<sprat_model> handle)
+      : handle_(std::move(handle)),
+        summary_(std::make_shared<Summary>(detail::from_c(*sprat_model_summary(handle_.get())))) {}
+
+  static sprat_options to_c(const Options& options) {
+    sprat_options raw{sizeof raw, options.threads, 0};
+    if (!options.optimize) raw.flags |= SPRAT_NO_OPTIMIZE;
+    if (options.plain_arithmetic) raw.flags |= SPRAT_PLAIN_ARITHMETIC;
+    return raw;
+  }
+  static const sprat_input* to_c(Span<Input> inputs) {
+    static_assert(std::is_standard_layout_v<Input> && sizeof(Input) == sizeof(sprat_input));
+    return reinterpret_cast<const sprat_input*>(inputs.data());
+  }
+
+  std::shared_ptr<const sprat_model> handle_;
+  std::shared_ptr<const Summary> summary_;
+};
+
+enum class LogLevel : sprat_log_level { debug = SPRAT_LOG_DEBUG, info = SPRAT_LOG_INFO, warning = SPRAT_LOG_WARNING };
+
+// Called for one message at a time, from any thread. It must neither throw nor call sprat.
+using LogSink = std::function<void(LogLevel level, std::string_view message)>;
+
+// One sink serves the whole process. With an empty one, as at the start, the library is silent.
+inline void set_log_sink(LogSink sink, LogLevel least = LogLevel::info) {
+  if (!sink) return detail::check(sprat_set_log_sink(nullptr));
+  const auto write = [](void* context, sprat_log_level level, const char* message) noexcept {
+    (*static_cast<LogSink*>(context))(static_cast<LogLevel>(level), message);
+  };
+  const auto release = [](void* context) { delete static_cast<LogSink*>(context); };
+  auto context = std::make_unique<LogSink>(std::move(sink));
+  const sprat_log_sink raw{sizeof raw, static_cast<sprat_log_level>(least), write, release, context.get()};
+  detail::check(sprat_set_log_sink(&raw));
+  std::ignore = context.release();  // The library owns it now.
+}
+
+}  // namespace v1
+}  // namespace sprat
