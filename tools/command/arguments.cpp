@@ -1,0 +1,235 @@
+// The command line: its verbs, flags and help. CLI11 compiles slowly, so only this file includes it.
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "request.hpp"
+#include "text.hpp"
+
+namespace sprat::command {
+namespace {
+
+constexpr const char* general_help = R"(Examples:
+  sprat inspect model.onnx
+  sprat run model.onnx -i input.npy -o outputs
+  sprat bench model.onnx --dim batch=8
+  sprat profile model.onnx --trace trace.json
+
+`sprat VERB --help` lists a verb's flags.
+Exit status: 0 on success, 1 for a bad model or input, 2 for bad usage.)";
+
+constexpr const char* run_help = R"(Examples:
+  sprat run model.onnx -i input.npy
+  sprat run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o outputs
+  sprat run resnet50.onnx -i cat.jpg --size 224 --crop 0.875 --imagenet --top 5 --softmax --labels labels.txt)";
+
+constexpr const char* bench_help = R"(Inputs that are not given are invented.
+
+Examples:
+  sprat bench resnet50.onnx --dim batch=8 --threads 4
+  sprat bench bert.onnx --dim length=120,128,136 --callers 2 --json)";
+
+constexpr const char* profile_help = R"(Inputs that are not given are invented.
+
+Examples:
+  sprat profile resnet50.onnx -i cat.jpg --size 224 --imagenet
+  sprat profile bert.onnx --dim length=128 --trace trace.json)";
+
+// Whole numbers with `separator` between them; none unless all are well formed and not negative.
+std::optional<std::vector<int64_t>> parse_sizes(std::string_view list, char separator) {
+  std::vector<int64_t> sizes;
+  const char* const end = list.data() + list.size();
+  for (const char* next = list.data();; ++next) {
+    const auto [rest, error] = std::from_chars(next, end, sizes.emplace_back());
+    if (error != std::errc() || sizes.back() < 0) return std::nullopt;
+    if (rest == end) return sizes;
+    if (*rest != separator) return std::nullopt;
+    next = rest;
+  }
+}
+
+void add_dim(DimSizes& dims, const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  const auto sizes = equals == std::string::npos ? std::nullopt : parse_sizes(argument.substr(equals + 1), ',');
+  if (!sizes) fail<UsageError>("--dim {}: expected NAME=N or NAME=N,N,...", argument);
+  const std::string name = argument.substr(0, equals);
+  if (!dims.emplace(name, *sizes).second) fail<UsageError>("--dim {} is given twice", name);
+}
+
+ImageSize parse_image_size(const std::string& argument) {
+  const auto sizes = parse_sizes(argument, 'x');
+  if (!sizes || sizes->size() > 2 || !is_within_limits({sizes->front(), sizes->back()})) {
+    fail<UsageError>("--size {}: expected N or WIDTHxHEIGHT, with {}", argument, image_limits());
+  }
+  return {sizes->front(), sizes->back()};
+}
+
+// Unlike CLI::Range, this refuses NaN.
+CLI::Validator number_that_is(const std::string& description, bool (*holds)(double)) {
+  const auto check = [=](const std::string& argument) {
+    double value = 0;
+    const bool fits = CLI::detail::lexical_cast(argument, value) && std::isfinite(value) && holds(value);
+    return fits ? "" : text("'{}' is not {}", argument, description);
+  };
+  return {check, ""};
+}
+
+CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
+
+void add_only_choice(CLI::App& verb, const std::string& flag, const std::string& built, const std::string& help) {
+  const auto check = [=](const std::string& choice) {
+    return choice == built ? "" : text("'{}' is not built into this sprat, which has only '{}'", choice, built);
+  };
+  verb.add_option(flag)->description(help)->type_name(built)->check(check)->group("Model");
+}
+
+void add_model_flags(CLI::App& verb, Request& request) {
+  Options& options = request.options;
+  verb.option_defaults()->group("Model");
+  verb.add_option("--threads", options.threads, "Threads that share a run [every available core]")
+      ->type_name("N")
+      ->check(between(0, SPRAT_MAX_THREADS));
+  add_only_choice(verb, "--device", "cpu", "Where the model runs");
+  add_only_choice(verb, "--precision", "f32", "The arithmetic of float32 tensors");
+  add_only_choice(verb, "--layout", "auto", "How images lie in memory between steps");
+  verb.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run the graph as the file has it");
+  verb.add_flag("--plain-arithmetic", options.plain_arithmetic,
+                "Use no algorithm, such as Winograd's, that rounds otherwise than a plain sum of products");
+}
+
+void add_per_channel(CLI::App& verb, const std::string& flag, Channels& values, const CLI::Validator& check,
+                     const std::string& help) {
+  const auto store = [&values, flag](const std::vector<float>& given) {
+    if (given.size() != 1 && given.size() != 3) fail<UsageError>("{}: expected one value or three", flag);
+    for (size_t channel = 0; channel < 3; ++channel) values[channel] = given[channel % given.size()];
+  };
+  verb.add_option_function<std::vector<float>>(flag, store, help)
+      ->option_text("X[,X,X]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(check);
+}
+
+void add_image_flags(CLI::App& verb, ImageOptions& image) {
+  const CLI::Validator positive = number_that_is("a positive number", [](double x) { return x > 0; });
+  const auto set_size = [&](const std::string& size) { image.size = parse_image_size(size); };
+  const auto set_imagenet = [&] {
+    image.mean = {0.485F, 0.456F, 0.406F};
+    image.deviation = {0.229F, 0.224F, 0.225F};
+  };
+  verb.option_defaults()->group("Images");
+  verb.add_option_function<std::string>("--size", set_size, "Resize to this [the model's size, else the image's]")
+      ->type_name("N|WxH");
+  verb.add_option("--crop", image.crop, "Crop instead of stretching, and keep this share of the centre, as in 0.875")
+      ->type_name("SHARE")
+      ->check(number_that_is("above 0 and at most 1", [](double x) { return x > 0 && x <= 1; }));
+  verb.add_option("--white", image.white, "The value of white [1 for a float input, 255 for an integer one]")
+      ->type_name("X")
+      ->check(positive);
+  add_per_channel(verb, "--mean", image.mean, number_that_is("a number", [](double) { return true; }),
+                  "Then subtract this from each channel [0]");
+  add_per_channel(verb, "--std", image.deviation, positive, "Then divide each channel by this [1]");
+  verb.add_flag_callback("--imagenet", set_imagenet, "Short for --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225")
+      ->excludes("--mean", "--std");
+  verb.add_flag("--bgr", image.bgr, "Order the channels blue, green, red");
+}
+
+CLI::App& add_verb(CLI::App& app, Request& request, void (*action)(const Request&), const std::string& name,
+                   const std::string& help) {
+  CLI::App& verb = *app.add_subcommand(name, help);
+  verb.callback([&request, action] { request.verb = action; });
+  verb.add_option("MODEL", request.model, "An ONNX file")->required()->type_name("");
+  verb.add_flag("-v,--verbose", request.verbose, "Log what the library does to standard error");
+  return verb;
+}
+
+void add_input_flag(CLI::App& verb, Request& request) {
+  verb.add_option("-i,--input", request.inputs,
+                  "A .npy, .pb, JPEG or PNG file for one input. Without NAME, a .pb file that carries an input's name "
+                  "feeds that input, and other files go by position")
+      ->option_text("[NAME=]FILE")
+      ->allow_extra_args(false);
+}
+
+void add_timing_flags(CLI::App& verb, Request& request) {
+  const auto set_dims = [&](const std::vector<std::string>& arguments) {
+    for (const std::string& argument : arguments) add_dim(request.dims, argument);
+  };
+  add_input_flag(verb, request);
+  verb.add_option_function<std::vector<std::string>>(
+          "--dim", set_dims,
+          "The size of a free dimension of the invented inputs; INPUT:AXIS stands for one without a name. Successive "
+          "calls of bench cycle through a list")
+      ->option_text("NAME=N[,N...]")
+      ->allow_extra_args(false);
+  verb.add_flag("--json", request.json, "Print one JSON object");
+}
+
+void add_run_flags(CLI::App& verb, Request& request) {
+  add_input_flag(verb, request);
+  verb.add_option("-o,--output", request.output_folder, "Write each output to DIR/<index>_<name>.<format>")
+      ->type_name("DIR");
+  verb.add_option("--format", request.format, "Of the written files [npy]")
+      ->option_text("npy|pb")
+      ->check(CLI::IsMember({"npy", "pb"}))
+      ->needs("--output");
+  verb.add_option("--top", request.top, "Print the N highest scores of the first output instead of a summary")
+      ->type_name("N")
+      ->check(between(1, 1'000'000));
+  verb.add_option("--labels", request.labels, "The classes' names, one a line")->option_text("FILE")->needs("--top");
+  verb.add_flag("--softmax", request.softmax, "Show the scores as probabilities")->needs("--top");
+  verb.add_flag("--time", request.time, "Print how long loading and the run took");
+}
+
+void add_bench_flags(CLI::App& verb, Request& request) {
+  add_timing_flags(verb, request);
+  verb.add_option("--seconds", request.seconds, "How long to time, after warming up [2]")
+      ->type_name("S")
+      ->check(number_that_is("from 0 to 3600", [](double x) { return x >= 0 && x <= 3600; }));
+  verb.add_option("--callers", request.callers, "Threads that call the one model at once [1]")
+      ->type_name("N")
+      ->check(between(1, SPRAT_MAX_THREADS));
+}
+
+void add_profile_flags(CLI::App& verb, Request& request) {
+  add_timing_flags(verb, request);
+  verb.add_option("--runs", request.runs, "Take each step's median over N runs [15]")
+      ->type_name("N")
+      ->check(between(1, 10'000));
+  verb.add_option("--trace", request.trace, "Write a trace that Perfetto opens")->type_name("FILE");
+}
+
+}  // namespace
+
+std::optional<Request> parse_arguments(int argc, char** argv) {
+  Request request;
+  CLI::App app("Runs ONNX models fast.", "sprat");
+  app.set_version_flag("--version", "sprat " + version());
+  app.require_subcommand(0, 1)->get_formatter()->enable_footer_formatting(false);
+
+  CLI::App& running = add_verb(app, request, run, "run", "Run a model once, and show or save its outputs");
+  CLI::App& timing = add_verb(app, request, bench, "bench", "Time a model");
+  CLI::App& profiling = add_verb(app, request, profile, "profile", "Time each step of a model");
+  add_verb(app, request, inspect, "inspect", "Show a model's inputs, outputs, weights and operators");
+  add_run_flags(*running.footer(run_help), request);
+  add_bench_flags(*timing.footer(bench_help), request);
+  add_profile_flags(*profiling.footer(profile_help), request);
+  for (CLI::App* verb : {&running, &timing, &profiling}) {
+    add_model_flags(*verb, request);
+    add_image_flags(*verb, request.image);
+  }
+  app.footer(general_help);  // Last, or the verbs would inherit it.
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    fail<UsageError>("{} (see --help)", error.what());
+  }
+  if (!request.verb) fail<UsageError>("expected a verb: run, bench, profile or inspect (see --help)");
+  return request;
+}
+
+}  // namespace sprat::command

@@ -1,0 +1,43 @@
+// The tensors that the command gives a model: read from files, or invented.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "request.hpp"
+
+namespace sprat::command {
+
+// The inputs of one call.
+class Feed {
+ public:
+  // Reads the request's `-i` files. The feed must not outlive the model.
+  Feed(const Model& model, const Request& request);
+
+  // Null if the model's input at `position` is not fed.
+  const Tensor* at(size_t position) const { return tensors_[position].get(); }
+  void set(size_t position, Tensor tensor);
+
+  std::vector<Input> inputs() const;
+  // "image float32[1, 3, 224, 224]" for each input that is fed.
+  std::string describe() const;
+
+ private:
+  const std::vector<Port>* ports_;
+  std::vector<std::shared_ptr<const Tensor>> tensors_;
+};
+
+// The request's files, completed with invented inputs: one feed for each turn of its `--dim` lists.
+std::vector<Feed> complete_feeds(const Model& model, const Request& request);
+
+// Runs `call`. If it fails, the error also says which inputs the model got, since some may be invented.
+template <class Call>
+auto showing_inputs(const Feed& feed, const Call& call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    throw Error(error.code(), error.what() + (" (the inputs were " + feed.describe() + "; -i and --dim set them)"));
+  }
+}
+
+}  // namespace sprat::command

@@ -1,0 +1,82 @@
+// Reading files, and writing them whole or not at all.
+#include "files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "text.hpp"
+
+namespace sprat::command {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_on(const fs::path& path, int code = errno) {
+  fail("{}: {}", path.string(), std::strerror(code));
+}
+
+}  // namespace
+
+File open_file(const fs::path& path, const char* mode) {
+  File file(std::fopen(path.c_str(), mode));
+  if (!file) fail_on(path);
+  return file;
+}
+
+std::string read_file(const fs::path& path, size_t most) {
+  const File file = open_file(path, "rb");
+  std::string contents;
+  std::array<char, 1 << 16> block{};
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    contents.append(block.data(), count);
+    if (contents.size() > most) fail("{}: larger than the limit of {} bytes", path.string(), most);
+  }
+  if (std::ferror(file.get()) != 0) fail_on(path);
+  return contents;
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+  if (fs::exists(path) && !fs::is_regular_file(path)) fail("{}: not a regular file", path.string());
+  const Staging staging(fs::absolute(path).parent_path());
+  const File file = open_file(staging.folder() / path.filename(), "wb");
+  const bool whole = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size();
+  if (!whole || std::fflush(file.get()) != 0) fail_on(path);
+  staging.publish();
+}
+
+Staging::Staging(fs::path destination) : destination_(std::move(destination)) {
+  std::error_code error;
+  fs::create_directories(destination_, error);
+  if (error) fail_on(destination_, error.value());
+  std::string pattern = destination_ / ".sprat-XXXXXX";
+  if (!mkdtemp(pattern.data())) fail_on(destination_);
+  folder_ = pattern;
+}
+
+Staging::~Staging() {
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+void Staging::publish() const {
+  const std::vector<fs::path> files(fs::directory_iterator(folder_), {});
+  for (const fs::path& file : files) {
+    const fs::path target = destination_ / file.filename();
+    if (std::rename(file.c_str(), target.c_str()) != 0) fail_on(target);
+  }
+}
+
+std::string safe_file_name(std::string_view name) {
+  constexpr size_t longest = 100;
+  const auto is_unsafe = [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; };
+  std::string safe(name.substr(0, longest));
+  std::ranges::replace_if(safe, is_unsafe, '_');
+  return safe;
+}
+
+}  // namespace sprat::command

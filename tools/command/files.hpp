@@ -1,0 +1,45 @@
+// Reading files, and writing them whole or not at all.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace sprat::command {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+// Throws, naming the file and the system's reason.
+File open_file(const std::filesystem::path& path, const char* mode);
+
+// Throws if the file has more than `most` bytes.
+std::string read_file(const std::filesystem::path& path, size_t most);
+
+void write_file(const std::filesystem::path& path, std::string_view contents);
+
+// A hidden folder in which files are written before they all move to their destination. Unmoved files vanish with it.
+class Staging {
+ public:
+  // Creates `destination` if it is missing.
+  explicit Staging(std::filesystem::path destination);
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging();
+
+  const std::filesystem::path& folder() const { return folder_; }
+  void publish() const;
+
+ private:
+  std::filesystem::path destination_;
+  std::filesystem::path folder_;
+};
+
+// Only letters, digits, '.', '-' and '_', and short enough for any file system.
+std::string safe_file_name(std::string_view name);
+
+}  // namespace sprat::command

@@ -1,0 +1,35 @@
+// What `bench` and `profile` report as JSON. nlohmann/json compiles slowly, so only json.cpp includes it.
+#pragma once
+
+#include <sprat/sprat.hpp>
+#include <string>
+#include <vector>
+
+namespace sprat::command {
+
+// A megabyte is a million bytes.
+struct BenchReport {
+  double load_ms = 0;
+  double first_run_ms = 0;
+  double median_ms = 0;
+  double p90_ms = 0;
+  size_t runs = 0;
+  double runs_per_second = 0;  // Of all callers together.
+  double peak_rss_mb = 0;
+  double weights_mb = 0;
+  double arena_mb = 0;
+  double live_mb = 0;
+  int threads = 0;
+  int callers = 0;
+  std::string instruction_set;
+};
+
+std::string to_json(const BenchReport& report);
+std::string to_json(const std::vector<Step>& steps);
+
+// Chrome's trace event format, which Perfetto reads.
+std::string to_trace(const std::vector<Step>& steps);
+
+inline double gflops(const Step& step) { return step.seconds > 0 ? step.flops / step.seconds / 1e9 : 0; }
+
+}  // namespace sprat::command

@@ -1,0 +1,57 @@
+// The command's messages, failures and tables.
+#include "text.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cwchar>
+#include <cwctype>
+
+namespace sprat::command {
+
+std::string format_arguments(std::string_view pattern, std::format_args arguments) {
+  return std::vformat(pattern, arguments);
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string joined;
+  for (size_t i = 0; i < parts.size(); ++i) joined.append(i == 0 ? "" : separator).append(parts[i]);
+  return joined;
+}
+
+std::string printable(std::string_view raw) {
+  std::string shown;
+  while (!raw.empty()) {
+    wchar_t letter = 0;
+    std::mbstate_t state{};
+    const size_t length = std::mbrtowc(&letter, raw.data(), raw.size(), &state);
+    const bool is_text = length <= raw.size() && std::iswprint(letter) != 0;
+    shown += is_text ? std::string(raw.substr(0, length)) : text("\\x{:02x}", static_cast<unsigned char>(raw[0]));
+    raw.remove_prefix(is_text ? length : 1);
+  }
+  return shown;
+}
+
+void print(std::string_view line) { std::puts(printable(line).c_str()); }
+
+void Table::add(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = printable(cell);
+  rows_.push_back(std::move(cells));
+}
+
+void Table::print(std::string_view indent) const {
+  // A longer cell overflows, so that one long name does not widen every row.
+  constexpr size_t widest = 48;
+  std::vector<size_t> widths(alignments_.size());
+  for (const auto& row : rows_) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], widest);
+  }
+  for (const auto& row : rows_) {
+    std::string line(indent);
+    for (size_t i = 0; i < row.size(); ++i) {
+      line += alignments_[i] == 'r' ? text("{:>{}}  ", row[i], widths[i]) : text("{:<{}}  ", row[i], widths[i]);
+    }
+    command::print(line.erase(line.find_last_not_of(' ') + 1));
+  }
+}
+
+}  // namespace sprat::command
