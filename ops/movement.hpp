@@ -25,6 +25,15 @@ struct Slice {
   bool operator==(const Slice&) const = default;
 };
 
+// (sizes, total) gives 0 and then the end of each part, for a Split whose sizes are known only in a run.
+struct SplitPoints {
+  static constexpr std::string_view name = "SplitPoints";
+
+  Fact infer(Facts inputs) const;
+  void reference(Tensors inputs, const Tensor& output) const;
+  bool operator==(const SplitPoints&) const = default;
+};
+
 struct Concat {
   static constexpr std::string_view name = "Concat";
   int axis = 0;
@@ -66,6 +75,9 @@ struct Pad {
   Moves moves(Facts inputs, std::span<const Strided> from, const Strided& to) const;
   bool operator==(const Pad&) const = default;
 };
+
+// Gives a move a new innermost axis, unless its extent is 1.
+void add_axis(Move& move, int64_t extent, int64_t from_stride, int64_t to_stride);
 
 Value transpose(Value x, const Extents& axes);
 Value slice(Value x, int axis, const Dim& start, const Dim& end);

@@ -66,6 +66,8 @@ struct Cast {
   bool operator==(const Cast&) const = default;
 };
 
+// Emits a function that takes no `alpha` or `beta`.
+Value compute(Function function, Values inputs);
 Value operator+(Value a, Value b);
 Value operator-(Value a, Value b);
 Value operator*(Value a, Value b);

@@ -22,4 +22,15 @@ struct Pool {
   bool operator==(const Pool&) const = default;
 };
 
+// Where in the flattened input each window has its first maximum; -1 for a window that holds only pads.
+struct MaxPoolIndices {
+  static constexpr std::string_view name = "MaxPoolIndices";
+  Window window;
+  bool column_major = false;  // Of the spatial axes.
+
+  Fact infer(Facts inputs) const;
+  void reference(Tensors inputs, const Tensor& output) const;
+  bool operator==(const MaxPoolIndices&) const = default;
+};
+
 }  // namespace sprat

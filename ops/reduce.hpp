@@ -22,4 +22,7 @@ struct Reduce {
   bool operator==(const Reduce&) const = default;
 };
 
+// Keeps the axes, with size 1.
+Value reduce(Reduce::Kind kind, Value x, const Extents& axes);
+
 }  // namespace sprat

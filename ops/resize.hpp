@@ -28,7 +28,8 @@ struct Resize {
     tf_half_pixel_for_nn,
     tf_crop_and_resize,
   };
-  enum class Rounding : uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil };
+  // `by_scale` is the rule before opset 11: floor where an axis grows, and ceil where it shrinks.
+  enum class Rounding : uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil, by_scale };
   enum class Aspect : uint8_t { stretch, not_larger, not_smaller };
 
   static constexpr std::string_view name = "Resize";

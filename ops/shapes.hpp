@@ -68,6 +68,13 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+// `x` itself if it has that shape. A 0 in the target is a size.
 Value reshape(Value x, const Shape& target);
+// `x` as a matrix: the axes before `axis` make its rows.
+Value flatten(Value x, int axis);
+// One value for each channel of `x`, as [channels, 1, ...], so that they broadcast against it.
+Value per_channel(Value values, Value x, std::string_view what);
+// The int64 vector 0, 1, ..., count - 1.
+Value count_up(Emitter& emitter, const Dim& count);
 
 }  // namespace sprat

@@ -5,6 +5,8 @@
 
 namespace sprat {
 
+class Arguments;
+
 // Each member has one entry for each spatial axis.
 struct Window {
   // Under `same_*` the pads follow from the input's size; an odd one out goes to the upper or the lower end.
@@ -25,7 +27,26 @@ struct Window {
   // The same window with its pads given, for an input of these extents (batch and channels included).
   Window resolved(const Extents& input) const;
 
+  // Throws unless the members are in range, and fit the input's rank.
+  void check(const Fact& input) const;
+  // Checks the window too.
+  Shape output_shape(const Fact& input, const Dim& channels) const;
+
+  // The taps of one window that fall inside the input: where they lie in one plane of it, and in the kernel.
+  struct Overlap {
+    Strided input;
+    Strided kernel;
+  };
+  // The pads must be given. Both arguments have the spatial axes only.
+  Overlap overlap(const Extents& output_position, const Extents& input_sizes) const;
+
   bool operator==(const Window&) const = default;
 };
+
+// All but the batch and the channels.
+inline Extents spatial(const Extents& extents) { return Extents(extents.begin() + 2, extents.end()); }
+
+// Reads the attributes that ONNX's convolutions and pools share.
+Window read_window(Arguments& call, Extents kernel);
 
 }  // namespace sprat

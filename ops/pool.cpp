@@ -1,0 +1,128 @@
+// Pools: their shape rules, references and lowerings.
+#include "ops/pool.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/lowering.hpp"
+#include "ops/reference.hpp"
+#include "ops/rules.hpp"
+
+namespace sprat {
+namespace {
+
+// Calls `visitor(output offset, spatial position, taps)` for each window. `taps` says where in `x` those inside it lie.
+template <class Visitor>
+void for_each_window(const Window& given, const Tensor& x, const Tensor& output, Visitor visitor) {
+  const Extents sizes = spatial(x.extents());
+  const int64_t plane = count_of(sizes);
+  int64_t next = 0;
+  for_each_index(output.extents(), [&](const Extents& index) {
+    const Extents position = spatial(index);
+    Strided taps = given.overlap(position, sizes).input;
+    taps.offset += (index[0] * x.extents()[1] + index[1]) * plane;
+    visitor(next++, position, taps);
+  });
+}
+
+struct Maximum {
+  double value = -std::numeric_limits<double>::infinity();
+  int64_t offset = -1;
+};
+
+Maximum first_maximum(const Tensor& x, const Strided& taps) {
+  Maximum best;
+  for_each_index(taps.extents, [&](const Extents& tap) {
+    const int64_t offset = taps.at(tap);
+    const auto value = x.get<double>(offset);
+    if (best.offset < 0 || (!std::isnan(best.value) && !(value <= best.value))) best = {value, offset};
+  });
+  return best;
+}
+
+double sum_of(const Tensor& x, const Strided& taps) {
+  double sum = 0;
+  for_each_index(taps.extents, [&](const Extents& tap) { sum += x.get<double>(taps.at(tap)); });
+  return sum;
+}
+
+// Fewer than the kernel has, if the output's size was rounded up.
+double taps_with_pads(const Window& given, const Extents& position, const Extents& input) {
+  double count = 1;
+  for (int axis = 0; axis < given.rank(); ++axis) {
+    const int64_t padded = given.pads_before[axis] + input[axis + 2] + given.pads_after[axis];
+    const int64_t room = padded - position[axis] * given.strides[axis];
+    count *= static_cast<double>(std::min(given.kernel[axis], (room - 1) / given.dilations[axis] + 1));
+  }
+  return count;
+}
+
+// The offset that an element would have if the spatial axes were stored in reverse order.
+int64_t column_major_offset(int64_t offset, const Extents& extents) {
+  int64_t within_plane = 0;
+  int64_t plane = 1;
+  for (int axis = extents.rank() - 1; axis >= 2; --axis) {
+    within_plane = within_plane * extents[axis] + offset % extents[axis];
+    offset /= extents[axis];
+    plane *= extents[axis];
+  }
+  return offset * plane + within_plane;
+}
+
+}  // namespace
+
+Fact Pool::infer(Facts inputs) const {
+  const Fact& x = inputs[0];
+  if (kind != Kind::max || (x.element != Element::i8 && x.element != Element::u8)) require_float(x);
+  require_least_rank(x, 3, "the input");
+  return {x.element, window.output_shape(x, x.shape[1])};
+}
+
+void Pool::reference(Tensors inputs, const Tensor& output) const {
+  const Tensor& x = inputs[0];
+  const Window given = window.resolved(x.extents());
+  for_each_window(given, x, output, [&](int64_t at, const Extents& position, const Strided& taps) {
+    if (kind == Kind::max) return output.set(at, first_maximum(x, taps).value);
+    const double count =
+        kind == Kind::average ? static_cast<double>(taps.count()) : taps_with_pads(given, position, x.extents());
+    output.set(at, sum_of(x, taps) / std::max(count, 1.0));
+  });
+}
+
+Fact MaxPoolIndices::infer(Facts inputs) const {
+  return {Element::i64, Pool{Pool::Kind::max, window}.infer(inputs).shape};
+}
+
+void MaxPoolIndices::reference(Tensors inputs, const Tensor& output) const {
+  const Tensor& x = inputs[0];
+  for_each_window(window.resolved(x.extents()), x, output, [&](int64_t at, const Extents&, const Strided& taps) {
+    const int64_t offset = first_maximum(x, taps).offset;
+    output.set(at, column_major && offset >= 0 ? column_major_offset(offset, x.extents()) : offset);
+  });
+}
+
+namespace {
+
+Values lower_max_pool(Arguments& call) {
+  const Window window = read_window(call, call.integers("kernel_shape"));
+  const bool column_major = call.flag("storage_order");
+  Values outputs{emit(Pool{Pool::Kind::max, window}, {call[0]})};
+  if (call.output_count() > 1) outputs.push_back(emit(MaxPoolIndices{window, column_major}, {call[0]}));
+  return outputs;
+}
+
+Value lower_average_pool(Arguments& call) {
+  const Pool::Kind kind = call.flag("count_include_pad") ? Pool::Kind::average_with_pads : Pool::Kind::average;
+  return emit(Pool{kind, read_window(call, call.integers("kernel_shape"))}, {call[0]});
+}
+
+constexpr Lowering lowerings[] = {
+    {"AveragePool", 1, 1, Work::arithmetic, lower_average_pool},
+    {"MaxPool", 1, 1, Work::arithmetic, lower_max_pool},
+};
+
+}  // namespace
+
+Lowerings pool_lowerings() { return lowerings; }
+
+}  // namespace sprat

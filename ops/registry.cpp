@@ -1,0 +1,75 @@
+// Finds a call's lowering, and does around it what all lowerings need: counts, attribute names and float16.
+#include "ops/registry.hpp"
+
+#include <unordered_map>
+
+#include "ops/lowering.hpp"
+#include "ops/pointwise.hpp"
+
+namespace sprat {
+namespace {
+
+const Lowering* find_lowering(std::string_view domain, std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Lowering*> map;
+    for (const Lowerings family :
+         {conv_lowerings(), dropout_lowerings(), gather_lowerings(), matmul_lowerings(), movement_lowerings(),
+          normalize_lowerings(), pad_lowerings(), pointwise_lowerings(), pool_lowerings(), reduce_lowerings(),
+          resize_lowerings(), shapes_lowerings(), slice_lowerings()}) {
+      for (const Lowering& lowering : family) map.emplace(lowering.name, &lowering);
+    }
+    return map;
+  }();
+  const auto found = by_name.find(name);
+  return domain.empty() && found != by_name.end() ? found->second : nullptr;
+}
+
+void check_inputs(const Lowering& lowering, const Values& inputs) {
+  require(inputs.size() >= lowering.least_inputs, "{} takes at least {} inputs, not {}", lowering.name,
+          lowering.least_inputs, inputs.size());
+  require(inputs.size() <= lowering.most_inputs, "{} takes at most {} inputs, not {}", lowering.name,
+          lowering.most_inputs, inputs.size());
+  const size_t required = lowering.most_inputs == Lowering::variadic ? inputs.size() : lowering.least_inputs;
+  for (size_t i = 0; i < required; ++i) require(bool(inputs[i]), "input {} of {} is missing", i, lowering.name);
+}
+
+Values widened(Values inputs, Work work) {
+  for (Value& input : inputs) {
+    if (!input) continue;
+    require(input.element() != Element::f32 || work == Work::mixed_arithmetic,
+            "the inputs are float16 and float32, but must have one type");
+    if (input.element() == Element::f16) input = cast(input, Element::f32);
+  }
+  return inputs;
+}
+
+}  // namespace
+
+bool is_registered(std::string_view domain, std::string_view name) { return find_lowering(domain, name) != nullptr; }
+
+Values lower(const Call& call, const Values& inputs, Emitter& emitter) {
+  const Lowering* lowering = find_lowering(call.domain, call.name);
+  if (!lowering) {
+    fail(ErrorCode::unsupported, "the operator {}{}{} is not supported", call.domain, call.domain.empty() ? "" : ".",
+         call.name);
+  }
+  if (call.version < oldest_opset || call.version > newest_opset) {
+    fail(ErrorCode::unsupported, "opset {} is not supported; opsets {} to {} are", call.version, oldest_opset,
+         newest_opset);
+  }
+  check_inputs(*lowering, inputs);
+  require(call.output_count >= 1, "{} needs at least one output", call.name);
+
+  const bool widen = lowering->work != Work::movement && inputs[0].element() == Element::f16;
+  Arguments arguments(call, inputs, widen ? widened(inputs, lowering->work) : inputs, emitter);
+  Values outputs = std::visit([&](auto formula) { return Values{formula(arguments)}; }, lowering->formula);
+  arguments.require_all_read();
+  require(call.output_count <= std::ssize(outputs), "{} gives {} outputs, not {}", call.name, outputs.size(),
+          call.output_count);
+  outputs.resize(call.output_count);
+  // Not `cast`, which would read the type of an output that may have none yet.
+  if (widen && lowering->work != Work::comparison) outputs[0] = emit(Cast{Element::f16}, {outputs[0]});
+  return outputs;
+}
+
+}  // namespace sprat
