@@ -34,3 +34,6 @@ dependencies:
   - pip
   - pip:
       - onnx==1.24.*
+      - huggingface_hub
+      - safetensors
+      - scikit-image

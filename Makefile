@@ -1,0 +1,87 @@
+# Each target does everything it needs on a fresh machine, starting with the environment in environment.yml.
+#
+#   make                      build/bin/sprat and build/lib/libsprat.so
+#   make test                 the C++ tests and the command's tests
+#   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
+#   make bench [ARGS=--help]  times sprat beside ONNX Runtime and OpenVINO
+#   make lint                 formatters, linters and the type checker
+
+SHELL := bash
+BUILD ?= build
+
+# Outside the checkout, so that every clone shares it.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sprat
+ENV := $(CACHE)/env
+DEMO := $(CACHE)/demo
+BENCH_ENV := $(CACHE)/benchmark-env
+BENCH_PYTHON ?= $(BENCH_ENV)/bin/python
+BENCH_MODELS ?= $(CACHE)/benchmark-models
+CONDA := $(firstword $(shell command -v micromamba mamba conda))
+
+# The environment is not activated, because that would bring in conda's own compiler flags.
+unexport CFLAGS CXXFLAGS CPPFLAGS
+export PATH := $(ENV)/bin:$(PATH)
+export CC := $(ENV)/bin/x86_64-conda-linux-gnu-gcc
+export CXX := $(ENV)/bin/x86_64-conda-linux-gnu-g++
+export LDFLAGS := -Wl,-rpath,$(ENV)/lib -Wl,-rpath-link,$(ENV)/lib -L$(ENV)/lib
+export CMAKE_PREFIX_PATH := $(ENV)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+# With relative paths, a clone in another folder finds its objects in the cache.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+
+# Files that git tracks or would track.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: all everything test demo bench lint format environment $(BENCH_ENV)/bin/python
+
+all: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --target sprat_command
+
+everything: $(BUILD)/build.ninja
+	cmake --build $(BUILD)
+
+test: everything
+	ctest --test-dir $(BUILD) --output-on-failure
+	SPRAT=$(abspath $(BUILD))/bin/sprat pytest
+
+demo: all $(DEMO)/resnet50.onnx
+	@$(BUILD)/bin/sprat run $(DEMO)/resnet50.onnx -i "$${IMAGE:-$(DEMO)/cat.png}" --crop 0.875 --imagenet \
+	  --top 5 --softmax --labels $(DEMO)/labels.txt --time
+
+bench: all $(BENCH_PYTHON)
+	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+# clang-tidy needs the headers that the build generates.
+lint: all
+	@clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp' '*.hpp')
+	ruff format --check
+	ruff check
+	mypy
+	python tools/lint/tidy.py $(BUILD) $(CACHE)/clang-tidy
+
+format: environment
+	@clang-format -i $(call sources,'*.c' '*.h' '*.cpp' '*.hpp')
+	ruff format
+
+$(BUILD)/build.ninja: | environment
+	cmake -B $(BUILD) -G Ninja
+
+$(DEMO)/resnet50.onnx: | environment
+	python examples/demo/prepare.py $(DEMO)
+
+# Each environment keeps a copy of the list that it was made from, and is updated when the list differs.
+environment:
+	@cmp -s environment.yml $(ENV)/environment.yml && exit; \
+	if [ -z "$(CONDA)" ]; then \
+	  echo 'sprat needs micromamba, mamba or conda. Install the first with: "$${SHELL}" <(curl -L micro.mamba.pm/install.sh)' >&2; \
+	  exit 1; \
+	fi; \
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+	  $(CONDA) env $(if $(wildcard $(ENV)/conda-meta),update,create) --prefix $(ENV) --file environment.yml && \
+	cp environment.yml $(ENV)
+
+$(BENCH_ENV)/bin/python: environment
+	@cmp -s tools/benchmark/requirements.txt $(BENCH_ENV)/requirements.txt && exit; \
+	python -m venv $(BENCH_ENV) && $@ -m pip install -r tools/benchmark/requirements.txt && \
+	cp tools/benchmark/requirements.txt $(BENCH_ENV)
