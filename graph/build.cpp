@@ -11,13 +11,6 @@ namespace {
 
 using MaybeFacts = std::vector<std::optional<Fact>>;
 
-std::vector<Fact> facts_of(const Values& values) {
-  std::vector<Fact> facts;
-  facts.reserve(values.size());
-  for (const Value value : values) facts.push_back(value.fact());
-  return facts;
-}
-
 // "Conv node '/stem/conv' on float32[1, 4, 8, 8], float32[8, 3, 1, 1]"
 std::string describe(const Node& node, const Values& inputs) {
   constexpr size_t most_listed = 8;
@@ -35,6 +28,13 @@ void check_condition(const Fact& condition, const std::vector<std::string>& orig
 }
 
 }  // namespace
+
+std::vector<Fact> facts_of(const Values& values) {
+  std::vector<Fact> facts;
+  facts.reserve(values.size());
+  for (const Value value : values) facts.push_back(value.fact());
+  return facts;
+}
 
 Value Graph::emit(Op op, Values inputs) {
   for (const Value input : inputs) {
@@ -82,7 +82,9 @@ Value Graph::measure(const Fact& type, std::vector<Dim> contents) {
     for (int64_t i = 0; i < known.count(); ++i) known.set(i, contents[i].value());
     return constant(known);
   }
-  return add_node(Op(std::move(op)), std::move(sources), {Fact{type.element, type.shape, {}, std::move(contents)}})[0];
+  const Op measuring = std::move(op);
+  if (const Value same = find(measuring, sources)) return same;
+  return add_node(measuring, std::move(sources), {Fact{type.element, type.shape, {}, std::move(contents)}}).front();
 }
 
 Values Graph::call(const Call& call, Values inputs) {

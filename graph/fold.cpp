@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/conv.hpp"
+#include "ops/fused.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
@@ -23,6 +24,7 @@ double count(const Fact& fact) { return static_cast<double>(count_of(fact.shape.
 // How many products or taps make one output element, roughly; 0 for operators that take linear time.
 double terms_per_element(const Op& op, Facts inputs) {
   const auto size = [&](int input, int axis) { return static_cast<double>(inputs[input].dim(axis).value()); };
+  if (const auto* fused = op.as<Fused>()) return fused->head ? terms_per_element(*fused->head, inputs) : 0;
   if (op.as<MatMul>()) return size(0, -1);
   if (op.as<Attention>()) return size(1, -1) * size(1, -2);
   if (op.as<Conv>()) return count(inputs[1]) / std::max(size(1, 0), 1.0);

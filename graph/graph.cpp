@@ -9,6 +9,9 @@ namespace {
 
 // Equal constants up to this size are one value.
 constexpr size_t max_shared_bytes = 512;
+// These two keep rewriting linear in the size of the graph.
+constexpr size_t max_origins = 64;
+constexpr size_t max_searched_uses = 128;
 
 std::string identity_of(const Tensor& tensor) {
   std::string key{static_cast<char>(tensor.element()), static_cast<char>(tensor.rank())};
@@ -68,6 +71,15 @@ const Node* Graph::producer(Value value) const { return slot(value).producer; }
 std::span<const Use> Graph::uses(Value value) const { return slot(value).uses; }
 bool Graph::is_removed(Value value) const { return slot(value).removed; }
 
+Value Graph::find(const Op& op, const Values& inputs, const Node* except) const {
+  if (inputs.empty()) return {};
+  const auto readers = uses(std::ranges::min(inputs, {}, [&](Value input) { return uses(input).size(); }));
+  for (const auto [node, index] : readers.last(std::min(readers.size(), max_searched_uses))) {
+    if (node && node != except && node->op() && node->inputs == inputs && *node->op() == op) return node->outputs[0];
+  }
+  return {};
+}
+
 const Fact& Graph::fact(Value value) const {
   const std::optional<Fact>& fact = slot(value).fact;
   if (!fact) fail(ErrorCode::unsupported, "a value's rank is needed, but is known only in a run");
@@ -114,19 +126,29 @@ void Graph::drop_use(Entry& node, int index) {
   uses.pop_back();
 }
 
-void Graph::replace(Value old, Value value) {
+std::vector<const Node*> Graph::replace(Value old, Value value) {
   for (const Use use : std::exchange(slot(old).uses, {})) {
     (use.node ? entry(*use.node).inputs[use.index] : outputs_[use.index].value) = value;
     add_use(value, use);
   }
-  remove_if_unused(old);
+  std::vector<const Node*> removed;
+  remove_if_unused(old, removed);
+  return removed;
+}
+
+void Graph::inherit_origins(const Node& heir, const Node& node) {
+  std::vector<std::string>& origins = entry(heir).origins;
+  for (const std::string& origin : node.origins) {
+    if (origins.size() < max_origins && std::ranges::count(origins, origin) == 0) origins.push_back(origin);
+  }
 }
 
 void Graph::remove_unused(int first) {
-  for (int id = value_count() - 1; id >= first; --id) remove_if_unused(value(id));
+  std::vector<const Node*> removed;
+  for (int id = value_count() - 1; id >= first; --id) remove_if_unused(value(id), removed);
 }
 
-void Graph::remove_if_unused(Value first) {
+void Graph::remove_if_unused(Value first, std::vector<const Node*>& removed) {
   const auto is_unused = [&](Value value) { return slot(value).uses.empty(); };
   absl::InlinedVector<Value, 8> pending{first};
   while (!pending.empty()) {
@@ -144,7 +166,10 @@ void Graph::remove_if_unused(Value first) {
         pending.push_back(node->inputs[i]);
       }
       for (const Value output : node->outputs) slot(output).removed = true;
-      *node = Entry{{Deferred{}}, node->id};
+      node->inputs.clear();
+      node->outputs.clear();
+      if (!node->op()) node->action = Deferred{};  // Lets go of any weights inside.
+      removed.push_back(node);
     }
   }
 }

@@ -46,6 +46,8 @@ struct Node {
 
 std::string to_string(const Node& node);  // "Conv node '/stem/conv'", to open an error message with.
 
+std::vector<Fact> facts_of(const Values& values);
+
 // An input or output.
 struct Port {
   std::string name;
@@ -105,14 +107,19 @@ class Graph final : public Emitter {
   const Node* producer(Value value) const;
   // In no order. Exact once `remove_unused` has run; until then, it includes nodes that no output depends on.
   std::span<const Use> uses(Value value) const;
+  // The output of a node, other than `except`, that applies `op` to `inputs`. Null if a short search finds none.
+  Value find(const Op& op, const Values& inputs, const Node* except = nullptr) const;
 
   // Rewriting
 
-  // Whatever read `old` now reads `value`, which must not depend on it. What that leaves unused is removed.
-  void replace(Value old, Value value);
+  // Whatever read `old` now reads `value`, which must not depend on it. Returns the nodes that this leaves unused and
+  // so removes, each before those it read.
+  std::vector<const Node*> replace(Value old, Value value);
+  // From now on `heir` also stands for the nodes of the file that `node` stood for.
+  void inherit_origins(const Node& heir, const Node& node);
   // Removes the unused values with ids from `first` on, their nodes, and whatever only those read.
   void remove_unused(int first = 0);
-  // A removed value must not be used again. A removed node has no inputs or outputs, but keeps its address.
+  // A removed value must not be used again. A removed node has no inputs or outputs, but keeps its operator.
   bool is_removed(Value value) const;
   Value value(int id) { return {*this, id}; }
 
@@ -138,7 +145,7 @@ class Graph final : public Emitter {
   Values add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs);
   void add_use(Value value, Use use);
   void drop_use(Entry& node, int index);
-  void remove_if_unused(Value value);
+  void remove_if_unused(Value value, std::vector<const Node*>& removed);
 
   bool are_typed(const Values& values) const;
   std::vector<std::optional<Fact>> facts_after(const If& branches, const Values& captures) const;

@@ -13,4 +13,12 @@ void defer_untyped(Graph& graph);
 // The bodies of If and Deferred nodes are optimized when they are specialized.
 void optimize(Graph& graph);
 
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph& graph);
+};
+
+// What `optimize` runs.
+std::span<const Pass> all_passes();
+
 }  // namespace sprat

@@ -1,0 +1,170 @@
+// Groups pointwise arithmetic into Fused nodes: as the epilogue of the node that it follows, or as a chain of its own.
+#include <algorithm>
+#include <ranges>
+
+#include "graph/passes/passes.hpp"
+#include "ops/fused.hpp"
+
+namespace sprat::passes {
+namespace {
+
+Value output_of(const Node* node) { return node->outputs.front(); }
+
+// Nodes of one shape, of which only the last is read from outside. So fusing them cannot close a cycle.
+struct Group {
+  const Node* head = nullptr;
+  std::vector<const Node*> steps;  // Each after those it reads.
+
+  Value result() const { return output_of(steps.empty() ? head : steps.back()); }
+
+  bool holds(const Node* node) const { return node && (node == head || std::ranges::count(steps, node) > 0); }
+
+  bool holds_readers_of(const Node* node) const {
+    return std::ranges::all_of(uses_of(output_of(node)), [&](const Use& use) { return holds(use.node); });
+  }
+
+  bool is_closed() const {
+    return holds_readers_of(head) &&
+           std::all_of(steps.begin(), steps.end() - 1, [&](const Node* step) { return holds_readers_of(step); });
+  }
+
+  // The program's operands: the head's result, then what the steps read from outside.
+  Values operands() const {
+    Values values;
+    if (head) values.push_back(output_of(head));
+    for (const Node* step : steps) {
+      for (const Value input : step->inputs) {
+        if (!holds(producer_of(input)) && std::ranges::count(values, input) == 0) values.push_back(input);
+      }
+    }
+    return values;
+  }
+
+  bool fits_a_program() const {
+    return steps.size() <= Program::max_instructions && operands().size() <= Program::max_operands;
+  }
+};
+
+Program program_of(const Group& group) {
+  Values registers = group.operands();
+  Program program{.operands = static_cast<int>(registers.size())};
+  for (const Node* step : group.steps) {
+    Program::Instruction instruction{*step->as<Pointwise>()};
+    Values arguments = step->inputs;
+    // Kernels recognise "bias, residual, clamp" with the running value on the left.
+    const bool commutes = instruction.op.function == Function::add || instruction.op.function == Function::mul;
+    if (commutes && !group.holds(producer_of(arguments[0])) && group.holds(producer_of(arguments[1]))) {
+      std::swap(arguments[0], arguments[1]);
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      instruction.arguments[i] = static_cast<int>(std::ranges::find(registers, arguments[i]) - registers.begin());
+    }
+    program.instructions.push_back(instruction);
+    registers.push_back(output_of(step));
+  }
+  return program;
+}
+
+Value emit_fused(const Group& group) {
+  Fused fused{.program = program_of(group)};
+  Values inputs = group.operands();
+  if (group.head) {
+    fused.head = *group.head->op();
+    fused.head_inputs = static_cast<int>(group.head->inputs.size());
+    inputs.erase(inputs.begin());
+    inputs.insert(inputs.begin(), group.head->inputs.begin(), group.head->inputs.end());
+  }
+  return emit(std::move(fused), std::move(inputs));
+}
+
+class Grouping {
+ public:
+  // Both rounds go from the last node to the first. A residual Add thus joins the later of its two producers, when
+  // the other's result is ready.
+  explicit Grouping(const Graph& graph) : positions_(graph.value_count()), claimed_(graph.value_count()) {
+    const std::vector<const Node*> nodes = graph.nodes();
+    for (int i = 0; i < std::ssize(nodes); ++i) positions_[output_of(nodes[i]).id()] = i;
+    for (const Node* node : std::views::reverse(nodes)) {
+      if (takes_epilogue(*node)) keep(epilogue_of(node));
+    }
+    for (const Node* node : std::views::reverse(nodes)) {
+      if (is_free(node)) keep(chain_ending_in(node));
+    }
+  }
+
+  const std::vector<Group>& groups() const { return groups_; }
+
+ private:
+  int position(const Node* node) const { return positions_[output_of(node).id()]; }
+  bool is_free(const Node* node) const { return node && is_float_arithmetic(*node) && !claimed_[output_of(node).id()]; }
+
+  // A node of a smaller shape would be computed again for each element, and one of a larger shape needs more room.
+  bool may_join(const Group& group, const Node* node) const {
+    return is_free(node) && output_of(node).shape() == group.result().shape();
+  }
+
+  // The earliest node outside the group that reads a value of it. Null if one of them has too many readers to take in.
+  const Node* next_reader(const Group& group) const {
+    const Node* next = nullptr;
+    const auto consider = [&](const Node* member) {
+      const std::span<const Use> uses = uses_of(output_of(member));
+      if (uses.size() > 2 * Program::max_instructions) return false;
+      for (const auto [reader, index] : uses) {
+        if (reader && !group.holds(reader) && (!next || position(reader) < position(next))) next = reader;
+      }
+      return true;
+    };
+    return consider(group.head) && std::ranges::all_of(group.steps, consider) ? next : nullptr;
+  }
+
+  // Takes readers in order, through diamonds such as x * sigmoid(x), and keeps the longest run that is closed.
+  Group epilogue_of(const Node* head) const {
+    Group group{head};
+    size_t closed = 0;
+    for (const Node* next = next_reader(group); may_join(group, next); next = next_reader(group)) {
+      group.steps.push_back(next);
+      if (!group.fits_a_program()) break;
+      if (group.is_closed()) closed = group.steps.size();
+    }
+    group.steps.resize(closed);
+    return group;
+  }
+
+  // A node joins once all its readers have, so it may go before them all.
+  Group chain_ending_in(const Node* last) const {
+    Group group{nullptr, {last}};
+    Values pending = last->inputs;
+    while (!pending.empty()) {
+      const Node* node = producer_of(pending.back());
+      pending.pop_back();
+      if (!may_join(group, node) || group.holds(node) || !group.holds_readers_of(node)) continue;
+      group.steps.insert(group.steps.begin(), node);
+      if (group.fits_a_program()) {
+        pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+      } else {
+        group.steps.erase(group.steps.begin());
+      }
+    }
+    return group;
+  }
+
+  void keep(Group group) {
+    if (group.steps.size() < (group.head ? 1 : 2)) return;
+    for (const Node* step : group.steps) claimed_[output_of(step).id()] = true;
+    groups_.push_back(std::move(group));
+  }
+
+  // By the id of a node's first output.
+  std::vector<int> positions_;
+  std::vector<bool> claimed_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+void fuse(Graph& graph) {
+  const Grouping grouping(graph);
+  for (const Group& group : grouping.groups()) try_replace(group.result(), [&] { return emit_fused(group); });
+}
+
+}  // namespace sprat::passes

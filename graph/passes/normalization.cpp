@@ -1,0 +1,45 @@
+// RMSNorm and LayerNorm, spelled out. LayerNorm is RMSNorm of what is left once the mean is subtracted.
+#include "graph/passes/passes.hpp"
+#include "ops/normalize.hpp"
+#include "ops/reduce.hpp"
+
+namespace sprat::passes {
+namespace {
+
+// The first axis, if the node takes the mean over all axes from one on, and keeps them.
+std::optional<int> lane_start(const Node& node) {
+  const Reduce& reduce = *node.as<Reduce>();
+  const std::optional<Extents> axes = Reduce::axes(facts_of(node.inputs));
+  if (reduce.kind != Reduce::Kind::mean || !reduce.keep_axes || !axes || axes->empty()) return {};
+  const int first = node.inputs.front().rank() - axes->rank();
+  return axes->front() == first ? std::optional(first) : std::nullopt;
+}
+
+Rule rms_norm() {
+  const Floats x;
+  const Scalar epsilon;
+  const Pattern mean_square = node<Reduce>(x * x);
+  const Pattern guarded = mean_square + epsilon;
+  const Pattern root = apply(Function::sqrt, guarded);
+  return {"RMSNorm", x / root | x * (1 / root | apply(Function::pow, guarded, -0.5)), [=](const Match& m) {
+            const std::optional<int> axis = lane_start(m.node(mean_square));
+            if (!axis || !(m.number(epsilon) >= 0)) return decline;
+            return emit(Normalize{*axis, static_cast<float>(m.number(epsilon)), false}, {m[x]});
+          }};
+}
+
+Rule layer_norm() {
+  const Floats x;
+  const Pattern mean = node<Reduce>(x);
+  const Pattern normalized = node<Normalize>(x - mean);
+  return {"LayerNorm", normalized, [=](const Match& m) {
+            const auto& op = m.as<Normalize>(normalized);
+            return lane_start(m.node(mean)) == op.axis ? emit(Normalize{op.axis, op.epsilon, true}, {m[x]}) : decline;
+          }};
+}
+
+}  // namespace
+
+Rules normalization_rules() { return {rms_norm(), layer_norm()}; }
+
+}  // namespace sprat::passes

@@ -1,0 +1,25 @@
+// The rules of each topic. Each list is at the end of the file of its name.
+#pragma once
+
+#include "graph/fold.hpp"
+#include "graph/queries.hpp"
+#include "graph/rewrite.hpp"
+
+namespace sprat::passes {
+
+Rules redundancy_rules(Folding effort);
+Rules movement_rules();
+Rules arithmetic_rules();
+
+Rules activation_rules();
+Rules normalization_rules();
+Rules attention_rules();
+
+Rules weight_rules();
+Rules epilogue_rules();
+Rules row_rules();
+
+// Groups arithmetic into Fused nodes. No rule looks inside one, so this comes last.
+void fuse(Graph& graph);
+
+}  // namespace sprat::passes

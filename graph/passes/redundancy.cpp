@@ -1,0 +1,67 @@
+// Nodes that need not run: their result is a constant, another node's, or their own input.
+#include <algorithm>
+
+#include "graph/passes/passes.hpp"
+#include "ops/movement.hpp"
+
+namespace sprat::passes {
+namespace {
+
+Rule constants(Folding effort) {
+  const auto reads_constants = [](const Node& node) {
+    return std::ranges::all_of(node.inputs, [](Value input) { return static_cast<bool>(input.fact().constant); });
+  };
+  return {"constants", node_if(reads_constants, {}), [effort](const Match& m) {
+            const Node& node = m.root_node();
+            const Tensor folded = fold(*node.op(), facts_of(node.inputs), m.root().fact(), effort);
+            return folded ? m.root().emitter().constant(folded) : decline;
+          }};
+}
+
+Value twin_of(const Node& node) { return graph_of(node.outputs.front()).find(*node.op(), node.inputs, &node); }
+
+Rule common_subexpression() {
+  const auto has_twin = [](const Node& node) { return static_cast<bool>(twin_of(node)); };
+  return {"common subexpression", node_if(has_twin, {}), [](const Match& m) { return twin_of(m.root_node()); }};
+}
+
+// Whether the node gives its first input, provided that the two have one element type and shape.
+bool keeps_elements(const Node& node) {
+  if (const auto* transpose = node.as<Transpose>()) return std::ranges::is_sorted(transpose->axes);
+  if (node.as<Slice>()) return filling(node.inputs[4]) == 1;
+  if (node.as<Pad>()) return filling(node.inputs[2]) == 0;
+  if (node.as<Concat>()) return node.inputs.size() == 1;
+  return node.op()->reshapes() || node.as<Expand>() || node.as<Tile>() || node.as<Cast>();
+}
+
+Rule plain_copy() {
+  const Any x;
+  return {"plain copy", node_if(keeps_elements, {x}), [=](const Match& m) { return m[x]; }};
+}
+
+Rule neutral_operand() {
+  const Any x;
+  const Pattern zero = all(0);
+  const Pattern one = all(1);
+  const Pattern unchanged = (x + zero) | (x - zero) | x * one | x / one | apply(Function::logical_and, x, one) |
+                            apply(Function::logical_or, x, zero) | where(one, x, Any()) | where(zero, Any(), x);
+  return {"neutral operand", unchanged, [=](const Match& m) { return expanded(m[x], m.root().shape()); }};
+}
+
+Rule empty_concat_operands() {
+  return {"empty Concat operands", node<Concat>(), [](const Match& m) {
+            const Node& concat = m.root_node();
+            const int axis = concat.as<Concat>()->axis;
+            Values kept = concat.inputs;
+            const size_t dropped = std::erase_if(kept, [&](Value part) { return part.shape()[axis] == 0; });
+            return dropped == 0 || kept.empty() ? decline : emit(*concat.op(), kept);
+          }};
+}
+
+}  // namespace
+
+Rules redundancy_rules(Folding effort) {
+  return {plain_copy(), constants(effort), common_subexpression(), neutral_operand(), empty_concat_operands()};
+}
+
+}  // namespace sprat::passes

@@ -1,0 +1,128 @@
+// Constant factors and addends after a convolution or matrix product, folded into its weights and bias.
+// BatchNormalization is one of each.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "graph/passes/passes.hpp"
+#include "ops/conv.hpp"
+#include "ops/matmul.hpp"
+
+namespace sprat::passes {
+namespace {
+
+Pattern linear(const Pattern& x, const Pattern& weights) {
+  return node<Conv>(x, weights) | node<ConvTranspose>(x, weights) | node<MatMul>(x, weights);
+}
+
+// One finite number for each channel of `output`, if `factor` varies along no other axis.
+std::optional<std::vector<float>> per_channel(const Tensor& factor, Value output, int axis) {
+  const int own_axis = axis - (output.rank() - factor.rank());
+  const int64_t channels = output.shape()[axis].value();
+  const bool varies = factor.count() != 1;
+  if (varies && (own_axis < 0 || factor.extents()[own_axis] != channels || factor.count() != channels)) return {};
+  std::vector<float> numbers(channels);
+  for (int64_t i = 0; i < channels; ++i) numbers[i] = factor.get<float>(varies ? i : 0);
+  if (!std::ranges::all_of(numbers, [](float number) { return std::isfinite(number); })) return {};
+  return numbers;
+}
+
+// Weights seen as [groups, repeats, channels of a group, run].
+struct ChannelLayout {
+  int64_t groups = 1;
+  int64_t repeats = 1;
+  int64_t run = 1;
+};
+
+ChannelLayout channel_layout(const Node& node, const Tensor& weights, int64_t channels) {
+  const int64_t per_channel = weights.count() / channels;
+  if (const auto* op = node.as<ConvTranspose>()) {
+    const int64_t repeats = weights.extents().front() / op->groups;
+    return {op->groups, repeats, per_channel / repeats};
+  }
+  if (const auto* op = node.as<MatMul>()) {
+    const int64_t run = op->transpose_b ? weights.extents().back() : 1;
+    return {1, per_channel / run, run};
+  }
+  return {1, 1, per_channel};
+}
+
+// Mapped weights may be unaligned, hence memcpy. Fixed blocks let the compiler use vectors.
+template <class Factor>
+void scale_span(const std::byte* from, float* to, int64_t count, Factor factor_at) {
+  constexpr int64_t width = 8;
+  int64_t i = 0;
+  for (; i + width <= count; i += width) {
+    std::array<float, width> block;
+    std::memcpy(block.data(), from + i * sizeof(float), sizeof block);
+    for (int64_t j = 0; j < width; ++j) block[j] *= factor_at(i + j);
+    std::memcpy(to + i, block.data(), sizeof block);
+  }
+  for (; i < count; ++i) {
+    std::memcpy(to + i, from + i * sizeof(float), sizeof(float));
+    to[i] *= factor_at(i);
+  }
+}
+
+Tensor scale_channels(const Tensor& weights, std::span<const float> factors, const ChannelLayout& layout) {
+  Tensor result(Element::f32, weights.extents());
+  const int64_t channels = std::ssize(factors) / layout.groups;
+  int64_t done = 0;
+  const auto scale_next = [&](int64_t count, auto factor_at) {
+    scale_span(weights.bytes() + done * sizeof(float), result.data<float>() + done, count, factor_at);
+    done += count;
+  };
+  for (int64_t block = 0; block < layout.groups * layout.repeats; ++block) {
+    const std::span<const float> own = factors.subspan(block / layout.repeats * channels, channels);
+    if (layout.run == 1) {
+      scale_next(channels, [own](int64_t i) { return own[i]; });
+      continue;
+    }
+    for (const float factor : own) scale_next(layout.run, [factor](int64_t) { return factor; });
+  }
+  weights.evict();
+  return result;
+}
+
+Rule scale_into_weights() {
+  const Any x;
+  const Constant weights;
+  const Constant bias;
+  const Constant factor;
+  const Constant divisor;
+  const Pattern product = linear(x, weights);
+  const Pattern affine = product | (product + bias);
+  return {"scale into weights", affine * factor | affine / divisor, [=](const Match& m) {
+            const Node& node = m.node(product);
+            const Tensor& unscaled = m[weights].fact().constant;
+            // Tied weights would be stored twice.
+            if (unscaled.count() == 0 || !(has_one_reader(m[weights]) || is_small_constant(m[weights]))) return decline;
+            if (m.root().shape() != m[product].shape() || (m[bias] && !is_small_constant(m[bias]))) return decline;
+            if (m[divisor] && !is_small_constant(m[divisor])) return decline;
+            const Value scale = m[factor] ? m[factor] : scalar_like(m[divisor], 1) / m[divisor];
+            const auto factors =
+                per_channel(scale.fact().constant, m[product], node.as<MatMul>() ? m[product].rank() - 1 : 1);
+            if (!factors) return decline;
+            const Tensor scaled = scale_channels(unscaled, *factors, channel_layout(node, unscaled, factors->size()));
+            const Value result = emit(*node.op(), {m[x], m[x].emitter().constant(scaled)});
+            return m[bias] ? result + m[bias] * scale : result;
+          }};
+}
+
+// Only after a product, whose rounding is loose anyway. Elsewhere (x + big) - big may be meant to round x.
+Rule merge_biases() {
+  const Constant first;
+  const Constant second;
+  const Pattern product = shared(node_if(takes_epilogue, {}));
+  return {"merge biases", product + first + second, [=](const Match& m) {
+            if (!is_small_constant(m[first]) || !is_small_constant(m[second])) return decline;
+            const Value sum = m[first] + m[second];
+            return is_small_constant(sum) ? m[product] + sum : decline;
+          }};
+}
+
+}  // namespace
+
+Rules weight_rules() { return {scale_into_weights(), merge_biases()}; }
+
+}  // namespace sprat::passes

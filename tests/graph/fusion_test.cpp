@@ -1,0 +1,158 @@
+// Folding into weights, moving arithmetic and Slices, and grouping into Fused nodes.
+#include <catch2/catch_test_macros.hpp>
+#include <limits>
+
+#include "graph/optimize.hpp"
+#include "ops/gather.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "ops/normalize.hpp"
+#include "ops/shapes.hpp"
+#include "tests/graph/harness.hpp"
+
+namespace sprat::test {
+namespace {
+
+// The formula is applied to a convolution's output, of shape [1, 3, 3, 3].
+std::string after_conv(const std::function<Value(Builder& b, Value y)>& formula) {
+  return optimized([&](Builder& b) { return formula(b, b.conv(b.input({1, 2, 5, 5}), 3)); });
+}
+
+TEST_CASE("BatchNormalization folds into a convolution and its bias") {
+  CHECK(after_conv([](Builder& b, Value y) {
+          const Value variance = b.weights({3}) + 2;
+          return b.call("BatchNormalization",
+                        {y + b.weights({3, 1, 1}), b.weights({3}), b.weights({3}), b.weights({3}), variance});
+        }) == "Conv+Add");
+}
+
+TEST_CASE("only finite factors of whole channels fold") {
+  CHECK(after_conv([](Builder&, Value y) { return y / 3; }) == "Conv");
+  CHECK(after_conv([](Builder& b, Value y) { return b.weights({1, 3, 1, 1}) * y; }) == "Conv");
+  CHECK(after_conv([](Builder& b, Value y) { return y * b.weights({3, 1}); }) == "Conv+Mul");
+  CHECK(after_conv([](Builder& b, Value y) { return y * b.weights({3, 1, 1, 1}); }) == "Conv Mul");
+  CHECK(after_conv([](Builder&, Value y) { return y * std::numeric_limits<double>::infinity(); }) == "Conv+Mul");
+  CHECK(after_conv([](Builder&, Value y) { return relu(y) * -2; }) == "Conv+Clamp+Mul");
+  CHECK(after_conv([](Builder& b, Value y) { return (y + b.input({1, 3, 3, 3})) * 3; }) == "Conv+Add+Mul");
+  CHECK(after_conv([](Builder& b, Value y) { return b.output(y) * 3; }) == "Conv Mul");
+}
+
+TEST_CASE("factors fold into every layout of weights") {
+  CHECK(optimized([](Builder& b) { return b.linear(b.input({2, 5}), 19) * b.weights({19}); }) == "MatMul");
+  CHECK(optimized([](Builder& b) {
+          return emit(MatMul{true}, {b.input({4, 19}), b.weights({2, 4, 19})}) * b.weights({4});
+        }) == "MatMul");
+  CHECK(optimized([](Builder& b) {
+          const ConvTranspose op{square_window(2), 2, {0, 0}};
+          return emit(op, {b.input({1, 4, 2, 2}), b.weights({4, 3, 2, 2})}) * b.weights({6, 1, 1});
+        }) == "ConvTranspose");
+  CHECK(optimized([](Builder& b) { return b.linear(b.input({4, 4}), 4) * b.weights({4, 1}); }) == "MatMul+Mul");
+}
+
+TEST_CASE("tied weights are not copied") {
+  CHECK(optimized([](Builder& b) {
+          const Value weights = b.weights({130, 130});
+          return emit(MatMul{}, {emit(MatMul{}, {b.input({1, 130}), weights}), weights}) * 0.01;
+        }) == "MatMul MatMul+Mul");
+}
+
+TEST_CASE("constants that round a number are not merged") {
+  CHECK(optimized([](Builder& b) { return b.input({9}) + 12582912 + -12582912; }).find("Add") == 0);
+}
+
+TEST_CASE("arithmetic passes a view to join an epilogue") {
+  CHECK(optimized([](Builder& b) {
+          const Dim n = Dim::symbol();
+          const Value residual = b.input({n, 2, 4});
+          const Value y = reshape(b.linear(b.input({n * 2, 5}), 4), {n, 2, 4});
+          return relu(y + b.weights({1, 1, 4})) + residual;
+        }) == "Reshape MatMul+Add+Clamp+Add Reshape");
+  CHECK(optimized([](Builder& b) {
+          const Value y = transpose(b.linear(b.input({1, 3, 3, 5}), 3) + b.weights({3}), {0, 3, 1, 2});
+          return b.input({1, 3, 3, 3}) + b.weights({3, 1, 1}) * y;
+        }) == "Transpose MatMul+Add+Add Transpose");
+  CHECK(optimized([](Builder& b) { return reshape(b.linear(b.input({3, 5}), 4), {4, 3}) + b.weights({3}); }) ==
+        "MatMul Reshape Add");
+  CHECK(optimized([](Builder& b) { return relu(transpose(b.input({3, 5}), {1, 0})); }) == "Transpose Clamp");
+}
+
+TEST_CASE("a transformer layer computes only the token that is read") {
+  Builder built;
+  const Recipe layer = [](Builder& b) {
+    const Dim n = Dim::symbol();
+    const Value x = b.input({n, 7, 4});
+    const auto heads = [&] { return transpose(reshape(b.linear(x, 4), {n, 7, 2, 2}), {0, 2, 1, 3}); };
+    const Value mixed = emit(Attention{}, {heads(), heads(), heads(), b.input({7, 7})});
+    const Value h = x + b.linear(reshape(transpose(mixed, {0, 2, 1, 3}), {n, 7, 4}), 4);
+    const Value y = h + b.linear(relu(b.linear(emit(Normalize{2, 1e-5}, {h}), 8) + b.weights({8})), 4);
+    return emit(Gather{1}, {y, b.integer(2)});
+  };
+  optimized(layer);
+  built.output(layer(built));
+  optimize(built.graph());
+  int full_products = 0;
+  for (const Node* node : built.graph().nodes()) {
+    full_products += node->outputs[0].rank() == 3 && node->outputs[0].shape()[1] == 7 ? 1 : 0;
+  }
+  CHECK(full_products == 2);  // Keys and values.
+}
+
+TEST_CASE("a Slice stays after what mixes its rows, or is read whole") {
+  CHECK(optimized([](Builder& b) { return slice(b.linear(b.input({4, 4}), 4), 0, 1, 2); }) == "Slice MatMul");
+  CHECK(optimized([](Builder& b) { return slice(b.output(relu(b.input({4, 4}))), 0, 1, 2); }) == "Clamp Slice");
+  CHECK(optimized([](Builder& b) { return slice(emit(Softmax{0}, {b.input({4, 4})}), 0, 1, 2); }) == "Softmax Slice");
+  CHECK(optimized([](Builder& b) { return slice(emit(Normalize{0, 1}, {b.input({4, 4})}), 0, 1, 2); }) ==
+        "Normalize Slice");
+  CHECK(optimized([](Builder& b) { return slice(reshape(b.input({4, 2, 3}), {2, 4, 3}), 1, 1, 2); }) ==
+        "Reshape Slice");
+  CHECK(optimized([](Builder& b) { return slice(b.input({3, 2}) + b.input({Dim::symbol(), 2}), 0, 1, 2); }) ==
+        "Add Slice");
+  CHECK(after_conv([](Builder&, Value y) { return slice(relu(y), 1, 0, 2); }) == "Conv+Clamp Slice");
+}
+
+TEST_CASE("an epilogue takes all that has its head's shape and is not needed outside") {
+  CHECK(after_conv([](Builder& b, Value y) { return relu(b.input({1, 3, 3, 3}) + (y + b.weights({3, 1, 1}))); }) ==
+        "Conv+Add+Add+Clamp");
+  CHECK(after_conv([](Builder&, Value y) { return y * apply(Function::tanh, apply(Function::softplus, y)); }) ==
+        "Conv+Softplus+Tanh+Mul");
+  CHECK(after_conv([](Builder& b, Value y) { return relu(b.output(y + 1)); }) == "Conv+Add Clamp");
+  CHECK(after_conv([](Builder& b, Value y) { return relu(y + b.input({Dim::symbol(), 1, 1, 1})); }) ==
+        "Conv Add+Clamp");
+  CHECK(after_conv([](Builder&, Value y) { return relu(y) + emit(Softmax{1}, {relu(y)}); }) ==
+        "Conv+Clamp Softmax Add");
+  CHECK(optimized([](Builder& b) {
+          return apply(Function::neg, emit(MatMul{}, {b.input({2, 2}, Element::f64), b.input({2, 2}, Element::f64)}));
+        }) == "MatMul Neg");
+}
+
+TEST_CASE("a residual Add joins the later of its producers") {
+  CHECK(optimized([](Builder& b) {
+          const Value x = b.input({2, 4});
+          return relu(b.linear(x, 4) + b.linear(relu(b.linear(x, 4)), 4));
+        }) == "MatMul+Clamp MatMul MatMul+Add+Clamp");
+}
+
+TEST_CASE("chains leave out smaller nodes, and split at a program's limits") {
+  CHECK(optimized([](Builder& b) { return relu(b.input({3, 4}) * apply(Function::exp, b.input({4}))); }) ==
+        "Exp Mul+Clamp");
+  CHECK(optimized([](Builder& b) {
+          Value sum = b.input({2});
+          for (int i = 0; i < 9; ++i) sum = sum + b.input({2});
+          return sum;
+        }) == "Add+Add Add+Add+Add+Add+Add+Add+Add");
+}
+
+TEST_CASE("a fused node stands for all the nodes that went into it") {
+  Builder b;
+  b.graph().set_origins({"conv"});
+  const Value y = b.conv(b.input({1, 2, 5, 5}), 3);
+  b.graph().set_origins({"scale"});
+  const Value scaled = y * 3;
+  b.graph().set_origins({"relu"});
+  b.output(relu(scaled));
+  optimize(b.graph());
+  CHECK(b.graph().nodes().at(0)->origins == std::vector<std::string>{"conv", "scale", "relu"});
+}
+
+}  // namespace
+}  // namespace sprat::test

@@ -1,0 +1,150 @@
+// Builds small graphs, runs them with the reference, and checks that passes keep them valid and their outputs equal.
+#include "tests/graph/harness.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+#include <limits>
+
+#include "graph/optimize.hpp"
+#include "ops/fused.hpp"
+#include "ops/matmul.hpp"
+#include "ops/shapes.hpp"
+
+namespace sprat::test {
+namespace {
+
+std::vector<Tensor> run_specialized(const Graph& body, Tensors inputs) {
+  std::vector<std::optional<Fact>> facts;
+  for (const Tensor& input : inputs) {
+    Shape shape;
+    for (int axis = 0; axis < input.rank(); ++axis) shape.push_back(Dim::symbol());
+    facts.emplace_back(Fact{input.element(), shape});
+  }
+  const std::unique_ptr<Graph> typed = specialize(body, facts);
+  defer_untyped(*typed);
+  optimize(*typed);
+  validate(*typed);
+  return run(*typed, inputs);
+}
+
+std::vector<Tensor> run_node(const Node& node, Tensors inputs) {
+  if (const auto* branches = std::get_if<If>(&node.action)) {
+    return run_specialized(inputs[0].get<bool>(0) ? *branches->then_branch : *branches->else_branch, inputs.subspan(1));
+  }
+  if (const auto* deferred = std::get_if<Deferred>(&node.action)) return run_specialized(*deferred->body, inputs);
+  REQUIRE(node.op());
+  return {evaluate(*node.op(), inputs)};
+}
+
+std::string label(const Node& node) {
+  if (const auto* fused = node.as<Fused>()) {
+    return (fused->head ? std::string(fused->head->name()) + "+" : "") + to_string(fused->program);
+  }
+  const std::string description = to_string(node);
+  return description.substr(0, description.find(' '));
+}
+
+void check_fact(const Graph& graph, const Node& node) {
+  if (!node.op() || !graph.is_typed(node.outputs[0])) return;
+  const std::optional<Fact> inferred = node.op()->infer(facts_of(node.inputs));
+  const Fact& kept = node.outputs[0].fact();
+  REQUIRE(inferred);
+  REQUIRE(inferred->element == kept.element);
+  REQUIRE(inferred->rank() == kept.rank());
+  for (int axis = 0; axis < kept.rank(); ++axis) REQUIRE(may_equal(inferred->shape[axis], kept.shape[axis]));
+}
+
+}  // namespace
+
+Value Builder::output(Value value) {
+  graph_->add_output({}, value);
+  return value;
+}
+
+Value Builder::call(std::string name, Values inputs, decltype(Call::attributes) attributes) {
+  return graph_->call({.name = std::move(name), .attributes = std::move(attributes)}, std::move(inputs)).front();
+}
+
+Value Builder::conv(Value x, int64_t channels) {
+  return emit(Conv{square_window(3)}, {x, weights({channels, x.shape()[1].value(), 3, 3})});
+}
+
+Value Builder::linear(Value x, int64_t columns) {
+  return emit(MatMul{}, {x, weights({x.shape().back().value(), columns})});
+}
+
+Window square_window(int64_t size) { return {{size, size}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}; }
+Value apply(Function function, Value x) { return emit(Pointwise{function}, {x}); }
+Value relu(Value x) { return emit(Pointwise{Function::clamp, 0, std::numeric_limits<double>::infinity()}, {x}); }
+Value operator+(Value x, double number) { return x + scalar_like(x, number); }
+Value operator*(Value x, double number) { return x * scalar_like(x, number); }
+Value operator/(Value x, double number) { return x / scalar_like(x, number); }
+
+std::vector<Tensor> run(const Graph& graph, Tensors inputs) {
+  std::vector<Tensor> tensors(graph.value_count());
+  const auto tensor_of = [&](Value value) { return tensors[value.id()] ? tensors[value.id()] : value.fact().constant; };
+  for (size_t i = 0; i < inputs.size(); ++i) tensors[graph.inputs()[i].value.id()] = inputs[i];
+  for (const Node* node : graph.nodes()) {
+    std::vector<Tensor> arguments;
+    for (const Value input : node->inputs) arguments.push_back(tensor_of(input));
+    const std::vector<Tensor> results = run_node(*node, arguments);
+    for (size_t i = 0; i < results.size(); ++i) tensors[node->outputs[i].id()] = results[i];
+  }
+  std::vector<Tensor> outputs;
+  for (const Port& output : graph.outputs()) outputs.push_back(tensor_of(output.value));
+  return outputs;
+}
+
+void validate(Graph& graph) {
+  std::vector<bool> computed(graph.value_count());
+  std::vector<size_t> readings(graph.value_count());
+  const auto read = [&](Value value) {
+    REQUIRE_FALSE(graph.is_removed(value));
+    REQUIRE((!graph.producer(value) || computed[value.id()]));
+    ++readings[value.id()];
+  };
+  for (const Node* node : graph.nodes()) {
+    for (const Value input : node->inputs) read(input);
+    for (const Value output : node->outputs) computed[output.id()] = true;
+    check_fact(graph, *node);
+  }
+  for (const Port& output : graph.outputs()) read(output.value);
+  for (int id = 0; id < graph.value_count(); ++id) {
+    REQUIRE(graph.uses(graph.value(id)).size() == readings[id]);
+    for (const auto [node, index] : graph.uses(graph.value(id))) {
+      REQUIRE((node ? node->inputs[index] : graph.outputs()[index].value).id() == id);
+    }
+  }
+}
+
+std::string outline(const Graph& graph) {
+  std::string result;
+  for (const Node* node : graph.nodes()) {
+    if (!node->as<Sizes>()) result += (result.empty() ? "" : " ") + label(*node);
+  }
+  return result;
+}
+
+std::string optimized(const Recipe& recipe) {
+  Builder builder;
+  builder.output(recipe(builder));
+  Graph& graph = builder.graph();
+
+  Random random(2);
+  std::vector<Tensor> inputs;
+  for (const Port& input : graph.inputs()) {
+    Extents extents;
+    for (const Dim& dim : input.value.shape()) extents.push_back(dim.evaluate([](const Dim&) { return 3; }));
+    inputs.push_back(random.tensor(extents, -4, 4, input.value.element()));
+  }
+  const std::vector<Tensor> wanted = run(graph, inputs);
+  for (const Pass& pass : all_passes()) {
+    INFO("after " << pass.name);
+    pass.run(graph);
+    validate(graph);
+    const std::vector<Tensor> got = run(graph, inputs);
+    for (size_t i = 0; i < wanted.size(); ++i) check_close(got[i], wanted[i], 1e-4);
+  }
+  return outline(graph);
+}
+
+}  // namespace sprat::test
