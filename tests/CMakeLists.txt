@@ -20,4 +20,7 @@ sprat_tests(graph sprat_graph)
 sprat_tests(serialization sprat_serialization)
 sprat_tests(backends sprat_runtime)
 sprat_tests(runtime sprat_runtime)
-sprat_tests(api sprat)
+sprat_tests(api sprat Threads::Threads)
+# The public headers promise C99 and C++17.
+target_sources(api_tests PRIVATE api/from_c.c)
+set_target_properties(api_tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17)

@@ -130,6 +130,7 @@ void add_image_flags(CLI::App& verb, ImageOptions& image) {
                   "Then subtract this from each channel [0]");
   add_per_channel(verb, "--std", image.deviation, positive, "Then divide each channel by this [1]");
   verb.add_flag_callback("--imagenet", set_imagenet, "Short for --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225")
+      ->option_text(" ")
       ->excludes("--mean", "--std");
   verb.add_flag("--bgr", image.bgr, "Order the channels blue, green, red");
 }
@@ -177,7 +178,7 @@ void add_run_flags(CLI::App& verb, Request& request) {
       ->type_name("N")
       ->check(between(1, 1'000'000));
   verb.add_option("--labels", request.labels, "The classes' names, one a line")->option_text("FILE")->needs("--top");
-  verb.add_flag("--softmax", request.softmax, "Show the scores as probabilities")->needs("--top");
+  verb.add_flag("--softmax", request.softmax, "Show the scores as probabilities")->option_text(" ")->needs("--top");
   verb.add_flag("--time", request.time, "Print how long loading and the run took");
 }
 

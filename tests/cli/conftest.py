@@ -1,0 +1,35 @@
+"""Runs the built command, as a user would, in a folder of the test's own."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+COMMAND = Path(os.environ.get("SPRAT", Path(__file__).parents[2] / "build/bin/sprat")).resolve()
+
+
+class Sprat:
+    path = COMMAND
+
+    def __call__(self, *arguments):
+        """Standard output of a call that must succeed in silence."""
+        done = self.start(*arguments)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    def fails(self, status, *arguments):
+        """The one line of standard error of a call that must fail."""
+        done = self.start(*arguments)
+        assert done.returncode == status, done.stderr
+        [message] = done.stderr.splitlines()
+        return message
+
+    def start(self, *arguments):
+        return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture
+def sprat(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Sprat()
