@@ -22,8 +22,9 @@ dependencies:
   - zlib
   - catch2=3
   # Linters
-  - clang-format>=19
-  - clang-tools>=19
+  - clang-format=22
+  - clang-tools=22
+  - clang-22  # For the compiler headers that clang-tidy reads.
   - ruff
   - mypy
   # The command's tests, and the demo
