@@ -3,3 +3,6 @@ find_package(spdlog REQUIRED)
 
 sprat_library(sprat_ops *.cpp)
 target_link_libraries(sprat_ops PUBLIC absl::inlined_vector PRIVATE spdlog::spdlog_header_only)
+
+# At -O2, GCC vectorizes no loop of unknown length.
+set_source_files_properties(pointwise_reference.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

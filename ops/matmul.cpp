@@ -149,22 +149,28 @@ void Attention::reference(Tensors inputs, const Tensor& output) const {
 namespace {
 
 // A vector is a matrix of one row on the left, and of one column on the right. That axis is then dropped.
-Value lower_matmul(Arguments& call) {
-  const Value a = call[0];
-  const Value b = call[1];
-  for (const Value factor : call.inputs()) require_least_rank(factor.fact(), 1, "each factor");
-  const Value product = emit(MatMul{}, {a.rank() == 1 ? flatten(a, 0) : a, b.rank() == 1 ? flatten(b, 1) : b});
+Value multiply(Value a, Value b, bool transpose_b = false) {
+  for (const Value factor : {a, b}) require_least_rank(factor.fact(), 1, "each factor");
+  const Value product =
+      emit(MatMul{transpose_b}, {a.rank() == 1 ? flatten(a, 0) : a, b.rank() == 1 ? flatten(b, 1) : b});
   Shape shape = product.shape();
   if (a.rank() == 1) shape.erase(shape.end() - 2);
   if (b.rank() == 1) shape.pop_back();
   return reshape(product, shape);
 }
 
+Value swap_last_axes(Value x) {
+  if (x.rank() < 2) return x;
+  Extents axes = all_axes(x.rank());
+  std::swap(axes[x.rank() - 2], axes.back());
+  return transpose(x, axes);
+}
+
 Value lower_gemm(Arguments& call) {
-  require_rank(call[0].fact(), 2, "A");
+  if (call.version() < 29) require_rank(call[0].fact(), 2, "A");
   require_rank(call[1].fact(), 2, "B");
-  const Value a = call.flag("transA") ? transpose(call[0], {1, 0}) : call[0];
-  const Value product = emit(MatMul{call.flag("transB")}, {a, call[1]});
+  const Value a = call.flag("transA") ? swap_last_axes(call[0]) : call[0];
+  const Value product = multiply(a, call[1], call.flag("transB"));
   const float alpha = call.real("alpha", 1);
   const float beta = call.real("beta", 1);
 
@@ -184,7 +190,7 @@ Value lower_gemm(Arguments& call) {
 
 constexpr Lowering lowerings[] = {
     {"Gemm", 2, 3, Work::arithmetic, lower_gemm},
-    {"MatMul", 2, 2, Work::arithmetic, lower_matmul},
+    {"MatMul", 2, 2, Work::arithmetic, [](Arguments& call) { return multiply(call[0], call[1]); }},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 // block by block: widen the inputs, apply the function, narrow the result.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -34,6 +35,32 @@ Strided merged(const Strided& view) {
   return result;
 }
 
+// Converting float16 in software takes ten times as long as looking it up.
+const float* floats_by_half_bits() {
+  static const auto table = [] {
+    std::array<float, 1 << 16> floats{};
+    for (size_t bits = 0; bits < floats.size(); ++bits) floats[bits] = std::bit_cast<Half>(static_cast<uint16_t>(bits));
+    return floats;
+  }();
+  return table.data();
+}
+
+// From memory that need not be aligned.
+template <class Stored, class Wide>
+void widen(const std::byte* from, int64_t count, Wide* to) {
+  constexpr bool is_half = std::is_same_v<Stored, Half>;
+  const float* const floats = is_half ? floats_by_half_bits() : nullptr;
+  for (int64_t i = 0; i < count; ++i) {
+    std::conditional_t<is_half, uint16_t, Stored> stored;
+    std::memcpy(&stored, from + i * sizeof stored, sizeof stored);
+    if constexpr (is_half) {
+      to[i] = static_cast<Wide>(floats[stored]);
+    } else {
+      to[i] = static_cast<Wide>(stored);
+    }
+  }
+}
+
 // Reads a tensor in the order of the elements of the output to which it broadcasts.
 class Reader {
  public:
@@ -52,15 +79,11 @@ class Reader {
  private:
   template <class Stored, class Wide>
   void read_stored(Wide* to, int64_t count) {
-    const int64_t step = rows_.strides.back() * sizeof(Stored);
+    const bool repeats = rows_.strides.back() == 0;
     while (count > 0) {
       const int64_t run = std::min(count, row_length_ - column_);
-      const std::byte* from = tensor_->bytes() + row_offset_ * sizeof(Stored) + column_ * step;
-      for (int64_t i = 0; i < run; ++i) {
-        Stored stored;
-        std::memcpy(&stored, from + i * step, sizeof stored);
-        to[i] = static_cast<Wide>(stored);
-      }
+      widen<Stored>(tensor_->bytes() + (row_offset_ + (repeats ? 0 : column_)) * sizeof(Stored), repeats ? 1 : run, to);
+      if (repeats) std::fill_n(to + 1, run - 1, Wide{*to});
       to += run;
       count -= run;
       skip(run);

@@ -23,6 +23,13 @@ TEST_CASE("Gemm transposes and scales only if asked") {
   CHECK_THROWS_WITH(run("Gemm", {counting({1, 2}), square, square}), says("does not broadcast"));
 }
 
+TEST_CASE("from opset 29 on, Gemm's A may have any rank") {
+  const Tensor b = counting({2, 2});
+  CHECK(run("Gemm", {floats({1, 2}), b}, {{"transB", 1}}) == floats({2, 8}));
+  CHECK(run("Gemm", {counting({2, 2, 1}), b}, {{"transA", 1}}) == floats({2, 1, 2}, {2, 3, 6, 11}));
+  CHECK_THROWS_WITH(run("Gemm", {floats({1, 2}), b}, {}, 28), says("must have rank 2"));
+}
+
 TEST_CASE("Attention equals the operators that it stands for") {
   Random random(1);
   const std::array inputs{random.tensor({2, 3, 4, 5}), random.tensor({3, 6, 5}), random.tensor({2, 1, 6, 130}),
