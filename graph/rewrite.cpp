@@ -11,8 +11,9 @@
 namespace sprat::passes {
 namespace {
 
-// One sweep does nearly everything, since it also visits what it emits. The limit keeps the time linear.
+// One sweep does nearly everything, since it also visits what it emits. The limits keep the time linear.
 constexpr int max_sweeps = 6;
+constexpr size_t max_rewrites_per_node = 8;
 
 // The nodes behind the values with ids from `first` on, in the order of their making.
 std::vector<const Node*> nodes_since(Graph& graph, int first) {
@@ -67,8 +68,9 @@ Value apply_first(const Rules& rules, Value root) {
 }
 
 bool sweep(Graph& graph, const Rules& rules) {
-  bool changed = false;
   std::vector<const Node*> pending = graph.nodes();
+  const size_t budget = max_rewrites_per_node * pending.size();
+  size_t rewrites = 0;
   std::ranges::reverse(pending);
   while (!pending.empty()) {
     const Node& node = *pending.back();
@@ -76,13 +78,12 @@ bool sweep(Graph& graph, const Rules& rules) {
     if (!node.op() || node.outputs.empty() || !graph.is_typed(node.outputs.front())) continue;
     const int first = graph.value_count();
     const Value result = apply_first(rules, node.outputs.front());
-    if (!result) continue;
-    changed = true;
+    if (!result || ++rewrites > budget) continue;
     if (result.id() < first && graph.producer(result)) pending.push_back(graph.producer(result));
     const std::vector<const Node*> added = nodes_since(graph, first);
     pending.insert(pending.end(), added.rbegin(), added.rend());
   }
-  return changed;
+  return rewrites > 0;
 }
 
 }  // namespace

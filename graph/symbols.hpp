@@ -1,8 +1,7 @@
 // Where in a graph the size behind each symbol can be read.
 #pragma once
 
-#include <utility>
-#include <vector>
+#include <map>
 
 #include "ops/core/emitter.hpp"
 
@@ -10,9 +9,8 @@ namespace sprat {
 
 class Symbols {
  public:
-  // The first value that had `symbol` as a size.
+  // The first value that had a symbol as a size.
   struct Source {
-    Dim symbol;
     Value value;
     int axis = 0;
   };
@@ -26,10 +24,13 @@ class Symbols {
   bool covers(const Dim& dim) const;
 
  private:
-  const Dim& stand_in(const Dim& expression);
+  struct Order {
+    bool operator()(const Dim& a, const Dim& b) const;
+  };
 
-  std::vector<Source> sources_;
-  std::vector<std::pair<Dim, Dim>> stand_ins_;
+  std::map<Dim, Source, Order> sources_;
+  // Equal expressions get one symbol, so that they stay provably equal.
+  std::map<Dim, Dim, Order> stand_ins_;
 };
 
 }  // namespace sprat

@@ -10,7 +10,7 @@ namespace {
 
 Value output_of(const Node* node) { return node->outputs.front(); }
 
-// Nodes of one shape, of which only the last is read from outside. So fusing them cannot close a cycle.
+// Nodes of which only the last is read from outside. So fusing them cannot close a cycle.
 struct Group {
   const Node* head = nullptr;
   std::vector<const Node*> steps;  // Each after those it reads.
@@ -98,9 +98,15 @@ class Grouping {
   int position(const Node* node) const { return positions_[output_of(node).id()]; }
   bool is_free(const Node* node) const { return node && is_float_arithmetic(*node) && !claimed_[output_of(node).id()]; }
 
-  // A node of a smaller shape would be computed again for each element, and one of a larger shape needs more room.
-  bool may_join(const Group& group, const Node* node) const {
-    return is_free(node) && output_of(node).shape() == group.result().shape();
+  bool may_follow(const Node* head, const Node* node) const {
+    return is_free(node) && output_of(node).shape() == output_of(head).shape();
+  }
+
+  // A node of a smaller shape would be computed again for each element. That is slow but right, so two free sizes,
+  // which are nearly always equal in a run, need no proof.
+  bool may_precede(const Node* node, const Node* last) const {
+    const auto are_alike = [](const Dim& a, const Dim& b) { return a == b || (!a.is_known() && !b.is_known()); };
+    return is_free(node) && std::ranges::equal(output_of(node).shape(), output_of(last).shape(), are_alike);
   }
 
   // The earliest node outside the group that reads a value of it. Null if one of them has too many readers to take in.
@@ -121,7 +127,7 @@ class Grouping {
   Group epilogue_of(const Node* head) const {
     Group group{head};
     size_t closed = 0;
-    for (const Node* next = next_reader(group); may_join(group, next); next = next_reader(group)) {
+    for (const Node* next = next_reader(group); may_follow(head, next); next = next_reader(group)) {
       group.steps.push_back(next);
       if (!group.fits_a_program()) break;
       if (group.is_closed()) closed = group.steps.size();
@@ -137,7 +143,7 @@ class Grouping {
     while (!pending.empty()) {
       const Node* node = producer_of(pending.back());
       pending.pop_back();
-      if (!may_join(group, node) || group.holds(node) || !group.holds_readers_of(node)) continue;
+      if (!may_precede(node, last) || group.holds(node) || !group.holds_readers_of(node)) continue;
       group.steps.insert(group.steps.begin(), node);
       if (group.fits_a_program()) {
         pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());

@@ -3,6 +3,8 @@
 
 #include "graph/passes/passes.hpp"
 #include "ops/movement.hpp"
+#include "ops/reduce.hpp"
+#include "ops/shapes.hpp"
 
 namespace sprat::passes {
 namespace {
@@ -39,6 +41,15 @@ Rule plain_copy() {
   return {"plain copy", node_if(keeps_elements, {x}), [=](const Match& m) { return m[x]; }};
 }
 
+Rule reduction_of_one() {
+  const Any x;
+  return {"reduction of one element", node<Reduce>(x), [=](const Match& m) {
+            const std::optional<Extents> axes = Reduce::axes(facts_of(m.root_node().inputs));
+            const auto is_single = [&](int64_t axis) { return m[x].shape()[axis] == 1; };
+            return axes && std::ranges::all_of(*axes, is_single) ? reshape(m[x], m.root().shape()) : decline;
+          }};
+}
+
 Rule neutral_operand() {
   const Any x;
   const Pattern zero = all(0);
@@ -61,7 +72,8 @@ Rule empty_concat_operands() {
 }  // namespace
 
 Rules redundancy_rules(Folding effort) {
-  return {plain_copy(), constants(effort), common_subexpression(), neutral_operand(), empty_concat_operands()};
+  return {plain_copy(),       constants(effort), common_subexpression(),
+          reduction_of_one(), neutral_operand(), empty_concat_operands()};
 }
 
 }  // namespace sprat::passes

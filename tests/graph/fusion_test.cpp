@@ -142,6 +142,20 @@ TEST_CASE("chains leave out smaller nodes, and split at a program's limits") {
         }) == "Add+Add Add+Add+Add+Add+Add+Add+Add");
 }
 
+TEST_CASE("a chain spans free sizes that may differ") {
+  CHECK(optimized([](Builder& b) { return relu(b.input({Dim::symbol()})) + b.input({Dim::symbol()}); }) == "Clamp+Add");
+}
+
+TEST_CASE("Slices that could each pass all the nodes before them stop in time") {
+  Builder b;
+  Value x = b.input({500, 2});
+  for (int i = 1; i < 500; ++i) x = slice(apply(Function::neg, x), 0, 1, 500);
+  b.output(x);
+  optimize(b.graph());
+  CHECK(b.graph().value_count() < 150'000);
+  CHECK(b.graph().outputs()[0].value.shape() == Shape{1, 2});
+}
+
 TEST_CASE("a fused node stands for all the nodes that went into it") {
   Builder b;
   b.graph().set_origins({"conv"});

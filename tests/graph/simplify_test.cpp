@@ -4,6 +4,7 @@
 #include "ops/gather.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
+#include "ops/reduce.hpp"
 #include "ops/shapes.hpp"
 #include "tests/graph/harness.hpp"
 
@@ -31,6 +32,15 @@ TEST_CASE("nodes that keep the shape but not the elements stay") {
           return b.call("Slice", {b.input({3}), b.list({-1}), b.list({-9}), b.list({0}), b.list({-1})});
         }) == "Slice");
   CHECK(optimized([](Builder& b) { return b.input({3}) * reshape(b.number(1), {1, 1}); }) == "Expand");
+}
+
+TEST_CASE("a reduction over one element is a Reshape") {
+  const auto mean = [](int64_t axis) {
+    return optimized(
+        [=](Builder& b) { return emit(Reduce{Reduce::Kind::mean, false}, {b.input({3, 1}), b.list({axis})}); });
+  };
+  CHECK(mean(1) == "Reshape");
+  CHECK(mean(0) == "ReduceMean");
 }
 
 TEST_CASE("equal nodes are computed once") {
