@@ -30,8 +30,8 @@ class Tensor {
   static Tensor mapped(Element element, Extents extents, std::shared_ptr<std::byte> data);
 
   template <class T>
-  static Tensor of(Extents extents, const std::vector<T>& values) {
-    Tensor tensor(element_of<T>, std::move(extents));
+  static Tensor of(const Extents& extents, const std::vector<T>& values) {
+    Tensor tensor(element_of<T>, extents);
     require(std::ssize(values) == tensor.count(), "{} values do not fill {}", values.size(), tensor.extents());
     std::copy(values.begin(), values.end(), tensor.data<T>());
     return tensor;

@@ -1,0 +1,41 @@
+// Reading files by mapping them, and writing them whole or not at all. Errors leave naming the file to the caller.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "ops/core/error.hpp"
+
+namespace sprat {
+
+// A read-only file in memory. It stays mapped while any copy of `data` lives.
+struct Mapping {
+  std::shared_ptr<std::byte> data;
+  size_t size = 0;
+
+  std::string_view view() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+  // Null unless `part` lies in this mapping.
+  std::shared_ptr<std::byte> share(std::string_view part) const;
+};
+
+Mapping map_file(const std::filesystem::path& file);
+
+// Throws if these bytes only hold the place of the real ones: there are none, or they are a Git LFS pointer.
+void refuse_placeholder(std::string_view bytes);
+
+void write_file(const std::filesystem::path& file, std::span<const std::string_view> pieces);
+
+// Calls `work`, and tells its errors as "<place>: <message>".
+template <class Place, class Work>
+auto within(const Place& place, Work&& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.within(text("{}", place));
+  }
+}
+
+}  // namespace sprat

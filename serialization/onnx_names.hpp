@@ -1,0 +1,18 @@
+// How names tie the nodes of an ONNX graph together.
+#pragma once
+
+#include "serialization/onnx_file.hpp"
+
+namespace sprat {
+
+// The value behind each name. That of an omitted input is null.
+using Scope = absl::flat_hash_map<std::string_view, Value>;
+
+// The names that the subgraphs of `node`, nested ones included, read from outside. Each is listed once.
+std::vector<std::string_view> captured_names(const proto::Node& node);
+
+// Each node after those whose outputs it reads, and otherwise as listed. `scope` has what is defined before them.
+// Throws on a cycle, and on a name that is defined twice or not at all.
+std::vector<const proto::Node*> sorted_nodes(const Repeated<proto::Node>& nodes, const Scope& scope);
+
+}  // namespace sprat

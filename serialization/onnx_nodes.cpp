@@ -1,0 +1,189 @@
+// Imports nodes: Constant, If and local functions here, and every other operator through the registry.
+#include "serialization/onnx_nodes.hpp"
+
+#include "serialization/onnx_attributes.hpp"
+
+namespace sprat {
+namespace {
+
+// What the nodes of the main graph, or of one call of a function, share with their subgraphs.
+struct Frame {
+  OnnxFile& file;
+  Opsets opsets;
+  StoredAttributes arguments;
+  std::string prefix;  // Of the nodes' origins.
+};
+
+// How many are left without the empty names at the end.
+int used_count(const Repeated<std::string>& names) {
+  int count = names.size();
+  while (count > 0 && names[count - 1].empty()) --count;
+  return count;
+}
+
+const proto::Graph& branch_named(std::string_view name, const StoredAttributes& attributes) {
+  const auto found = attributes.find(name);
+  require(found != attributes.end() && found->second->has_g(), "the attribute '{}' must hold a graph", name);
+  return found->second->g();
+}
+
+// Imports one list of nodes: the main graph, a branch, or the body of a function.
+class Importer {
+ public:
+  Importer(const Frame& frame, Graph& graph, Scope scope) : frame_(frame), graph_(graph), scope_(std::move(scope)) {}
+
+  // What is in the scope already are the graph's inputs, which override its initializers.
+  Values import_graph(const proto::Graph& body) {
+    Scope constants;
+    for_each_initializer(body, [&](std::string_view name, const auto& stored) {
+      if (scope_.contains(name)) return;
+      require(!constants.contains(name), "it is defined twice");
+      constants[name] = graph_.constant(frame_.file.tensors().read(stored));
+    });
+    scope_.merge(constants);
+    import_nodes(body.node());
+    Values outputs;
+    for (const proto::ValueInfo& output : body.output()) outputs.push_back(output_named(output.name()));
+    return outputs;
+  }
+
+ private:
+  Value output_named(std::string_view name) const {
+    const auto found = scope_.find(name);
+    require(found != scope_.end(), "no input, initializer or node defines the output '{}'", name);
+    return found->second;
+  }
+
+  std::string origin_of(const proto::Node& node) const { return frame_.prefix + std::string(label_of(node)); }
+
+  void import_nodes(const Repeated<proto::Node>& nodes) {
+    scope_.reserve(scope_.size() + nodes.size());
+    for (const proto::Node* node : sorted_nodes(nodes, scope_)) {
+      const int count = used_count(node->output());
+      if (count == 0) continue;
+      const Values outputs = import_node(*node);
+      require(count <= outputs.size(), "{}: it names {} outputs, but has {}", *node, count, outputs.size());
+      for (int i = 0; i < count; ++i) {
+        if (!node->output(i).empty()) scope_[node->output(i)] = outputs[i];
+      }
+    }
+  }
+
+  // The graph names the node in its own errors; the others are named here.
+  Values import_node(const proto::Node& node) {
+    Values inputs;
+    for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Value() : scope_.at(name));
+    while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+    const StoredAttributes attributes = within(node, [&] { return attributes_of(node, frame_.arguments); });
+
+    if (const proto::Function* function = frame_.file.function_of(node)) {
+      return within(node, [&] { return inline_function(node, *function, inputs, attributes); });
+    }
+    if (is_operator(node, "Constant")) {
+      return {graph_.constant(within(node, [&] { return read_constant(attributes, frame_.file.tensors()); }))};
+    }
+    if (is_operator(node, "If")) return import_if(node, inputs, attributes);
+    const Call call = within(node, [&] { return call_of(node, attributes); });
+    graph_.set_origins({origin_of(node)});
+    return graph_.call(call, std::move(inputs));
+  }
+
+  Call call_of(const proto::Node& node, const StoredAttributes& attributes) const {
+    Call call{.domain = std::string(domain_named(node.domain())),
+              .name = node.op_type(),
+              .output_count = used_count(node.output())};
+    const auto opset = frame_.opsets.find(call.domain);
+    require(opset != frame_.opsets.end(), "the model imports no opset of the domain '{}'; is it cut short?",
+            call.domain.empty() ? "ai.onnx" : call.domain);
+    call.version = static_cast<int>(std::min<int64_t>(opset->second, std::numeric_limits<int>::max()));
+    for (const auto& [name, stored] : attributes)
+      call.attributes.emplace(name, read_attribute(*stored, frame_.file.tensors()));
+    return call;
+  }
+
+  Values inline_function(const proto::Node& node, const proto::Function& function, const Values& inputs,
+                         const StoredAttributes& attributes) {
+    Frame frame{frame_.file, opsets_of(function.opset_import()), attributes, origin_of(node) + "/"};
+    frame.opsets.insert(frame_.opsets.begin(), frame_.opsets.end());
+    check_opsets(frame.opsets);
+    for (const proto::Attribute& fallback : function.attribute_proto())
+      frame.arguments.emplace(fallback.name(), &fallback);
+
+    require(inputs.size() <= function.input_size(), "it has {} inputs, but the function takes {}", inputs.size(),
+            function.input_size());
+    Scope parameters;
+    for (int i = 0; i < function.input_size(); ++i)
+      parameters[function.input(i)] = i < inputs.size() ? inputs[i] : Value();
+    Importer body(frame, graph_, std::move(parameters));
+    body.import_nodes(function.node());
+    Values outputs;
+    for (const std::string& name : function.output()) outputs.push_back(body.output_named(name));
+    return outputs;
+  }
+
+  Values import_if(const proto::Node& node, const Values& inputs, const StoredAttributes& attributes) {
+    require(inputs.size() == 1, "{}: it takes 1 input, but has {}", node, inputs.size());
+    const Value condition = inputs[0];
+    const std::vector<std::string_view> names = captured_names(node);
+    if (const Tensor known = graph_.is_typed(condition) ? condition.fact().constant : Tensor();
+        known.element() == Element::boolean && known.count() == 1) {
+      const std::string_view taken = known.get<bool>(0) ? "then_branch" : "else_branch";
+      Scope captured;
+      for (const std::string_view name : names) captured[name] = scope_.at(name);
+      return within(node, [&] { return import_branch(branch_named(taken, attributes), graph_, std::move(captured)); });
+    }
+
+    If branches = within(node, [&] {
+      return If{build_branch(branch_named("then_branch", attributes), names),
+                build_branch(branch_named("else_branch", attributes), names)};
+    });
+    Values captures;
+    for (const std::string_view name : names) {
+      if (const Value capture = scope_.at(name)) captures.push_back(capture);
+    }
+    graph_.set_origins({origin_of(node)});
+    return graph_.branch(condition, std::move(branches), std::move(captures));
+  }
+
+  // A graph of its own, with an input for each captured name that is not an omitted input of a function.
+  std::shared_ptr<const Graph> build_branch(const proto::Graph& body,
+                                            const std::vector<std::string_view>& names) const {
+    auto branch = std::make_shared<Graph>();
+    Scope captured;
+    for (const std::string_view name : names) {
+      captured[name] = scope_.at(name) ? branch->add_input(std::string(name), std::nullopt) : Value();
+    }
+    const Values outputs = import_branch(body, *branch, std::move(captured));
+    for (int i = 0; i < body.output_size(); ++i) branch->add_output(body.output(i).name(), outputs[i]);
+    return branch;
+  }
+
+  Values import_branch(const proto::Graph& body, Graph& graph, Scope captured) const {
+    // A name that only the other branch captures may be defined anew in this one.
+    for_each_initializer(body, [&](std::string_view name, const auto&) { captured.erase(name); });
+    for (const proto::Node& node : body.node()) {
+      for (const std::string& name : node.output()) captured.erase(name);
+    }
+    return Importer(frame_, graph, std::move(captured)).import_graph(body);
+  }
+
+  const Frame& frame_;
+  Graph& graph_;
+  Scope scope_;
+};
+
+}  // namespace
+
+Values import_nodes(OnnxFile& file, Graph& graph, Scope scope) {
+  const Frame frame{file, opsets_of(file.model().opset_import())};
+  return Importer(frame, graph, std::move(scope)).import_graph(file.model().graph());
+}
+
+void check_opsets(const Opsets& opsets) {
+  const auto standard = opsets.find("");
+  if (standard == opsets.end() || (standard->second >= oldest_opset && standard->second <= newest_opset)) return;
+  fail(ErrorCode::unsupported, "opset {} is not supported; sprat runs opsets {} to {}", standard->second, oldest_opset,
+       newest_opset);
+}
+
+}  // namespace sprat
