@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sprat_runtime STATIC ${sources})
+target_link_libraries(sprat_runtime PUBLIC sprat_backends sprat_graph sprat_serialization)
+
+add_subdirectory(api)

@@ -1,0 +1,54 @@
+// What a device gives the runtime: a step for each node.
+#pragma once
+
+#include <optional>
+
+#include "backends/binder.hpp"
+#include "ops/fused.hpp"
+
+namespace sprat {
+
+// A node as a kernel sees it at load, when sizes may still be symbolic.
+struct Problem {
+  Op op;  // Of a Fused node with a head, the head.
+  Facts inputs;
+  Fact output;
+  // Applies to the result of `op`. Its other operands are the last inputs.
+  std::optional<Program> epilogue;
+  // The result must round as a plain sum of products does.
+  bool plain_arithmetic = false;
+
+  template <class T>
+  const T* as() const {
+    return op.as<T>();
+  }
+  // Null unless it computes in f32.
+  template <class T>
+  const T* as_f32() const {
+    return inputs.front().element == Element::f32 ? op.as<T>() : nullptr;
+  }
+};
+
+// Immutable, and shared by all threads that run the model.
+struct Step {
+  std::function<void(Binder&)> bind;
+  // The constant inputs of which the step keeps its own copy. The runtime lets go of them.
+  InputSet packed;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Empty only for a problem with an epilogue, which the runtime then runs as a step of its own.
+  virtual std::optional<Step> compile(const Problem& problem) = 0;
+  // Ends a series of `compile` calls, during which constants were alive and could be told apart by address.
+  virtual void finish_compiling() = 0;
+  virtual Task copy(const View& from, const View& to) const = 0;
+  virtual size_t weight_bytes() const = 0;
+};
+
+// The step of an operator that only reshapes or moves elements, on any device: a view if possible, or else copies.
+Step movement_step(const Op& op);
+
+}  // namespace sprat

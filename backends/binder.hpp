@@ -1,0 +1,79 @@
+// Binding: a step, told the concrete sizes of a run, chooses its layouts and algorithm and adds the tasks to run.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "backends/executor.hpp"
+#include "backends/layout.hpp"
+#include "ops/core/fact.hpp"
+
+namespace sprat {
+
+// Memory whose address is settled after binding, and may change between runs.
+struct Buffer {
+  std::byte* data = nullptr;
+  int planned = -1;  // Its number in the memory plan, if it has one.
+};
+
+struct View : Strided {
+  Element element = Element::f32;
+  Buffer* buffer = nullptr;
+
+  // The same memory, seen through another layout.
+  View as(Strided layout) const { return {std::move(layout), element, buffer}; }
+
+  // Only a running task may ask.
+  std::byte* bytes() const { return buffer->data + offset * static_cast<int64_t>(size_of(element)); }
+  template <class T = float>
+  T* data() const {
+    return reinterpret_cast<T*>(buffer->data) + offset;
+  }
+
+  bool operator==(const View& other) const { return buffer == other.buffer && Strided::operator==(other); }
+};
+
+// Owns no threads and no memory, and allocates nothing when it runs.
+struct Task {
+  std::string_view kernel;
+  double flops = 0;
+  size_t scratch_bytes = 0;  // For each thread.
+  std::function<void(const Workspace&)> run;
+};
+
+// What a step sees while it binds. A step whose output is empty is not bound at all.
+class Binder {
+ public:
+  virtual ~Binder() = default;
+
+  // Concrete. The inputs that the operator's shape rule reads are constants.
+  virtual Facts facts() const = 0;
+  virtual const Extents& output_extents() const = 0;
+  virtual int threads() const = 0;
+
+  // As it lies.
+  virtual View input(int index) const = 0;
+  // As it lies if that fits, or else a copy, which later steps may read too.
+  virtual View input(int index, const Extents& order, Fit fit) = 0;
+  // Under a loose fit, this may be the output's place inside a Concat that follows.
+  virtual View output(const Extents& order, Fit fit) = 0;
+  // Makes the output a view of an input or a temporary.
+  virtual void alias(const View& view) = 0;
+  // Dense, and alive for this step only.
+  virtual View temporary(Element element, const Extents& extents, const Extents& order) = 0;
+  // Promises that each element of this input is read before the matching element of the output is written.
+  virtual void may_overwrite(const View& input) = 0;
+
+  virtual void add(Task task) = 0;
+  virtual void copy(const View& from, const View& to) = 0;
+
+  View floats(const Extents& extents) { return temporary(Element::f32, extents, all_axes(extents.rank())); }
+
+  View copied(const View& from, const Extents& order) {
+    View to = temporary(from.element, from.extents, order);
+    copy(from, to);
+    return to;
+  }
+};
+
+}  // namespace sprat

@@ -1,0 +1,40 @@
+#include "backends/cpu/backend.hpp"
+
+#include "backends/cpu/copy.hpp"
+#include "backends/cpu/kernel.hpp"
+#include "ops/core/log.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(const Cpu& cpu, Executor& executor) : device_{cpu, executor} {}
+
+  std::optional<Step> compile(const Problem& problem) override {
+    for (Kernel* kernel : kernels) {
+      Offer offer = kernel(problem, device_);
+      if (auto* step = std::get_if<Step>(&offer)) return std::move(*step);
+      if (const auto reason = std::get<Decline>(offer).reason; !reason.empty() && is_logged(LogLevel::debug)) {
+        log(LogLevel::debug, text("a kernel declines {} to {}: {}", problem.op.name(), problem.output, reason));
+      }
+    }
+    if (problem.epilogue) return std::nullopt;
+    return reference_step(problem.op);
+  }
+
+  void finish_compiling() override { device_.weights.forget_constants(); }
+  Task copy(const View& from, const View& to) const override { return copy_task(from, to); }
+  size_t weight_bytes() const override { return device_.weights.bytes(); }
+
+ private:
+  Device device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor) {
+  return std::make_unique<CpuBackend>(cpu, executor);
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,112 @@
+#include "backends/cpu/copy.hpp"
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+#include "backends/cpu/nest.hpp"
+#include "backends/cpu/parallel.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+PlaneCopy part_of(PlaneCopy plane, Interval rows, Interval columns, int64_t size) {
+  plane.from += (rows.begin * plane.from_row_stride + columns.begin * plane.from_column_stride) * size;
+  plane.to += (rows.begin * plane.to_row_stride + columns.begin * plane.to_column_stride) * size;
+  plane.rows = rows.size();
+  plane.columns = columns.size();
+  return plane;
+}
+
+template <int64_t Size>
+void copy_elements(PlaneCopy plane) {
+  if (plane.columns < std::min<int64_t>(plane.rows, 8)) {  // The longer loop goes inside.
+    std::swap(plane.rows, plane.columns);
+    std::swap(plane.from_row_stride, plane.from_column_stride);
+    std::swap(plane.to_row_stride, plane.to_column_stride);
+  }
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    const std::byte* from = plane.from + row * plane.from_row_stride * Size;
+    std::byte* to = plane.to + row * plane.to_row_stride * Size;
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < plane.columns; ++column) {
+      std::memcpy(to + column * plane.to_column_stride * Size, from + column * plane.from_column_stride * Size, Size);
+    }
+  }
+}
+
+// Of four-byte elements whose source is contiguous down the rows and whose target is contiguous along them.
+void transpose_words(const PlaneCopy& plane) {
+  const hn::Full128<uint8_t> bytes;
+  const hn::Full128<uint32_t> words;
+  const hn::Full128<uint64_t> pairs;
+  const int64_t rows = plane.rows / 4 * 4;
+  const int64_t columns = plane.columns / 4 * 4;
+  const int64_t from_pitch = plane.from_column_stride * 4;
+  const int64_t to_pitch = plane.to_row_stride * 4;
+  for (int64_t row = 0; row < rows; row += 4) {
+    for (int64_t column = 0; column < columns; column += 4) {
+      const auto* from = reinterpret_cast<const uint8_t*>(plane.from) + column * from_pitch + row * 4;
+      auto* to = reinterpret_cast<uint8_t*>(plane.to) + row * to_pitch + column * 4;
+      const auto load = [&](int i) { return BitCast(words, LoadU(bytes, from + i * from_pitch)); };
+      const auto store = [&](int i, auto left, auto right) {
+        StoreU(BitCast(bytes, InterleaveLower(pairs, BitCast(pairs, left), BitCast(pairs, right))), bytes,
+               to + i * to_pitch);
+        StoreU(BitCast(bytes, InterleaveUpper(pairs, BitCast(pairs, left), BitCast(pairs, right))), bytes,
+               to + (i + 1) * to_pitch);
+      };
+      const std::array v{load(0), load(1), load(2), load(3)};
+      store(0, InterleaveLower(words, v[0], v[1]), InterleaveLower(words, v[2], v[3]));
+      store(2, InterleaveUpper(words, v[0], v[1]), InterleaveUpper(words, v[2], v[3]));
+    }
+  }
+  copy_elements<4>(part_of(plane, {0, rows}, {columns, plane.columns}, 4));
+  copy_elements<4>(part_of(plane, {rows, plane.rows}, {0, plane.columns}, 4));
+}
+
+}  // namespace
+
+void copy_plane(const PlaneCopy& plane, size_t element_size) {
+  const auto size = static_cast<int64_t>(element_size);
+  if (plane.from_column_stride == 1 && plane.to_column_stride == 1 && plane.columns >= 4) {
+    for (int64_t row = 0; row < plane.rows; ++row) {
+      std::memcpy(plane.to + row * plane.to_row_stride * size, plane.from + row * plane.from_row_stride * size,
+                  plane.columns * size);
+    }
+  } else if (size == 4) {
+    plane.from_row_stride == 1 && plane.to_column_stride == 1 ? transpose_words(plane) : copy_elements<4>(plane);
+  } else if (size == 8) {
+    copy_elements<8>(plane);
+  } else {
+    size == 2 ? copy_elements<2>(plane) : copy_elements<1>(plane);
+  }
+}
+
+Task copy_task(const View& from, const View& to) {
+  constexpr int64_t block_elements = 4096;
+  constexpr int64_t transposed_columns = 32;  // Each is read from a cache line of its own.
+  Nest nest(std::array<Strided, 2>{from, to}, order_of(to));
+  const Nest::Loop columns = nest.pop();
+  const bool gathers = columns.strides[0] > 1;
+  const Nest::Loop rows = gathers ? nest.pop_contiguous(0) : nest.pop();
+  const int64_t most_columns = gathers ? std::max(transposed_columns, block_elements / rows.count) : block_elements;
+  const Blocks blocks(std::move(nest), rows, columns, block_elements, most_columns);
+  const double cycles = static_cast<double>(to.count()) * (gathers ? 1 : 0.25);
+
+  return {.kernel = "copy", .run = [=](const Workspace& workspace) {
+            const auto size = static_cast<int64_t>(size_of(to.element));
+            parallel(workspace.executor, cycles, blocks.count(), [&](Interval share, int) {
+              for (int64_t i = share.begin; i < share.end; ++i) {
+                const Blocks::Block block = blocks[i];
+                copy_plane({from.bytes() + block.offsets[0] * size, blocks.rows().strides[0],
+                            blocks.columns().strides[0], to.bytes() + block.offsets[1] * size, blocks.rows().strides[1],
+                            blocks.columns().strides[1], block.rows, block.columns},
+                           size);
+              }
+            });
+          }};
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,46 @@
+#include "backends/cpu/cpu.hpp"
+
+#include <hwy/targets.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "backends/cpu/simd/gemm.hpp"
+#include "ops/core/error.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+constexpr std::array<std::string_view, 3> isa_names{"baseline", "avx2", "avx512"};
+
+Isa widest_supported() {
+  const int64_t targets = hwy::SupportedTargets();
+  if ((targets & HWY_AVX3) != 0) return Isa::avx512;
+  return (targets & HWY_AVX2) != 0 ? Isa::avx2 : Isa::baseline;
+}
+
+// Some virtual machines report no caches.
+int64_t cache_bytes(int level, int64_t least) { return std::max<int64_t>(sysconf(level), least); }
+
+}  // namespace
+
+std::string_view name_of(Isa isa) { return isa_names.at(static_cast<size_t>(isa)); }
+
+Isa best_isa() {
+  static const Isa widest = widest_supported();
+  const char* cap = std::getenv("SPRAT_ISA");
+  if (cap == nullptr || *cap == '\0') return widest;
+  const auto* found = std::ranges::find(isa_names, cap);
+  require(found != isa_names.end(), "SPRAT_ISA is '{}', but must be baseline, avx2 or avx512", cap);
+  return std::min(widest, static_cast<Isa>(found - isa_names.begin()));
+}
+
+Cpu Cpu::with(Isa isa) {
+  static const int64_t l1 = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+  static const int64_t l2 = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 256 << 10);
+  return {.isa = isa, .gemm = &gemm_leaves(isa), .l1_bytes = l1, .l2_bytes = l2};
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,51 @@
+// The CPU's kernels. Each looks at a problem, and offers a step or says why not.
+#pragma once
+
+#include <variant>
+
+#include "backends/backend.hpp"
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/weights.hpp"
+
+namespace sprat::cpu {
+
+// All of it outlives the steps.
+struct Device {
+  Cpu cpu;
+  Executor& executor;
+  Weights weights;
+};
+
+// With no reason, the problem is of another operator altogether.
+struct Decline {
+  std::string_view reason;
+};
+
+using Offer = std::variant<Decline, Step>;
+using Kernel = Offer(const Problem& problem, Device& device);
+
+Kernel pointwise_kernel;
+Kernel cast_kernel;
+Kernel gather_kernel;
+Kernel matmul_kernel;
+Kernel attention_kernel;
+Kernel depthwise_kernel;
+Kernel conv_kernel;
+Kernel upsampling_conv_kernel;
+Kernel onednn_conv_kernel;
+Kernel pool_kernel;
+Kernel resize_kernel;
+Kernel reduce_kernel;
+Kernel normalize_kernel;
+Kernel softmax_kernel;
+
+// In order of preference. What all decline runs on the operator's reference.
+inline constexpr std::array kernels{
+    pointwise_kernel, cast_kernel,   gather_kernel,          matmul_kernel,      attention_kernel,
+    depthwise_kernel, conv_kernel,   upsampling_conv_kernel, onednn_conv_kernel, pool_kernel,
+    resize_kernel,    reduce_kernel, normalize_kernel,       softmax_kernel,
+};
+
+Step reference_step(const Op& op);
+
+}  // namespace sprat::cpu

@@ -1,0 +1,107 @@
+// 1-D and 2-D convolution as a matrix product whose rows are the input pixels, read in place.
+
+#include "ops/conv.hpp"
+
+#include "backends/cpu/gemm.hpp"
+#include "backends/cpu/image.hpp"
+#include "backends/cpu/winograd.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+// [groups, taps, input channels, output channels], as the packer wants it.
+Strided packing_layout(const Strided& weights, int64_t groups) {
+  const int64_t taps = count_of(Extents(weights.extents.begin() + 2, weights.extents.end()));
+  Strided layout = Strided::dense({groups, weights.extents[0] / groups, weights.extents[1], taps});
+  layout.offset = weights.offset;
+  return layout.permuted({0, 3, 2, 1});
+}
+
+// A copy, channels last, with the pads written out.
+View padded(Binder& binder, const View& input, const Window& window) {
+  static constinit float zero = 0;
+  static Buffer zeros{reinterpret_cast<std::byte*>(&zero)};
+  Extents extents = input.extents;
+  for (int axis = 0; axis < window.rank(); ++axis)
+    extents[2 + axis] += window.pads_before[axis] + window.pads_after[axis];
+  const View copy = binder.temporary(Element::f32, extents, channels_last(input.rank()));
+  Strided inside = copy;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t before = window.pads_before[axis];
+    const int64_t size = input.extents[2 + axis];
+    for (const Strided& pad :
+         {inside.sliced(2 + axis, 0, before), inside.sliced(2 + axis, before + size, window.pads_after[axis])}) {
+      binder.copy({Strided{}.broadcast_to(pad.extents), Element::f32, &zeros}, copy.as(pad));
+    }
+    inside = inside.sliced(2 + axis, before, size);
+  }
+  binder.copy(input, copy.as(inside));
+  return copy;
+}
+
+// With few channels, one tap is too short a run for the leaves. Once the pads are written out, a whole row of the
+// kernel is one run, and counts as one tap.
+WindowedImage with_rows_as_taps(Binder& binder, Window window) {
+  const View input = binder.input(0);
+  window = window.resolved(input.extents);
+  const View copy = padded(binder, input, window);
+  window.pads_before = window.pads_after = Extents(window.rank(), 0);
+  WindowedImage image(copy, window, binder.output_extents());
+  image.channels *= std::exchange(image.across.taps, 1);
+  return image;
+}
+
+WindowedImage arrange(Binder& binder, const Conv& conv) {
+  constexpr int64_t short_run = 8;
+  const Fact& input = binder.facts()[0];
+  const Window& window = conv.window;
+  if (conv.groups == 1 && input.dim(1).value() < short_run && window.kernel.back() > 1 &&
+      window.dilations.back() == 1) {
+    return with_rows_as_taps(binder, window);
+  }
+  return {binder.input(0, channels_last(input.rank()), Fit::lanes), window, binder.output_extents()};
+}
+
+void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,
+          const std::optional<Program>& program, Winograd* winograd = nullptr) {
+  const WindowedImage image = arrange(binder, conv);
+  Epilogue epilogue(cpu.isa, binder, program, {channels_last(binder.output_extents().rank())});
+  if (winograd != nullptr && winograd->suits(image)) return binder.add(winograd->task(image, std::move(epilogue), binder.threads()));
+
+  const int64_t depth = image.channels / conv.groups;
+  Gemm gemm{
+      .kernel = "conv",
+      .batches = conv.groups,
+      .rows = image.pixels(),
+      .segments = image.taps(),
+      .right = weights,
+      .locate = [=, zeros = std::vector<float>(depth)](
+                    int64_t group, Interval pixels,
+                    const float** starts) { image.locate(pixels, group * depth, zeros.data(), starts); },
+      .product = [columns = weights.shape.columns](int64_t group) { return Gemm::Product{group, 0, group * columns}; },
+  };
+  binder.add(gemm_task(cpu, binder.threads(), std::move(gemm), std::move(epilogue)));
+}
+
+}  // namespace
+
+Offer conv_kernel(const Problem& problem, Device& device) {
+  const auto* conv = problem.as_f32<Conv>();
+  if (conv == nullptr) return {};
+  if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
+  if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
+    const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups));
+    std::shared_ptr<Winograd> winograd;
+    if (Winograd::can_run(*conv) && !problem.plain_arithmetic) winograd = std::make_shared<Winograd>(device, packed[0]);
+    return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
+                  bind_conv(binder, cpu, op, packed, program, winograd.get());
+                },
+                InputSet{0b10}};
+  }
+  return Step{[&cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
+    const View weights = binder.input(1, all_axes(binder.facts()[1].rank()), Fit::dense);
+    bind_conv(binder, cpu, op, pack_each_run(cpu, binder, weights.as(packing_layout(weights, op.groups))), program);
+  }};
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,103 @@
+// 1-D and 2-D pools, channels last.
+
+#include "ops/pool.hpp"
+
+#include "backends/cpu/image.hpp"
+#include "backends/cpu/kernel.hpp"
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/lanewise.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+// A window is folded down its rows and then along them, so neighbouring windows share the first half of the work.
+class Pooler {
+ public:
+  Pooler(Isa isa, const Pool& pool, const View& input, const View& output)
+      : image_(input, pool.window, output.extents),
+        output_(output),
+        kind_(pool.kind),
+        fold_(lanewise_leaves(isa).fold_together.at(
+            static_cast<size_t>(kind_ == Pool::Kind::max ? Fold::max : Fold::sum))) {
+    const Extents pads_after = pool.window.resolved(input.extents).pads_after;
+    pad_right_ = pads_after.back();
+    pad_below_ = pads_after.rank() == 2 ? pads_after.front() : 0;
+    pixel_pitch_ =
+        output.permuted(channels_last(output.rank())).reshaped({image_.pixels(), image_.channels}).value().strides[0];
+  }
+
+  int64_t lines() const { return image_.batch * image_.down.output; }
+  double cycles() const { return static_cast<double>(image_.pixels() * (image_.channels + 64) * image_.taps()) / 8; }
+  size_t scratch_bytes() const {
+    return Scratch::bytes_for<float>(line_floats()) + Scratch::bytes_for<float*>(most_taps());
+  }
+
+  void pool_line(int64_t line, Scratch scratch) const {
+    const Slide& down = image_.down;
+    const Slide& across = image_.across;
+    auto* folded = scratch.take<float>(line_floats());
+    auto* taps = scratch.take<const float*>(most_taps());
+    const int64_t y = line % down.output;
+    const Interval rows = down.taps_inside(y);
+    for (int64_t tap = rows.begin; tap < rows.end; ++tap) {
+      taps[tap - rows.begin] = image_.image(line / down.output) + down.position(y, tap) * down.pitch;
+    }
+    // Without gaps between pixels, the whole line is one run.
+    const bool contiguous = across.pitch == image_.channels;
+    for (int64_t x = 0; x < (contiguous ? 1 : across.input); ++x) {
+      fold_(taps, rows.size(), contiguous ? line_floats() : image_.channels, 1, folded + x * image_.channels);
+      for (const float*& tap : std::span(taps, rows.size())) tap += across.pitch;
+    }
+    const int64_t row_count = counted(down, y, pad_below_);
+    for (int64_t x = 0; x < across.output; ++x) {
+      const Interval columns = across.taps_inside(x);
+      for (int64_t tap = columns.begin; tap < columns.end; ++tap) {
+        taps[tap - columns.begin] = folded + across.position(x, tap) * image_.channels;
+      }
+      const float scale =
+          kind_ == Pool::Kind::max ? 1 : 1 / static_cast<float>(row_count * counted(across, x, pad_right_));
+      fold_(taps, columns.size(), image_.channels, scale, output_.data() + (line * across.output + x) * pixel_pitch_);
+    }
+  }
+
+ private:
+  int64_t line_floats() const { return image_.across.input * image_.channels; }
+  int64_t most_taps() const {
+    return std::max(std::min(image_.down.taps, image_.down.input), std::min(image_.across.taps, image_.across.input));
+  }
+  // The taps that an average divides by.
+  int64_t counted(const Slide& slide, int64_t at, int64_t pad_after) const {
+    const bool with_pads = kind_ == Pool::Kind::average_with_pads;
+    return (with_pads ? slide.taps_within(at, {-slide.pad, slide.input + pad_after}) : slide.taps_inside(at)).size();
+  }
+
+  WindowedImage image_;
+  View output_;
+  Pool::Kind kind_;
+  decltype(LanewiseLeaves::fold_together)::value_type fold_;
+  int64_t pad_right_;
+  int64_t pad_below_;
+  int64_t pixel_pitch_;
+};
+
+}  // namespace
+
+Offer pool_kernel(const Problem& problem, Device& device) {
+  const auto* pool = problem.as_f32<Pool>();
+  if (pool == nullptr || problem.epilogue) return {};
+  if (pool->window.rank() > 2) return Decline{"more than two spatial axes"};
+  return Step{[isa = device.cpu.isa, op = *pool](Binder& binder) {
+    const Extents order = channels_last(binder.output_extents().rank());
+    const View input = binder.input(0, order, Fit::lanes);
+    const Pooler pooler(isa, op, input, binder.output(order, Fit::rows));
+    binder.add({.kernel = "pool", .scratch_bytes = pooler.scratch_bytes(), .run = [=](const Workspace& workspace) {
+                  parallel(workspace.executor, pooler.cycles(), pooler.lines(), [&](Interval lines, int thread) {
+                    for (int64_t line = lines.begin; line < lines.end; ++line) {
+                      pooler.pool_line(line, Scratch(workspace.scratch(thread)));
+                    }
+                  });
+                }});
+  }};
+}
+
+}  // namespace sprat::cpu

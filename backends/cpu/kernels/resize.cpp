@@ -1,0 +1,103 @@
+// Resizing of images, channels last: down the rows first, then along them.
+
+#include "ops/resize.hpp"
+
+#include <cstring>
+
+#include "backends/cpu/kernel.hpp"
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/lanewise.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+// One axis's taps, as the leaves want them.
+struct Resampler {
+  Resampler(Isa isa, Taps taps)
+      : width(taps.width),
+        sources(std::move(taps.sources)),
+        weights(taps.weights.begin(), taps.weights.end()),
+        blend(lanewise_leaves(isa).blend) {}
+
+  bool only_picks() const {
+    return width == 1 && std::ranges::all_of(weights, [](float weight) { return weight == 1; });
+  }
+
+  // Makes output `at` from inputs of `length` floats that lie `pitch` apart.
+  void resample(int64_t at, const float* inputs, int64_t pitch, int64_t length, const float** rows, float* to) const {
+    for (int64_t tap = 0; tap < width; ++tap) rows[tap] = inputs + sources[at * width + tap] * pitch;
+    blend(rows, &weights[at * width], width, length, to);
+  }
+
+  int64_t width;
+  std::vector<int64_t> sources;
+  std::vector<float> weights;
+  decltype(LanewiseLeaves::blend) blend;
+};
+
+// The tensors are [images, channels, height, width]. Each line of the input is contiguous.
+Task resize_task(const View& input, const View& output, const Resampler& down, const Resampler& across) {
+  const int64_t channels = input.extents[1];
+  const int64_t line_floats = input.extents[3] * channels;
+  const int64_t most_taps = std::max(down.width, across.width);
+  const size_t scratch_bytes = Scratch::bytes_for<float>(line_floats) + Scratch::bytes_for<float*>(most_taps);
+  const double cycles = static_cast<double>(output.count() / channels * (channels + 32) * across.width) / 4;
+  const bool picks_lines = down.only_picks();
+  const bool picks_pixels = across.only_picks();
+
+  return {"resize", 0, scratch_bytes, [=](const Workspace& workspace) {
+            const int64_t height = output.extents[2];
+            const auto resize_line = [&](int64_t image, int64_t y, Scratch scratch) {
+              auto* blended = scratch.take<float>(line_floats);
+              auto* rows = scratch.take<const float*>(most_taps);
+              const float* lines = input.data() + image * input.strides[0];
+              if (!picks_lines) down.resample(y, lines, input.strides[2], line_floats, rows, blended);
+              const float* line = picks_lines ? lines + down.sources[y] * input.strides[2] : blended;
+              float* to = output.data() + image * output.strides[0] + y * output.strides[2];
+              for (int64_t x = 0; x < output.extents[3]; ++x, to += output.strides[3]) {
+                if (picks_pixels) {
+                  std::memcpy(to, line + across.sources[x] * channels, channels * sizeof(float));
+                } else {
+                  across.resample(x, line, channels, channels, rows, to);
+                }
+              }
+            };
+            parallel(workspace.executor, cycles, output.extents[0] * height, [&](Interval lines, int thread) {
+              for (int64_t line = lines.begin; line < lines.end; ++line) {
+                resize_line(line / height, line % height, Scratch(workspace.scratch(thread)));
+              }
+            });
+          }};
+}
+
+// A signal becomes an image of one row.
+View as_image(const View& view) {
+  const Extents& sizes = view.extents;
+  return view.rank() == 4 ? view : view.as(view.reshaped({sizes[0], sizes[1], 1, sizes[2]}).value());
+}
+
+void bind_resize(Binder& binder, Isa isa, const Resize& op) {
+  const int rank = binder.output_extents().rank();
+  std::vector<Taps> taps;
+  taps.reserve(rank);
+  for (int axis = 0; axis < rank; ++axis) taps.push_back(op.taps(binder.facts(), axis));
+  const auto keeps = [&](int axis) { return taps[axis].is_identity(binder.facts()[0].dim(axis).value()); };
+  if (!keeps(0) || !keeps(1) || std::ranges::any_of(taps, [](const Taps& axis) { return !axis.outside.empty(); })) {
+    return reference_step(op).bind(binder);
+  }
+  const View input = binder.input(0, channels_last(rank), Fit::dense);
+  const View output = binder.output(channels_last(rank), Fit::lanes);
+  const Resampler down(isa, rank == 4 ? std::move(taps[2]) : Taps{.sources = {0}, .weights = {1}});
+  binder.add(resize_task(as_image(input), as_image(output), down, Resampler(isa, std::move(taps.back()))));
+}
+
+}  // namespace
+
+Offer resize_kernel(const Problem& problem, Device& device) {
+  const auto* resize = problem.as_f32<Resize>();
+  if (resize == nullptr || problem.epilogue) return {};
+  if (problem.inputs[0].rank() != 3 && problem.inputs[0].rank() != 4) return Decline{"neither a signal nor an image"};
+  return Step{[isa = device.cpu.isa, op = *resize](Binder& binder) { bind_resize(binder, isa, op); }};
+}
+
+}  // namespace sprat::cpu

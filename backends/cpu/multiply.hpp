@@ -1,0 +1,23 @@
+// One thread's matrix product: rows read in place, times packed panels.
+#pragma once
+
+#include "backends/cpu/panels.hpp"
+#include "backends/cpu/simd/gemm.hpp"
+
+namespace sprat::cpu {
+
+// The scratch memory that `multiply` needs for up to this many rows.
+size_t multiply_scratch_bytes(const Panels& right, int64_t rows);
+
+// Computes the columns of these panels; `finish` is at column 0. Where enough of the left operand is zero, it skips the
+// zeros, which changes no bit of the result.
+void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
+              std::byte* scratch);
+
+// The table of a plain matrix, kept in `starts`.
+inline RowTable rows_of(const float* matrix, int64_t pitch, int64_t rows, int64_t depth, const float** starts) {
+  for (int64_t row = 0; row < rows; ++row) starts[row] = matrix + row * pitch;
+  return {starts, rows, 1, depth};
+}
+
+}  // namespace sprat::cpu

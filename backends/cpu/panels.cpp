@@ -1,0 +1,161 @@
+#include "backends/cpu/panels.hpp"
+
+#include <atomic>
+#include <bit>
+
+#include "backends/cpu/copy.hpp"
+#include "backends/cpu/nest.hpp"
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/gemm.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+// Cycles for one row and one step of the depth, with two multipliers and two load ports.
+double panel_cost(const GemmLeaves& leaves, int64_t vectors) {
+  const double rows = leaves.widths[vectors - 1].tile_rows;
+  const auto products = static_cast<double>(vectors);
+  const double loads = 1 + products / rows;
+  return (std::max(products, loads) + 0.05 * loads) / 2;
+}
+
+bool all_finite(const float* values, int64_t count) {
+  constexpr int group = 4;  // Divides every width, and lets the compiler use vectors.
+  std::array<uint32_t, group> carries{};
+  for (int64_t i = 0; i < count; i += group) {
+    for (int j = 0; j < group; ++j) carries[j] |= (std::bit_cast<uint32_t>(values[i + j]) & 0x7F800000) + 0x00800000;
+  }
+  return ((carries[0] | carries[1] | carries[2] | carries[3]) >> 31) == 0;
+}
+
+// Packing, cut along the source's outer axis so that each piece reads one compact region of it.
+class Packer {
+ public:
+  Packer(const Cpu& cpu, const Strided& layout)
+      : matrices_(std::span(&layout, 1), all_axes(layout.rank() - 3)),
+        segments_(loop(layout, 3)),
+        depth_(loop(layout, 2)),
+        columns_(loop(layout, 1)),
+        shape_(Panels::shaped(cpu, segments_.count * depth_.count, columns_.count)),
+        cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]) {}
+
+  const Panels& shape() const { return shape_; }
+  int64_t floats() const { return matrices_.count() * shape_.floats(); }
+  int64_t pieces() const { return matrices_.count() * pieces_a_matrix(); }
+
+  // The offset of the first element that a piece reads.
+  int64_t start_of(int64_t piece) const {
+    const int64_t step = cuts_depth_ ? rows_a_piece * depth_.strides[0] : shape_.width * columns_.strides[0];
+    return matrices_.offsets(piece / pieces_a_matrix())[0] + piece % pieces_a_matrix() * step;
+  }
+
+  // Calls `filled(values, count)` on all that it wrote.
+  template <class Filled>
+  void pack(int64_t piece, const std::byte* source, const PackedMatrices& target, Filled filled) const {
+    const int64_t matrix = piece / pieces_a_matrix();
+    const int64_t cut = piece % pieces_a_matrix();
+    const Interval rows = cuts_depth_ ? Interval{cut * rows_a_piece, std::min(depth_.count, (cut + 1) * rows_a_piece)}
+                                      : Interval{0, depth_.count};
+    const Interval panels = cuts_depth_ ? Interval{0, shape_.count()} : Interval{cut, cut + 1};
+    const Panels packed = target[matrix];
+    for (int64_t p = panels.begin; p < panels.end; ++p) {
+      for (int64_t segment = 0; segment < segments_.count; ++segment) {
+        const int64_t first = segment * depth_.count + rows.begin;
+        const int64_t offset =
+            matrices_.offsets(matrix)[0] + segment * segments_.strides[0] + rows.begin * depth_.strides[0];
+        packed.fill({first, first + rows.size()}, {p, p + 1}, source + offset * static_cast<int64_t>(sizeof(float)),
+                    depth_.strides[0], columns_.strides[0]);
+        filled(packed.panel(p) + first * packed.width_of(p), rows.size() * packed.width_of(p));
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t rows_a_piece = 16;
+
+  static Nest::Loop loop(const Strided& layout, int from_end) {
+    return {layout.extents[layout.rank() - from_end], {layout.strides[layout.rank() - from_end]}};
+  }
+  int64_t pieces_a_matrix() const { return cuts_depth_ ? divide_up(depth_.count, rows_a_piece) : shape_.count(); }
+
+  Nest matrices_;
+  Nest::Loop segments_;
+  Nest::Loop depth_;
+  Nest::Loop columns_;
+  Panels shape_;
+  bool cuts_depth_;
+};
+
+// So that a mapped constant and its packed copy are never both wholly in memory.
+void evict_floats(const Tensor& constant, Interval floats) {
+  if (!constant.is_mapped() || floats.size() <= 0) return;
+  std::byte* first = constant.bytes() + floats.begin * static_cast<int64_t>(sizeof(float));
+  Tensor::mapped(Element::f32, {floats.size()}, {std::shared_ptr<void>(), first}).evict();
+}
+
+}  // namespace
+
+Panels Panels::shaped(const Cpu& cpu, int64_t depth, int64_t columns) {
+  const GemmLeaves& leaves = *cpu.gemm;
+  const int64_t vectors = divide_up(columns, leaves.lanes);
+  const auto cost = [&](int64_t each) {
+    return static_cast<double>(vectors / each) * panel_cost(leaves, each) +
+           (vectors % each == 0 ? 0 : panel_cost(leaves, vectors % each));
+  };
+  int64_t best = 1;
+  for (int64_t each = 2; each <= GemmLeaves::max_panel_vectors && leaves.widths[each - 1].tile_rows > 0; ++each) {
+    if (cost(each) < cost(best)) best = each;
+  }
+  return {.depth = depth, .columns = columns, .width = best * leaves.lanes, .lanes = leaves.lanes};
+}
+
+void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64_t row_stride,
+                  int64_t column_stride) const {
+  for (int64_t index = panels.begin; index < panels.end; ++index) {
+    const Interval used = columns_of({index, index + 1});
+    const int64_t pitch = width_of(index);
+    float* target = panel(index) + rows.begin * pitch;
+    if (used.size() < pitch) std::fill_n(target, rows.size() * pitch, 0.0F);
+    copy_plane({source + used.begin * column_stride * static_cast<int64_t>(sizeof(float)), row_stride, column_stride,
+                reinterpret_cast<std::byte*>(target), pitch, 1, rows.size(), used.size()},
+               sizeof(float));
+  }
+}
+
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout) {
+  return *device.weights.shared(constant, text("panels {} {}", layout.extents, layout.strides), [&] {
+    const Packer packer(device.cpu, layout);
+    PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
+    std::atomic<bool> finite = true;
+    const auto check = [&](const float* values, int64_t count) {
+      if (!all_finite(values, count)) finite = false;
+    };
+    parallel(device.executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
+      for (int64_t piece = pieces.begin; piece < pieces.end; ++piece)
+        packer.pack(piece, constant.bytes(), packed, check);
+      constexpr int64_t large = 4 << 20;  // Each eviction interrupts the other threads.
+      if (constant.count() > large) {
+        evict_floats(constant, {packer.start_of(pieces.begin), packer.start_of(pieces.end - 1)});
+      }
+    });
+    constant.evict();
+    packed.shape.finite = finite;
+    return packed;
+  });
+}
+
+PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout) {
+  const Packer packer(cpu, layout);
+  const PackedMatrices packed{packer.shape(), binder.floats({packer.floats()}).buffer};
+  binder.add({.kernel = "pack", .run = [=](const Workspace& workspace) {
+                const double cycles = 0.5 * static_cast<double>(packer.floats());
+                parallel(workspace.executor, cycles, packer.pieces(), [&](Interval pieces, int) {
+                  for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
+                    packer.pack(piece, layout.bytes(), packed, [](const float*, int64_t) {});
+                  }
+                });
+              }});
+  return packed;
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,54 @@
+// The right operand of a matrix product, packed into panels of a few vectors' width.
+#pragma once
+
+#include "backends/cpu/kernel.hpp"
+
+namespace sprat::cpu {
+
+// Each panel is [depth][width], and one follows another. The last is only as many vectors wide as it needs, with zeros
+// in its spare lanes. The format depends on neither the number of rows nor the algorithm.
+struct Panels {
+  float* data = nullptr;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  int64_t width = 0;
+  int64_t lanes = 0;
+  bool finite = false;  // Known to be, so that a zero times any element is zero.
+
+  // With the width that multiplies fastest, and no data yet.
+  static Panels shaped(const Cpu& cpu, int64_t depth, int64_t columns);
+
+  int64_t count() const { return divide_up(columns, width); }
+  int64_t floats() const { return depth * round_up(columns, lanes); }
+  float* panel(int64_t index) const { return data + index * depth * width; }
+  Interval columns_of(Interval panels) const { return {panels.begin * width, std::min(columns, panels.end * width)}; }
+  int64_t width_of(int64_t index) const { return round_up(columns_of({index, index + 1}).size(), lanes); }
+
+  Panels at(float* address) const {
+    Panels moved = *this;
+    moved.data = address;
+    return moved;
+  }
+
+  // Fills these rows of these panels. `source` is the first of the rows, and need not be aligned.
+  void fill(Interval rows, Interval panels, const std::byte* source, int64_t row_stride, int64_t column_stride) const;
+};
+
+// A series of packed matrices of one shape.
+struct PackedMatrices {
+  Panels shape;
+  const Buffer* buffer = nullptr;
+
+  Panels operator[](int64_t index) const {
+    return shape.at(reinterpret_cast<float*>(buffer->data) + index * shape.floats());
+  }
+};
+
+// In both, `layout` is [matrices..., segments, depth, columns], and the segments together make a matrix's depth.
+
+// Packs now, once for all steps that read this constant in this layout.
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout);
+// Adds a task that packs in each run.
+PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout);
+
+}  // namespace sprat::cpu

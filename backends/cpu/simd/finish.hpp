@@ -1,0 +1,28 @@
+// What a leaf does with its sums while they are still in registers.
+#pragma once
+
+#include <cstdint>
+
+namespace sprat::cpu {
+
+// target[row][column] = clamp(sum + bias[column] + addend[row][column]). The addend may be the target itself.
+struct Finish {
+  float* target = nullptr;
+  int64_t pitch = 0;
+  const float* bias = nullptr;
+  const float* addend = nullptr;
+  int64_t addend_pitch = 0;
+  bool clamps = false;
+  float low = 0;
+  float high = 0;
+
+  Finish at(int64_t row, int64_t column) const {
+    Finish moved = *this;
+    moved.target += row * pitch + column;
+    if (bias != nullptr) moved.bias += column;
+    if (addend != nullptr) moved.addend += row * addend_pitch + column;
+    return moved;
+  }
+};
+
+}  // namespace sprat::cpu

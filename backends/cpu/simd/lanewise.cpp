@@ -1,0 +1,180 @@
+#include "backends/cpu/simd/lanewise.hpp"
+
+#include <cmath>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/lanewise.cpp"
+#include "backends/cpu/simd/targets.hpp"
+// This needs the target.
+#include "backends/cpu/simd/math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sprat::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+template <Fold F>
+constexpr float neutral = F == Fold::sum ? 0 : (F == Fold::max ? -infinity : infinity);
+
+template <Fold F>
+HWY_INLINE Vector join(Vector a, Vector b) {
+  return F == Fold::sum ? a + b : (F == Fold::max ? larger(a, b) : smaller(a, b));
+}
+
+// Joins `term(start, count)` over a row, in four chains to hide the latency.
+template <class Join, class Term>
+HWY_INLINE Vector fold(int64_t length, Vector start, Join join, Term term) {
+  Vector chains[4] = {start, start, start, start};
+  int64_t i = 0;
+  for (; i + 4 * lanes <= length; i += 4 * lanes) {
+    SPRAT_UNROLL for (int c = 0; c < 4; ++c) chains[c] = join(chains[c], term(i + c * lanes, Whole{}));
+  }
+  for (; i + lanes <= length; i += lanes) chains[0] = join(chains[0], term(i, Whole{}));
+  if (i < length) chains[1] = join(chains[1], IfThenElse(FirstN(floats, length - i), term(i, length - i), start));
+  return join(join(chains[0], chains[1]), join(chains[2], chains[3]));
+}
+
+// Long rows are summed in pieces, so that the error does not grow with the length.
+template <class Term>
+HWY_INLINE float sum_of(int64_t length, Term term) {
+  constexpr int64_t piece = 256 * lanes;
+  const auto add = [](Vector a, Vector b) SPRAT_INLINE { return a + b; };
+  double total = 0;
+  for (int64_t start = 0; start < length; start += piece) {
+    const auto shifted = [&](int64_t i, auto count) SPRAT_INLINE { return term(start + i, count); };
+    total += ReduceSum(floats, fold(std::min(piece, length - start), zero(), add, shifted));
+  }
+  return static_cast<float>(total);
+}
+
+// It may miss a NaN, which the exponentials then spread.
+template <class Term>
+HWY_INLINE float largest_of(int64_t length, Term term) {
+  const auto max = [](Vector a, Vector b) SPRAT_INLINE { return Max(a, b); };
+  return ReduceMax(floats, fold(length, splat(-infinity), max, term));
+}
+
+// Stores e^(x - shift), and returns the sum.
+HWY_INLINE float exponentiate(const float* from, float* to, int64_t length, float shift) {
+  return sum_of(length, [&](int64_t i, auto count) SPRAT_INLINE {
+    const Vector weight = quick_exp(load(from + i, count) - splat(shift));
+    store(weight, to + i, count);
+    return weight;
+  });
+}
+
+HWY_INLINE auto reader(const float* row) {
+  return [row](int64_t i, auto count) SPRAT_INLINE { return load(row + i, count); };
+}
+
+void normalize(const Lanes& given, float epsilon, bool centred) {
+  const Lanes all = given;
+  const float share = 1 / static_cast<float>(all.length);
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const float* from = all.from + row * all.from_pitch;
+    float* to = all.to + row * all.to_pitch;
+    const Vector mean = splat(centred ? sum_of(all.length, reader(from)) / static_cast<float>(all.length) : 0);
+    const float squares = sum_of(all.length, [&](int64_t i, auto count) SPRAT_INLINE {
+      const Vector deviation = load(from + i, count) - mean;
+      return deviation * deviation;
+    });
+    const Vector scale = splat(1) / Sqrt(splat(squares * share + epsilon));
+    for_vectors(all.length, [&](int64_t i, auto count)
+                                SPRAT_INLINE { store((load(from + i, count) - mean) * scale, to + i, count); });
+  }
+}
+
+void softmax(const Lanes& given) {
+  const Lanes all = given;
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const float* from = all.from + row * all.from_pitch;
+    float* to = all.to + row * all.to_pitch;
+    const Vector scale = splat(1 / exponentiate(from, to, all.length, largest_of(all.length, reader(from))));
+    for_vectors(all.length,
+                [&](int64_t i, auto count) SPRAT_INLINE { store(load(to + i, count) * scale, to + i, count); });
+  }
+}
+
+void continue_softmax(const Lanes& given, const float* mask, int64_t mask_pitch, RunningSoftmax* rows) {
+  const Lanes all = given;
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const float* from = all.from + row * all.from_pitch;
+    float* to = all.to + row * all.to_pitch;
+    const auto masked = [&](int64_t i, auto count) SPRAT_INLINE {
+      const Vector score = load(from + i, count) + load(mask + row * mask_pitch + i, count);
+      store(score, to + i, count);
+      return score;
+    };
+    RunningSoftmax& state = rows[row];
+    const float largest = std::max(
+        state.largest, mask != nullptr ? largest_of(all.length, masked) : largest_of(all.length, reader(from)));
+    const float shift = largest == -infinity ? 0 : largest;  // Else keys masked so far would give NaN.
+    state.rescale = GetLane(quick_exp(splat(state.largest - shift)));
+    state.total = state.total * state.rescale + exponentiate(mask != nullptr ? to : from, to, all.length, shift);
+    state.largest = largest;
+  }
+}
+
+template <Fold F>
+void fold_each(const Lanes& all, float scale) {
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const auto read = reader(all.from + row * all.from_pitch);
+    float& result = all.to[row * all.to_pitch];
+    if constexpr (F == Fold::sum) {
+      result = sum_of(all.length, read) * scale;
+    } else {
+      const auto extreme = [](Vector a, Vector b) SPRAT_INLINE { return join<F>(a, b); };
+      const Vector v = fold(all.length, splat(neutral<F>), extreme, read);
+      result = !AllFalse(floats, IsNaN(v)) ? NAN : (F == Fold::max ? ReduceMax(floats, v) : ReduceMin(floats, v));
+    }
+  }
+}
+
+// Stores `scale` times what `step(so far, row's index, row's vector)` makes of the rows, four vectors at a time.
+template <class Step>
+HWY_INLINE void combine(const float* const* rows, int64_t count, int64_t length, Vector start, Vector scale, float* to,
+                        Step step) {
+  const auto vectors = [&]<int Vectors>(int64_t i, auto used) SPRAT_INLINE {
+    Vector results[Vectors];
+    SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) results[v] = start;
+    for (int64_t r = 0; r < count; ++r) {
+      const float* row = rows[r] + i;
+      SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) results[v] = step(results[v], r, load(row + v * lanes, used));
+    }
+    SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) store(results[v] * scale, to + i + v * lanes, used);
+  };
+  int64_t done = 0;
+  for (; done + 4 * lanes <= length; done += 4 * lanes) vectors.template operator()<4>(done, Whole{});
+  for_vectors(length - done,
+              [&](int64_t i, auto used) SPRAT_INLINE { vectors.template operator()<1>(done + i, used); });
+}
+
+template <Fold F>
+void fold_together(const float* const* rows, int64_t count, int64_t length, float scale, float* to) {
+  combine(rows, count, length, splat(neutral<F>), splat(scale), to,
+          [](Vector so_far, int64_t, Vector x) SPRAT_INLINE { return join<F>(so_far, x); });
+}
+
+void blend(const float* const* rows, const float* weights, int64_t count, int64_t length, float* to) {
+  combine(rows, count, length, zero(), splat(1), to,
+          [&](Vector so_far, int64_t r, Vector x) SPRAT_INLINE { return MulAdd(splat(weights[r]), x, so_far); });
+}
+
+constexpr LanewiseLeaves leaves{
+    .normalize = normalize,
+    .softmax = softmax,
+    .continue_softmax = continue_softmax,
+    .fold_each = {fold_each<Fold::sum>, fold_each<Fold::max>, fold_each<Fold::min>},
+    .fold_together = {fold_together<Fold::sum>, fold_together<Fold::max>, fold_together<Fold::min>},
+    .blend = blend,
+};
+
+}  // namespace
+}  // namespace sprat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+const sprat::cpu::LanewiseLeaves& sprat::cpu::lanewise_leaves(Isa isa) { return SPRAT_LEAVES_FOR(isa); }
+#endif

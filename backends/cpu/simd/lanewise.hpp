@@ -1,0 +1,46 @@
+// The leaves that run along contiguous lanes of floats: norms, softmax, reductions, pools and interpolation.
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/cpu.hpp"
+
+namespace sprat::cpu {
+
+enum class Fold : uint8_t { sum, max, min };
+
+// Rows of equal length, each with a target row, which may be itself.
+struct Lanes {
+  const float* from;
+  int64_t from_pitch;
+  float* to;
+  int64_t to_pitch;
+  int64_t rows;
+  int64_t length;
+};
+
+// A softmax that sees its row a stretch at a time.
+struct RunningSoftmax {
+  float largest;
+  float total;    // Of e^(x - largest).
+  float rescale;  // What the last stretch multiplied the earlier weights by.
+};
+
+struct LanewiseLeaves {
+  void (*normalize)(const Lanes&, float epsilon, bool centred);
+  void (*softmax)(const Lanes&);
+  // Adds `mask`, if any, to a stretch of each row, and turns it into weights that are not yet divided by their total.
+  void (*continue_softmax)(const Lanes&, const float* mask, int64_t mask_pitch, RunningSoftmax* rows);
+
+  // By Fold. Each row gives one float, times `scale`.
+  std::array<void (*)(const Lanes&, float scale), 3> fold_each;
+  // By Fold. Folds `count` rows into one, element by element, times `scale`.
+  std::array<void (*)(const float* const* rows, int64_t count, int64_t length, float scale, float* to), 3>
+      fold_together;
+  // The weighted sum of `count` rows.
+  void (*blend)(const float* const* rows, const float* weights, int64_t count, int64_t length, float* to);
+};
+
+const LanewiseLeaves& lanewise_leaves(Isa isa);
+
+}  // namespace sprat::cpu

@@ -1,0 +1,102 @@
+// Transcendental functions of vectors. The polynomials are minimax fits, good to 2e-7 or better.
+
+#if defined(SPRAT_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SPRAT_MATH_INL
+#undef SPRAT_MATH_INL
+#else
+#define SPRAT_MATH_INL
+#endif
+
+#include <numbers>
+
+HWY_BEFORE_NAMESPACE();
+namespace sprat::cpu::HWY_NAMESPACE {
+
+// The coefficients ascend.
+template <class... Higher>
+HWY_INLINE Vector polynomial(Vector x, float lowest, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(lowest);
+  } else {
+    return MulAdd(polynomial(x, higher...), x, splat(lowest));
+  }
+}
+
+// Adding this rounds a float to an integer n, and leaves n + 127 in the low bits of the sum.
+constexpr float exponent_rounder = 0x1.8p23F + 127;
+
+// 2^n from such a sum: 0 for n = -127, infinity for n = 128.
+HWY_INLINE Vector power_of_two(Vector rounded) {
+  return BitCast(floats, hn::ShiftLeft<23>(BitCast(integers, rounded)));
+}
+
+// e^x / 2^n, where n is the integer nearest to x / ln 2.
+HWY_INLINE Vector exp_fraction(Vector x, Vector n) {
+  const Vector r = NegMulAdd(n, splat(-2.12194440e-4F), NegMulAdd(n, splat(0.693359375F), x));
+  return polynomial(r, 1.0F, 0.999999702F, 0.499991477F, 0.166676372F, 0.0418981202F, 0.00829028897F);
+}
+
+// For x of at most 89. It gives 0 below -87.7 and infinity above 88.4, both a little early.
+HWY_INLINE Vector quick_exp(Vector x) {
+  x = at_least(x, splat(-88));
+  const Vector rounded = MulAdd(x, splat(std::numbers::log2e_v<float>), splat(exponent_rounder));
+  return exp_fraction(x, rounded - splat(exponent_rounder)) * power_of_two(rounded);
+}
+
+// Right down to the subnormals and up to the largest float, since it scales in two steps.
+HWY_INLINE Vector exp(Vector x) {
+  x = clamp(x, splat(-105), splat(89));
+  const Vector rounder = splat(exponent_rounder);
+  const Vector n = MulAdd(x, splat(std::numbers::log2e_v<float>), rounder) - rounder;
+  const Vector half = MulAdd(n, splat(0.5F), rounder);
+  return exp_fraction(x, n) * power_of_two(half) * power_of_two(n - (half - rounder) + rounder);
+}
+
+// numerator / (1 + e^-x)
+HWY_INLINE Vector times_sigmoid(Vector numerator, Vector x) {
+  return numerator / (splat(1) + quick_exp(at_most(Neg(x), splat(89))));
+}
+
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector size = Abs(x);
+  const Vector square = x * x;
+  const Vector series = polynomial(square, -0.333332807F, 0.133314416F, -0.0537397005F, 0.0206390414F, -0.00570493378F);
+  const Vector far = splat(1) - times_sigmoid(splat(2), splat(-2) * size);
+  return IfThenElse(size < splat(0.625F), MulAdd(series * square, x, x), CopySign(far, x));
+}
+
+// The most that `normal_tail` takes. The tail is 0 there.
+constexpr float normal_tail_end = 13;
+
+// The standard normal distribution's mass above `x`, which is 0 or more.
+HWY_INLINE Vector normal_tail(Vector x) {
+  const Vector log2 = polynomial(x, -1.0F, -1.15112185F, -0.459041536F, -0.0530276597F, 0.00782349985F,
+                                 -0.000689340115F, 2.38614793e-05F);
+  const Vector rounded = log2 + splat(exponent_rounder);
+  const Vector fraction = log2 - (rounded - splat(exponent_rounder));
+  return polynomial(fraction, 1.0F, 0.693147004F, 0.240222424F, 0.0555073395F, 0.00967151765F, 0.00132647355F) *
+         power_of_two(rounded);
+}
+
+HWY_INLINE Vector erf(Vector x) {
+  const Vector size = Abs(x);
+  const Vector near =
+      x * polynomial(x * x, 1.12837911F, -0.376125515F, 0.112824552F, -0.0267914589F, 0.00503217382F, -0.000620321312F);
+  const Vector tail = normal_tail(at_most(size * splat(std::numbers::sqrt2_v<float>), splat(normal_tail_end)));
+  return IfThenElse(size < splat(0.875F), near, CopySign(NegMulAdd(splat(2), tail, splat(1)), x));
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector size = at_most(Abs(x), splat(normal_tail_end));
+  return NegMulAdd(size, normal_tail(size), at_least(x, zero()));
+}
+
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  constexpr float scale = 1.59576912F;  // 2 sqrt(2 / pi), since (1 + tanh y) / 2 is sigmoid(2 y).
+  return times_sigmoid(x, x * MulAdd(x * x, splat(scale * 0.044715F), splat(scale)));
+}
+
+}  // namespace sprat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,104 @@
+#include "backends/cpu/simd/pointwise.hpp"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/pointwise.cpp"
+#include "backends/cpu/simd/targets.hpp"
+// These need the target.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "backends/cpu/simd/math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sprat::cpu::HWY_NAMESPACE {
+namespace {
+
+// Highway's logarithm is defined for finite positive numbers only.
+HWY_INLINE Vector log(Vector x) {
+  using Limits = std::numeric_limits<float>;
+  const Vector beyond = IfThenElse(x < zero(), splat(Limits::quiet_NaN()), x);
+  const Vector special = IfThenElse(x == zero(), splat(-Limits::infinity()), beyond);
+  return IfThenElse(And(x > zero(), IsFinite(x)), hn::Log(floats, x), special);
+}
+
+HWY_INLINE Vector pow(Vector base, Vector exponent) {
+  HWY_ALIGN float bases[lanes];
+  HWY_ALIGN float exponents[lanes];
+  store(base, bases);
+  store(exponent, exponents);
+  for (int i = 0; i < lanes; ++i) bases[i] = std::pow(bases[i], exponents[i]);
+  return load(bases);
+}
+
+template <Function F>
+HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
+  // clang-format off
+  switch (F) {
+    case Function::abs: return Abs(x);
+    case Function::neg: return Neg(x);
+    case Function::floor: return Floor(x);
+    case Function::ceil: return Ceil(x);
+    case Function::sqrt: return Sqrt(x);
+    case Function::exp: return exp(x);
+    case Function::log: return log(x);
+    case Function::erf: return erf(x);
+    case Function::tanh: return tanh(x);
+    case Function::sigmoid: return times_sigmoid(splat(1), x);
+    case Function::softplus: return at_least(x, zero()) + hn::Log1p(floats, exp(Neg(Abs(x))));
+    case Function::silu: return times_sigmoid(x, x);
+    case Function::gelu: return gelu(x);
+    case Function::gelu_tanh: return gelu_tanh(x);
+    case Function::clamp: return clamp(x, alpha, beta);
+    case Function::leaky_relu: return IfThenElse(x < zero(), alpha * x, x);
+    case Function::hard_sigmoid: return clamp(MulAdd(alpha, x, beta), zero(), splat(1));
+    case Function::hard_swish: return x * clamp(MulAdd(alpha, x, beta), zero(), splat(1));
+    case Function::add: return x + y;
+    case Function::sub: return x - y;
+    case Function::mul: return x * y;
+    case Function::div: return x / y;
+    case Function::pow: return pow(x, y);
+    case Function::max: return larger(x, y);
+    case Function::min: return smaller(x, y);
+    default: __builtin_unreachable();
+  }
+  // clang-format on
+}
+
+template <Function F>
+void apply(const PointwiseBlock& given) {
+  const PointwiseBlock block = given;  // Stores cannot change a copy, so its fields stay in registers.
+  const Vector alpha = splat(block.alpha);
+  const Vector beta = splat(block.beta);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const auto read = [&](const Operand& operand, int64_t i, auto count) SPRAT_INLINE {
+      const float* start = operand.data + row * operand.pitch;
+      return operand.splat ? splat(*start) : load(start + i, count);
+    };
+    float* target = block.target + row * block.pitch;
+    for_vectors(block.columns, [&](int64_t i, auto count) SPRAT_INLINE {
+      const Vector x = read(block.a, i, count);
+      const Vector y = F >= Function::add ? read(block.b, i, count) : x;
+      store(compute<F>(x, y, alpha, beta), target + i, count);
+    });
+  }
+}
+
+template <size_t... F>
+constexpr std::array<PointwiseLeaf, sizeof...(F)> all_leaves(std::index_sequence<F...> /*functions*/) {
+  return {apply<static_cast<Function>(F)>...};
+}
+
+constexpr auto leaves = all_leaves(std::make_index_sequence<static_cast<size_t>(Function::min) + 1>());
+
+}  // namespace
+}  // namespace sprat::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+sprat::cpu::PointwiseLeaf sprat::cpu::pointwise_leaf(Isa isa, Function function) {
+  return SPRAT_LEAVES_FOR(isa).at(static_cast<size_t>(function));
+}
+#endif

@@ -1,0 +1,76 @@
+#include "runtime/buffers.hpp"
+
+#include <algorithm>
+
+namespace sprat {
+namespace {
+
+// Far above any machine's memory, and low enough that sums of sizes cannot overflow.
+constexpr int64_t most_elements = int64_t{1} << 40;
+
+int index_of(const View& view) { return view.buffer == nullptr ? -1 : view.buffer->planned; }
+
+bool lie_alike(const Strided& a, const Strided& b) {
+  if (a.extents != b.extents || a.offset != b.offset) return false;
+  return std::ranges::all_of(all_axes(a.rank()),
+                             [&](int64_t axis) { return a.extents[axis] == 1 || a.strides[axis] == b.strides[axis]; });
+}
+
+}  // namespace
+
+View BufferTable::outside(Element element, const Extents& extents, std::byte* data) {
+  return {Strided::dense(extents), element, &binding_.buffers.emplace_back(data)};
+}
+
+View BufferTable::planned(Element element, const Extents& extents, const Extents& order, int step) {
+  const int64_t count = count_of(extents);
+  if (count > most_elements)
+    fail(ErrorCode::too_large, "a tensor of {}{} is too large for any memory", element, extents);
+  Buffer& buffer = binding_.buffers.emplace_back(nullptr, static_cast<int>(entries_.size()));
+  entries_.push_back({{count * size_of(element), step, step}});
+  return {Strided::dense(extents, order), element, &buffer};
+}
+
+bool BufferTable::is_whole(const View& view) const {
+  const int index = index_of(view);
+  return index >= 0 && view.offset == 0 && entries_[index].life.bytes == view.count() * size_of(view.element);
+}
+
+void BufferTable::use(const View& view, int step) {
+  if (const int index = index_of(view); index >= 0) entries_[index].life.last = step;
+}
+
+void BufferTable::offer(const View& input, const View& output, int step) {
+  if (!is_whole(input) || !is_whole(output) || !lie_alike(input, output) || input.element != output.element) return;
+  Entry& heir = entries_[index_of(output)];
+  if (heir.life.first == step) heir.offers.push_back(index_of(input));
+}
+
+bool BufferTable::export_whole(const View& view) {
+  if (!is_whole(view) || !view.is_dense()) return false;
+  return !std::exchange(entries_[index_of(view)].exported, true);
+}
+
+void BufferTable::plan() {
+  std::vector<Lifetime> lives;
+  std::vector<size_t> life_of(entries_.size());
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[i];
+    if (entry.exported) continue;
+    const auto* dying = std::ranges::find_if(entry.offers, [&](int offered) {
+      return offered < i && !entries_[offered].exported && entries_[offered].life.last == entry.life.first;
+    });
+    life_of[i] = dying == entry.offers.end() ? lives.size() : life_of[*dying];
+    if (life_of[i] == lives.size()) lives.push_back(entry.life);
+    lives[life_of[i]].last = entry.life.last;
+  }
+  const MemoryPlan plan = plan_memory(lives);
+  for (Buffer& buffer : binding_.buffers) {
+    if (buffer.planned < 0 || entries_[buffer.planned].exported) continue;
+    binding_.arena.push_back({&buffer, plan.offsets[life_of[buffer.planned]]});
+  }
+  binding_.arena_bytes = plan.arena_bytes;
+  binding_.live_bytes = plan.live_bytes;
+}
+
+}  // namespace sprat

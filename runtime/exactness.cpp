@@ -1,0 +1,48 @@
+#include "runtime/exactness.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ops/fused.hpp"
+#include "ops/gather.hpp"
+
+namespace sprat {
+namespace {
+
+bool jumps(Function function) {
+  return function == Function::floor || function == Function::ceil || function == Function::equal ||
+         function == Function::less || function == Function::less_or_equal;
+}
+
+bool jumps(const Node& node) {
+  if (const auto* op = node.as<Pointwise>()) return jumps(op->function);
+  if (const auto* cast = node.as<Cast>()) return !is_float(cast->to);
+  const auto* fused = node.as<Fused>();
+  return fused != nullptr && std::ranges::any_of(fused->program.instructions, [](const auto& instruction) {
+           return jumps(instruction.op.function);
+         });
+}
+
+// The inputs from this one on pass through the node element by element.
+size_t first_passing(const Node& node) {
+  if (const auto* fused = node.as<Fused>()) return fused->head_inputs;
+  const Op* op = node.op();
+  const bool passes = op != nullptr && (op->reshapes() || op->only_moves() || op->as<Pointwise>() != nullptr ||
+                                        op->as<Cast>() != nullptr || op->as<Gather>() != nullptr);
+  return passes ? 0 : node.inputs.size();
+}
+
+}  // namespace
+
+std::vector<bool> find_exact(const Graph& graph) {
+  std::vector<bool> exact(graph.value_count());
+  const std::vector<const Node*> nodes = graph.nodes();
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (node->op() == nullptr || !(exact[node->outputs[0].id()] || jumps(*node))) continue;
+    exact[node->outputs[0].id()] = true;
+    for (const Value input : std::span(node->inputs).subspan(first_passing(*node))) exact[input.id()] = true;
+  }
+  return exact;
+}
+
+}  // namespace sprat

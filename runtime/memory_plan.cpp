@@ -1,0 +1,106 @@
+#include "runtime/memory_plan.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace sprat {
+namespace {
+
+struct Region {
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+size_t aligned(size_t bytes) { return (bytes + 63) / 64 * 64; }
+
+// The regions in use at each step. A segment tree over the steps, so that long lifetimes cost no more than short ones.
+class Occupancy {
+ public:
+  explicit Occupancy(int steps) : leaves_(std::bit_ceil(static_cast<size_t>(steps))), nodes_(2 * leaves_) {}
+
+  void add(const Lifetime& life, Region region) {
+    descend(life, 1, 0, leaves_, [&](Node& node, bool covered) {
+      unite(node.sometime, region);
+      if (covered) unite(node.throughout, region);
+    });
+  }
+
+  // The lowest offset at which there is room for all of this life.
+  size_t lowest_gap(const Lifetime& life) {
+    taken_.clear();
+    descend(life, 1, 0, leaves_, [&](Node& node, bool covered) {
+      const std::vector<Region>& regions = covered ? node.sometime : node.throughout;
+      taken_.insert(taken_.end(), regions.begin(), regions.end());
+    });
+    std::ranges::sort(taken_, {}, &Region::begin);
+    size_t offset = 0;
+    for (const Region& region : taken_) {
+      if (region.begin >= offset + life.bytes) break;
+      offset = std::max(offset, region.end);
+    }
+    return offset;
+  }
+
+ private:
+  // For a stretch of steps. Each list is sorted, with touching regions joined.
+  struct Node {
+    std::vector<Region> sometime;
+    std::vector<Region> throughout;
+  };
+
+  static void unite(std::vector<Region>& regions, Region added) {
+    const auto first = std::ranges::lower_bound(regions, added.begin, {}, &Region::end);
+    const auto last = std::ranges::upper_bound(first, regions.end(), added.end, {}, &Region::begin);
+    if (first != last) added = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
+    regions.insert(regions.erase(first, last), added);
+  }
+
+  template <class Visit>
+  void descend(const Lifetime& life, size_t node, size_t begin, size_t end, const Visit& visit) {
+    const auto first = static_cast<size_t>(life.first);
+    const auto last = static_cast<size_t>(life.last);
+    if (last < begin || first >= end) return;
+    const bool covered = first <= begin && end <= last + 1;
+    visit(nodes_[node], covered);
+    if (covered) return;
+    descend(life, 2 * node, begin, (begin + end) / 2, visit);
+    descend(life, 2 * node + 1, (begin + end) / 2, end, visit);
+  }
+
+  size_t leaves_;
+  std::vector<Node> nodes_;
+  std::vector<Region> taken_;
+};
+
+size_t most_alive(std::span<const Lifetime> buffers, int steps) {
+  std::vector<size_t> alive(steps + 1);
+  for (const Lifetime& life : buffers) {
+    alive[life.first] += aligned(life.bytes);
+    alive[life.last + 1] -= aligned(life.bytes);
+  }
+  std::partial_sum(alive.begin(), alive.end(), alive.begin());
+  return std::ranges::max(alive);
+}
+
+}  // namespace
+
+// The largest first, each as low as it fits.
+MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
+  if (buffers.empty()) return {};
+  const int steps = std::ranges::max(buffers, {}, &Lifetime::last).last + 1;
+  std::vector<size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return buffers[i].bytes; });
+
+  MemoryPlan plan{.offsets = std::vector<size_t>(buffers.size()), .live_bytes = most_alive(buffers, steps)};
+  Occupancy occupancy(steps);
+  for (const size_t i : order) {
+    const size_t offset = plan.offsets[i] = occupancy.lowest_gap(buffers[i]);
+    occupancy.add(buffers[i], {offset, offset + aligned(buffers[i].bytes)});
+    plan.arena_bytes = std::max(plan.arena_bytes, offset + aligned(buffers[i].bytes));
+  }
+  return plan;
+}
+
+}  // namespace sprat

@@ -1,0 +1,55 @@
+#include "runtime/signature.hpp"
+
+#include <algorithm>
+
+namespace sprat {
+namespace {
+
+void check(const Declaration& declared, const Tensor& given) {
+  require(static_cast<bool>(given), "input '{}' is not given", declared.name);
+  if (declared.element) {
+    require(given.element() == *declared.element, "input '{}' must be {}, not {}", declared.name, *declared.element,
+            given.element());
+  }
+  if (!declared.shape) return;
+  const auto admits = [](const Dim& dim, int64_t size) { return !dim.is_known() || dim.value() == size; };
+  require(std::ranges::equal(*declared.shape, given.extents(), admits), "input '{}' must have the shape {}, not {}",
+          declared.name, *declared.shape, given.extents());
+}
+
+}  // namespace
+
+Signature::Signature(std::span<const Declaration> inputs) : declarations_(inputs) {
+  std::multimap<std::string, std::pair<Dim, Axis>> seen;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    const Shape shape = inputs[input].shape.value_or(Shape());
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis].is_known()) continue;
+      const std::string name = to_string(shape[axis]);
+      const auto [begin, end] = seen.equal_range(name);
+      const auto first = std::find_if(begin, end, [&](const auto& entry) { return entry.second.first == shape[axis]; });
+      if (first == end) {
+        seen.insert({name, {shape[axis], {input, axis}}});
+      } else {
+        namesakes_.emplace_back(first->second.second, Axis{input, axis});
+      }
+    }
+  }
+}
+
+void Signature::complete(std::span<Tensor> inputs) const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]) inputs[i] = declarations_[i].fallback;
+    check(declarations_[i], inputs[i]);
+  }
+  for (const auto& [a, b] : namesakes_) {
+    const int64_t first = inputs[a.input].extents()[a.axis];
+    const int64_t second = inputs[b.input].extents()[b.axis];
+    require(first == second,
+            "the model names axis {} of input '{}' and axis {} of input '{}' both '{}', but they are {} and {}", a.axis,
+            declarations_[a.input].name, b.axis, declarations_[b.input].name, (*declarations_[a.input].shape)[a.axis],
+            first, second);
+  }
+}
+
+}  // namespace sprat

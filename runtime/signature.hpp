@@ -1,0 +1,26 @@
+// Checks a run's inputs against what the model declares.
+#pragma once
+
+#include "serialization/onnx.hpp"
+
+namespace sprat {
+
+class Signature {
+ public:
+  // The declarations must outlive it.
+  explicit Signature(std::span<const Declaration> inputs);
+
+  // Puts each input's fallback where none is fed, and throws, naming the input, if one is missing or does not fit.
+  void complete(std::span<Tensor> inputs) const;
+
+ private:
+  struct Axis {
+    size_t input;
+    int axis;
+  };
+
+  std::span<const Declaration> declarations_;
+  std::vector<std::pair<Axis, Axis>> namesakes_;  // Free axes of one name, which the optimizer takes as equal.
+};
+
+}  // namespace sprat
