@@ -13,7 +13,8 @@ function(sprat_tests folder)
 endfunction()
 
 sprat_library(sprat_test_support support/*.cpp)
-target_link_libraries(sprat_test_support PUBLIC sprat_ops Catch2::Catch2)
+target_compile_options(sprat_test_support PRIVATE -O1)
+target_link_libraries(sprat_test_support PUBLIC sprat_graph Catch2::Catch2)
 
 sprat_tests(ops sprat_ops)
 sprat_tests(graph sprat_graph)

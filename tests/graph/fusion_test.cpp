@@ -8,7 +8,7 @@
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
 #include "ops/shapes.hpp"
-#include "tests/graph/harness.hpp"
+#include "tests/support/graphs.hpp"
 
 namespace sprat::test {
 namespace {

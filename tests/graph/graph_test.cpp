@@ -5,7 +5,7 @@
 #include "graph/optimize.hpp"
 #include "ops/movement.hpp"
 #include "ops/shapes.hpp"
-#include "tests/graph/harness.hpp"
+#include "tests/support/graphs.hpp"
 
 namespace sprat::test {
 namespace {

@@ -7,7 +7,7 @@
 #include "ops/normalize.hpp"
 #include "ops/reduce.hpp"
 #include "ops/shapes.hpp"
-#include "tests/graph/harness.hpp"
+#include "tests/support/graphs.hpp"
 
 namespace sprat::test {
 namespace {

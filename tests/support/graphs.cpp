@@ -1,5 +1,5 @@
 // Builds small graphs, runs them with the reference, and checks that passes keep them valid and their outputs equal.
-#include "tests/graph/harness.hpp"
+#include "tests/support/graphs.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <limits>

@@ -1,0 +1,165 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+
+#include "ops/movement.hpp"
+#include "ops/pool.hpp"
+#include "tests/backends/harness.hpp"
+
+namespace sprat::test {
+namespace {
+
+struct Geometry {
+  Window window;
+  Extents input;  // [batch, channels, spatial axes...]
+};
+
+Geometry random_geometry(Random& random, int rank, int64_t channels, int64_t most_extra) {
+  Geometry geometry{.input = {random.between(1, 2), channels}};
+  Window& window = geometry.window;
+  for (int axis = 0; axis < rank; ++axis) {
+    window.kernel.push_back(rank == 3 ? random.between(1, 3) : random.one_of({1, 2, 3, 3, 5, 7}));
+    window.strides.push_back(random.one_of({1, 1, 2, 3}));
+    window.dilations.push_back(random.one_of({1, 1, 1, 2}));
+    window.pads_before.push_back(random.between(0, window.kernel[axis] - 1));
+    window.pads_after.push_back(random.between(0, window.kernel[axis] - 1));
+    geometry.input.push_back(window.span(axis) + random.between(0, axis == rank - 1 ? most_extra : 3));
+  }
+  return geometry;
+}
+
+Value filters(Builder& b, Random& random, int64_t first, int64_t second, const Window& window, double constant_share) {
+  Extents extents{first, second};
+  extents.insert(extents.end(), window.kernel.begin(), window.kernel.end());
+  return random.chance(constant_share) ? b.weights(extents) : scattered_input(b, random, extents);
+}
+
+Value random_conv(Builder& b, Random& random, int rank) {
+  const int64_t groups = random.one_of({1, 1, 2, 3});
+  const int64_t depth = random.between(1, random.one_of({4, 20}));
+  const auto [window, input] = random_geometry(random, rank, groups * depth, 12);
+  const Value weights = filters(b, random, groups * random.between(2, 40), depth, window, 0.8);
+  return random_epilogue(b, random, emit(Conv{window, groups}, {scattered_input(b, random, input), weights}), 1);
+}
+
+Value padded_3x3(Value x, Value weights) {
+  Window window = square_window(3);
+  window.pads_before = window.pads_after = {1, 1};
+  return emit(Conv{window}, {x, weights});
+}
+
+TEST_CASE("convolutions match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_kernel({.kernel = "conv", .widest_tiles = true},
+                 [&](Builder& b) { return random_conv(b, random, static_cast<int>(random.between(1, 2))); });
+  });
+}
+
+TEST_CASE("convolutions of mostly zeros match the reference") {
+  for_seeds(6, [](Random& random) {
+    check_kernel({.kernel = "conv", .widest_tiles = true}, [&](Builder& b) {
+      const int64_t channels = random.between(16, 100);
+      const Value x = relu(b.input({1, channels, 3, 3}) + -0.7);
+      return padded_3x3(x, b.weights({random.between(100, 300), channels, 3, 3}));
+    });
+  });
+}
+
+TEST_CASE("3-D convolutions match the reference") {
+  for_seeds(8, [](Random& random) {
+    check_kernel({.kernel = "onednn"}, [&](Builder& b) { return random_conv(b, random, 3); });
+  });
+}
+
+TEST_CASE("depthwise convolutions match the reference") {
+  for_seeds(80, [](Random& random) {
+    check_kernel({.kernel = "depthwise"}, [&](Builder& b) {
+      const int64_t channels = random.between(2, 40);
+      const auto [window, input] = random_geometry(random, static_cast<int>(random.between(1, 2)), channels, 30);
+      const Value weights = filters(b, random, channels, 1, window, 1);
+      return random_epilogue(b, random, emit(Conv{window, channels}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("transposed convolutions match the reference") {
+  for_seeds(20, [](Random& random) {
+    check_kernel({}, [&](Builder& b) {
+      const int64_t groups = random.between(1, 2);
+      const int rank = static_cast<int>(random.between(1, 3));
+      const auto [window, input] = random_geometry(random, rank, groups * random.between(1, 9), 5);
+      const Value weights = filters(b, random, input[1], random.between(1, 9), window, 0.7);
+      const ConvTranspose op{window, groups, Extents(rank, 0)};
+      return random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("transposed convolutions that tile their output match the reference") {
+  for_seeds(15, [](Random& random) {
+    check_kernel({.widest_tiles = true}, [&](Builder& b) {
+      Window window = square_window(2);
+      window.kernel = window.strides = {random.between(1, 3), random.between(2, 4)};
+      const Extents input{2, random.between(1, 20), random.between(1, 5), random.between(1, 20)};
+      const Value weights = filters(b, random, input[1], random.between(1, 20), window, 1);
+      return random_epilogue(b, random,
+                             emit(ConvTranspose{window, 1, {0, 0}}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("Winograd's algorithm matches the reference") {
+  for_seeds(8, [](Random& random) {
+    check_kernel({.kernel = "winograd", .tolerance = 5e-5, .widest_tiles = true}, [&](Builder& b) {
+      const Extents input{random.between(1, 2), random.between(30, 45), random.between(21, 26), random.between(25, 30)};
+      Window window = square_window(3);
+      window.pads_before = {random.between(0, 2), random.between(0, 1)};
+      window.pads_after = {random.between(0, 1), random.between(0, 2)};
+      const Value weights = filters(b, random, random.between(30, 50), input[1], window, 1);
+      return random_epilogue(b, random, emit(Conv{window}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("Winograd's algorithm keeps an odd pixel out of the windows that do not hold it") {
+  for (const float odd : {1e7F, INFINITY, NAN}) {
+    const auto input = [&](const Fact& fact) {
+      const Tensor image = Random(1).tensor(fact.shape.extents());
+      for (const int64_t pixel : {0, 100, 331, 28 * 28 - 1}) image.set(pixel, odd);
+      return image;
+    };
+    check_kernel({.kernel = "winograd", .tolerance = 5e-5, .input = input},
+                 [](Builder& b) { return padded_3x3(b.input({1, 32, 28, 28}), b.weights({32, 32, 3, 3})); });
+  }
+}
+
+TEST_CASE("results that must be exact avoid Winograd's algorithm") {
+  SECTION("filters of integers") {
+    const auto input = [](const Fact& fact) {
+      return evaluate(Pointwise{Function::floor}, std::vector{Random(1).tensor(fact.shape.extents(), 0, 255)});
+    };
+    check_kernel({.kernel = "conv", .tolerance = 0, .input = input}, [](Builder& b) {
+      return padded_3x3(b.input({1, 32, 28, 28}), apply(Function::floor, b.weights({32, 32, 3, 3}) * 50));
+    });
+  }
+  SECTION("a result that is rounded") {
+    check_kernel({.kernel = "conv", .tolerance = 1}, [](Builder& b) {
+      const Value y = padded_3x3(b.input({1, 32, 28, 28}), b.weights({32, 32, 3, 3}));
+      return apply(Function::floor, transpose(y, {0, 2, 3, 1}));
+    });
+  }
+}
+
+TEST_CASE("pools match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_kernel({.kernel = "pool"}, [&](Builder& b) {
+      auto [window, input] = random_geometry(random, static_cast<int>(random.between(1, 2)), random.between(1, 40), 12);
+      window.round_up = random.chance(0.3);
+      const auto kind = random.one_of({Pool::Kind::max, Pool::Kind::average, Pool::Kind::average_with_pads});
+      // The root of a negative number puts NaN into a few windows.
+      return emit(Pool{kind, window}, {apply(Function::sqrt, scattered_input(b, random, input) + 0.99)});
+    });
+  });
+}
+
+}  // namespace
+}  // namespace sprat::test

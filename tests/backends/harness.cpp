@@ -1,0 +1,108 @@
+#include "tests/backends/harness.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+
+#include "backends/cpu/backend.hpp"
+#include "backends/cpu/thread_pool.hpp"
+#include "ops/movement.hpp"
+#include "runtime/context.hpp"
+
+namespace sprat::test {
+namespace {
+
+std::vector<cpu::Cpu> processors(bool widest_tiles) {
+  std::vector<cpu::Cpu> all;
+  for (const cpu::Isa isa : {cpu::Isa::baseline, cpu::Isa::avx2, cpu::Isa::avx512}) {
+    if (isa <= cpu::best_isa()) all.push_back(cpu::Cpu::with(isa));
+  }
+  if (widest_tiles) all.emplace_back(all.back()).gemm = &portable_avx512_leaves();
+  for (size_t i = 0, count = all.size(); i < count; ++i) {
+    all.push_back({.isa = all[i].isa, .gemm = all[i].gemm, .l1_bytes = 8 << 10, .l2_bytes = 64 << 10});
+  }
+  return all;
+}
+
+std::vector<Tensor> run_on(const cpu::Cpu& processor, int threads, const Graph& source, Tensors inputs,
+                           const std::string& kernel) {
+  std::vector<std::optional<Fact>> facts;
+  for (const Port& input : source.inputs()) facts.emplace_back(input.value.fact());
+  cpu::ThreadPool pool(threads);
+  const auto backend = cpu::make_backend(processor, pool);
+  Compiler compiler{{}, *backend};
+  const auto plan = compile(*specialize(source, facts), compiler);
+  std::vector<Tensor> outputs(source.outputs().size());
+  std::vector<StepTime> steps;
+  Context(*plan, compiler, pool).run(inputs, outputs, &steps);
+  CHECK((kernel.empty() || std::ranges::count(steps, kernel, &StepTime::kernel) > 0));
+  CHECK(std::ranges::count(steps, "reference", &StepTime::kernel) == 0);
+  return outputs;
+}
+
+Extents shuffled_axes(Random& random, int rank) {
+  Extents axes = all_axes(rank);
+  for (int i = rank - 1; i > 0; --i) std::swap(axes[i], axes[random.between(0, i)]);
+  return axes;
+}
+
+}  // namespace
+
+void check_kernel(const Trial& trial, const Recipe& recipe) {
+  Builder builder;
+  builder.output(recipe(builder));
+  const Graph& graph = builder.graph();
+  Random random(3);
+  std::vector<Tensor> inputs;
+  for (const Port& input : graph.inputs()) {
+    const Fact& fact = input.value.fact();
+    inputs.push_back(trial.input ? trial.input(fact) : random.tensor(fact.shape.extents(), -1, 1, fact.element));
+  }
+  const std::vector<Tensor> wanted = run(graph, inputs);
+  for (const cpu::Cpu& processor : processors(trial.widest_tiles)) {
+    INFO(outline(graph) << " on " << name_of(processor.isa) << " with " << processor.l2_bytes << " bytes of L2");
+    const std::vector<Tensor> alone = run_on(processor, 1, graph, inputs, trial.kernel);
+    const std::vector<Tensor> together = run_on(processor, 3, graph, inputs, trial.kernel);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      check_close(alone[i], wanted[i], trial.tolerance);
+      check_close(together[i], alone[i], 0);
+    }
+  }
+}
+
+void for_seeds(int count, const std::function<void(Random& random)>& body) {
+  for (int seed = 0; seed < count; ++seed) {
+    INFO("seed " << seed);
+    Random random(seed);
+    body(random);
+  }
+}
+
+Value random_epilogue(Builder& b, Random& random, Value x, int channel_axis) {
+  const Extents extents = x.shape().extents();
+  if (random.chance(0.7)) {
+    Extents bias(x.rank(), 1);
+    bias[channel_axis] = extents[channel_axis];
+    x = x + b.weights(bias);
+  }
+  if (random.chance(0.4)) x = x + apply(Function::abs, scattered_input(b, random, extents));
+  if (random.chance(0.4)) x = relu(x);
+  if (random.chance(0.3)) x = apply(random.one_of({Function::silu, Function::gelu, Function::tanh}), x);
+  if (random.chance(0.3)) {
+    Extents some = extents;
+    for (int64_t& size : some) size = random.chance(0.5) ? size : 1;
+    x = x * scattered_input(b, random, some);
+  }
+  return x;
+}
+
+Value scattered_input(Builder& b, Random& random, const Extents& extents, Element element) {
+  if (extents.empty() || random.chance(0.3)) return b.input(Shape(extents), element);
+  const Extents axes = shuffled_axes(random, extents.rank());
+  Extents stored(extents.size());
+  for (int axis = 0; axis < extents.rank(); ++axis) stored[axes[axis]] = extents[axis];
+  const int cut = static_cast<int>(random.between(0, extents.rank() - 1));
+  const int64_t gap = random.between(0, 2);
+  stored[cut] += gap;
+  return transpose(slice(b.input(Shape(stored), element), cut, gap, stored[cut]), axes);
+}
+
+}  // namespace sprat::test

@@ -1,0 +1,86 @@
+#include "ops/matmul.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+#include <limits>
+
+#include "tests/backends/harness.hpp"
+
+namespace sprat::test {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+TEST_CASE("matrix products match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_kernel({.kernel = "gemm", .widest_tiles = true}, [&](Builder& b) {
+      const int64_t depth = random.between(1, random.one_of({8, 100}));
+      const int64_t columns = random.between(1, random.one_of({10, 150}));
+      const bool transposed = random.chance(0.5);
+      Extents left{random.one_of({1, 2}), random.one_of({1, 3}), random.between(1, random.one_of({3, 40})), depth};
+      Extents right = transposed ? Extents{columns, depth} : Extents{depth, columns};
+      if (random.chance(0.3)) right.insert(right.begin(), 3);
+      const Value weights = random.chance(0.6) ? b.weights(right) : scattered_input(b, random, right);
+      return random_epilogue(b, random, emit(MatMul{transposed}, {scattered_input(b, random, left), weights}), 3);
+    });
+  });
+}
+
+TEST_CASE("products of mostly zeros match the reference") {
+  for_seeds(20, [](Random& random) {
+    check_kernel({.kernel = "gemm", .widest_tiles = true}, [&](Builder& b) {
+      const Value x = relu(b.input({random.between(1, 70), random.between(16, 300)}) + -0.7);
+      return random_epilogue(b, random, b.linear(x, random.between(64, 500)), 1);
+    });
+  });
+}
+
+TEST_CASE("a zero times an infinite weight is NaN, though zeros may be skipped") {
+  check_kernel({.kernel = "gemm"}, [](Builder& b) {
+    const Tensor weights = Random(1).tensor({64, 256});
+    weights.set(1000, infinity);
+    return emit(MatMul{}, {relu(b.input({20, 64}) + -0.9), b.graph().constant(weights)});
+  });
+}
+
+TEST_CASE("a product over an empty depth is its bias") {
+  check_kernel({.kernel = "gemm"}, [](Builder& b) { return b.linear(b.input({3, 0}), 5) + b.weights({5}); });
+}
+
+TEST_CASE("attention matches the reference") {
+  for_seeds(30, [](Random& random) {
+    check_kernel({.kernel = "attention", .widest_tiles = true}, [&](Builder& b) {
+      const int64_t queries = random.between(1, random.one_of({2, 60}));
+      const int64_t keys = random.between(1, random.one_of({20, 700}));
+      const int64_t depth = random.between(1, 40);
+      const int64_t key_heads = random.one_of({1, 2});
+      Values inputs{scattered_input(b, random, {2, 2, queries, depth}),
+                    scattered_input(b, random, {2, key_heads, keys, depth}),
+                    scattered_input(b, random, {2, key_heads, keys, random.between(1, 40)})};
+      if (random.chance(0.6)) {
+        inputs.push_back(scattered_input(
+            b, random,
+            {random.one_of({1, 2}), 1, random.one_of<int64_t>({1, queries}), random.one_of<int64_t>({1, keys})}));
+      }
+      return emit(Attention{0.7F}, inputs);
+    });
+  });
+}
+
+TEST_CASE("attention takes masked keys and rows as the reference does") {
+  for (const bool zero_nan_weights : {false, true}) {
+    check_kernel({.kernel = "attention"}, [&](Builder& b) {
+      constexpr int64_t keys = 700;
+      const Tensor mask = Random(1).tensor({3, keys});
+      for (int64_t key = 0; key < keys; ++key) {
+        mask.set(key, -infinity);
+        if (key < 600) mask.set(keys + key, -infinity);
+        if (key > 100) mask.set(2 * keys + key, std::numeric_limits<float>::lowest());
+      }
+      return emit(Attention{1, zero_nan_weights},
+                  {b.input({3, 8}), b.input({keys, 8}), b.input({keys, 8}), b.graph().constant(mask)});
+    });
+  }
+}
+
+}  // namespace
+}  // namespace sprat::test

@@ -1,0 +1,83 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+
+#include "ops/fused.hpp"
+#include "tests/backends/harness.hpp"
+
+namespace sprat::test {
+namespace {
+
+// Both signs of every magnitude from the subnormals up, densely around 1, and the special values.
+Tensor wide_range() {
+  std::vector<float> values{0, NAN, INFINITY};
+  for (int step = -440; step < 380; step += std::abs(step) < 60 ? 1 : 10) {
+    for (const double between : {1.0, 1.08, 1.17})
+      values.push_back(static_cast<float>(between * std::pow(10, step / 10.0)));
+  }
+  for (size_t i = 0, count = values.size(); i < count; ++i) values.push_back(-values[i]);
+  return Tensor::of({std::ssize(values)}, values);
+}
+
+TEST_CASE("each function of one float matches the reference over the whole range") {
+  for (int index = 0; index < static_cast<int>(Function::add); ++index) {
+    const Pointwise op{static_cast<Function>(index), 0.25, 0.75};
+    INFO(op.name());
+    const Tensor values = wide_range();
+    const bool is_gated =
+        op.function == Function::gelu || op.function == Function::gelu_tanh || op.function == Function::silu;
+    // There the formula is infinity times 0, and either its NaN or its limit will do.
+    if (is_gated) values.set(values.count() / 2 + 2, -1.0F);
+    check_kernel({.kernel = "pointwise", .tolerance = 6e-7, .input = [&](const Fact&) { return values; }},
+                 [&](Builder& b) { return emit(op, {b.input({values.count()})}); });
+  }
+}
+
+TEST_CASE("functions that pass through zero keep their relative accuracy there") {
+  const auto tiny = [](const Fact& fact) { return Random(1).tensor(fact.shape.extents(), 1e-8, 1e-3); };
+  for (const Function function : {Function::tanh, Function::erf, Function::gelu, Function::gelu_tanh, Function::silu}) {
+    check_kernel({.kernel = "pointwise", .tolerance = 5e-7, .input = tiny}, [&](Builder& b) {
+      const Value x = b.input({100});
+      return apply(function, x) / x;
+    });
+  }
+}
+
+TEST_CASE("each function of two floats matches the reference on special values") {
+  const std::vector<float> values{0, 1, -2, 0.5, 3, NAN, INFINITY, -INFINITY, 1e-40F};
+  const auto input = [&](const Fact& fact) { return Tensor::of(fact.shape.extents(), values); };
+  for (int index = static_cast<int>(Function::add); Program::admits(static_cast<Function>(index)); ++index) {
+    check_kernel({.kernel = "pointwise", .tolerance = 2e-7, .input = input}, [&](Builder& b) {
+      return emit(Pointwise{static_cast<Function>(index)}, {b.input({9, 1}), b.input({9})});
+    });
+  }
+}
+
+TEST_CASE("chains with broadcast and scattered operands match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_kernel({.kernel = "pointwise"}, [&](Builder& b) {
+      Extents extents(random.between(0, 4));
+      for (int64_t& size : extents) size = random.between(1, extents.rank() < 3 ? 200 : 15);
+      Values values{scattered_input(b, random, extents)};
+      for (int64_t steps = random.between(1, 30); steps > 0; --steps) {
+        Extents some(extents.begin() + random.between(0, extents.rank()), extents.end());
+        for (int64_t& size : some) size = random.chance(0.7) ? size : 1;
+        const Value other =
+            random.chance(0.3) ? scattered_input(b, random, some) : values[random.between(0, std::ssize(values) - 1)];
+        const Function function = random.one_of({Function::add, Function::sub, Function::mul, Function::max});
+        values.push_back(emit(Pointwise{function}, {apply(Function::tanh, values.back()), other}));
+      }
+      return values.back();
+    });
+  });
+}
+
+TEST_CASE("casts from and to f32 match the reference") {
+  for (const Element other : {Element::f16, Element::f64, Element::i64, Element::u8, Element::boolean}) {
+    const Tensor values = wide_range();
+    check_kernel({.kernel = "cast", .tolerance = 0, .input = [&](const Fact&) { return values; }},
+                 [&](Builder& b) { return cast(b.output(cast(b.input({values.count()}), other)), Element::f32); });
+  }
+}
+
+}  // namespace
+}  // namespace sprat::test
