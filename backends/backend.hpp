@@ -17,6 +17,8 @@ struct Problem {
   std::optional<Program> epilogue;
   // The result must round as a plain sum of products does.
   bool plain_arithmetic = false;
+  // The first input comes from a ReLU, so much of it will be zero.
+  bool sparse_input = false;
 
   template <class T>
   const T* as() const {
@@ -45,6 +47,9 @@ class Backend {
   // Ends a series of `compile` calls, during which constants were alive and could be told apart by address.
   virtual void finish_compiling() = 0;
   virtual Task copy(const View& from, const View& to) const = 0;
+  // One task in place of these, each of which reads the last one's target, if that pays. It uses no buffer between
+  // them.
+  virtual std::optional<Task> chain(std::span<const Task* const> tasks) const = 0;
   virtual size_t weight_bytes() const = 0;
 };
 

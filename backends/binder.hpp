@@ -33,12 +33,29 @@ struct View : Strided {
   bool operator==(const View& other) const { return buffer == other.buffer && Strided::operator==(other); }
 };
 
+// Says that a task makes one matrix of floats from another, row by row, so that its backend can chain it to others.
+struct Link {
+  struct Matrix {
+    const Buffer* buffer = nullptr;  // Null unless the matrix is dense, and starts where its buffer does.
+    int64_t rows = 0;
+    int64_t columns = 0;
+
+    bool operator==(const Matrix&) const = default;
+  };
+
+  virtual ~Link() = default;
+
+  Matrix source;
+  Matrix target;
+};
+
 // Owns no threads and no memory, and allocates nothing when it runs.
 struct Task {
   std::string_view kernel;
   double flops = 0;
   size_t scratch_bytes = 0;  // For each thread.
   std::function<void(const Workspace&)> run;
+  std::shared_ptr<const Link> link;
 };
 
 // What a step sees while it binds. A step whose output is empty is not bound at all.

@@ -14,6 +14,7 @@ struct Interval {
   int64_t end = 0;
 
   int64_t size() const { return end - begin; }
+  Interval shifted(int64_t by) const { return {begin + by, end + by}; }
 };
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }

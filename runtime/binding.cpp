@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/movement.hpp"
-#include "runtime/buffers.hpp"
+#include "runtime/chains.hpp"
 
 namespace sprat {
 namespace {
@@ -36,6 +36,9 @@ class BlockBinder final : public Binder {
       if (views_[output].buffer != nullptr) export_if_output(output);
     }
     for_instructions([&] { bind_step(); });
+    form_chains(binding_.tasks, buffers_, backend_);
+    for (const Binding::BoundTask& bound : binding_.tasks)
+      binding_.scratch_bytes = std::max(binding_.scratch_bytes, bound.task.scratch_bytes);
     buffers_.plan();
   }
 
@@ -60,8 +63,9 @@ class BlockBinder final : public Binder {
   void may_overwrite(const View& input) override { overwritable_.push_back(input); }
 
   void add(Task task) override {
-    binding_.scratch_bytes = std::max(binding_.scratch_bytes, task.scratch_bytes);
-    binding_.tasks.push_back({std::move(task), instruction_, output_element_, output_extents_});
+    const std::span instructions(instruction_, instruction_ != nullptr ? 1 : 0);
+    const bool once = task.link && task.link->source.buffer != nullptr && readings_of(task.link->source.buffer) == 1;
+    binding_.tasks.push_back({std::move(task), instructions, step_, once, output_element_, output_extents_});
   }
 
   void copy(const View& from, const View& to) override {
@@ -138,10 +142,13 @@ class BlockBinder final : public Binder {
     use_inputs();  // Some may be copies now.
     buffers_.use(views_[output], step_);
     for (const View& input : overwritable_) {
-      const auto shares_buffer = [&](int value) { return views_[value].buffer == input.buffer; };
-      if (std::ranges::count_if(instruction_->inputs, shares_buffer) == 1) buffers_.offer(input, views_[output], step_);
+      if (readings_of(input.buffer) == 1) buffers_.offer(input, views_[output], step_);
     }
     export_if_output(output);
+  }
+
+  int64_t readings_of(const Buffer* buffer) const {
+    return std::ranges::count(instruction_->inputs, buffer, [&](int value) { return views_[value].buffer; });
   }
 
   void use_inputs() {

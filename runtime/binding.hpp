@@ -10,7 +10,9 @@ namespace sprat {
 struct Binding {
   struct BoundTask {
     Task task;
-    const Block::Instruction* instruction;  // Null for the copy of an input or constant to an output.
+    std::span<const Block::Instruction> instructions;  // Several for a chain, and none for a copy to an output.
+    int step;
+    bool reads_source_once;  // No other input of its step shares the buffer of its link's source.
     Element element;
     Extents extents;
   };

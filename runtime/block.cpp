@@ -28,7 +28,10 @@ class BlockCompiler::Builder {
       inputs.push_back(number(input));
     }
     const Value output = node.outputs[0];
-    Problem problem{.op = *node.op(), .inputs = facts, .plain_arithmetic = compiler_.exact_[output.id()]};
+    Problem problem{.op = *node.op(),
+                    .inputs = facts,
+                    .plain_arithmetic = compiler_.plain_arithmetic_ || compiler_.traits_[output.id()].exact,
+                    .sparse_input = compiler_.traits_[node.inputs[0].id()].sparse};
     if (compiler_.graph_.is_typed(output)) problem.output = output.fact();
     const auto* fused = node.as<Fused>();
     if (fused != nullptr && fused->head) {

@@ -6,6 +6,7 @@
 
 #include "backends/backend.hpp"
 #include "graph/graph.hpp"
+#include "runtime/traits.hpp"
 
 namespace sprat {
 
@@ -45,9 +46,12 @@ struct Block {
 // What all blocks of one graph share while it is compiled.
 class BlockCompiler {
  public:
-  // `exact` marks, by id, the values that must round as plain arithmetic does.
-  BlockCompiler(const Graph& graph, Backend& backend, std::vector<bool> exact)
-      : graph_(graph), backend_(backend), exact_(std::move(exact)), kept_(graph.value_count()) {}
+  BlockCompiler(const Graph& graph, Backend& backend, bool plain_arithmetic)
+      : graph_(graph),
+        backend_(backend),
+        plain_arithmetic_(plain_arithmetic),
+        traits_(find_traits(graph)),
+        kept_(graph.value_count()) {}
 
   // Appends to `inputs` the values that the block reads from outside.
   Block compile(std::span<const Node* const> nodes, const Values& outputs, Values& inputs);
@@ -61,7 +65,8 @@ class BlockCompiler {
 
   const Graph& graph_;
   Backend& backend_;
-  std::vector<bool> exact_;
+  bool plain_arithmetic_;
+  std::vector<Traits> traits_;
   std::vector<Tensor> kept_;
   size_t kept_bytes_ = 0;
 };

@@ -48,17 +48,36 @@ void BufferTable::offer(const View& input, const View& output, int step) {
 
 bool BufferTable::export_whole(const View& view) {
   if (!is_whole(view) || !view.is_dense()) return false;
-  return !std::exchange(entries_[index_of(view)].exported, true);
+  return !std::exchange(entries_[index_of(view)].unplanned, true);
+}
+
+bool BufferTable::lives_only(const Buffer& buffer, size_t bytes, int first, int last) const {
+  if (buffer.planned < 0) return false;
+  const Entry& entry = entries_[buffer.planned];
+  return !entry.unplanned && entry.life.bytes == bytes && entry.life.first == first && entry.life.last == last;
+}
+
+void BufferTable::stretch_over_merged_steps(Entry& entry) const {
+  const auto around = [&](int step) {
+    const auto found = std::ranges::lower_bound(merged_, step, {}, &std::pair<int, int>::second);
+    return found != merged_.end() && found->first <= step ? &*found : nullptr;
+  };
+  if (const auto* steps = around(entry.life.first)) {
+    entry.life.first = steps->first;
+    entry.offers.clear();
+  }
+  if (const auto* steps = around(entry.life.last)) entry.life.last = steps->second;
 }
 
 void BufferTable::plan() {
+  for (Entry& entry : entries_) stretch_over_merged_steps(entry);
   std::vector<Lifetime> lives;
   std::vector<size_t> life_of(entries_.size());
   for (size_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
-    if (entry.exported) continue;
+    if (entry.unplanned) continue;
     const auto* dying = std::ranges::find_if(entry.offers, [&](int offered) {
-      return offered < i && !entries_[offered].exported && entries_[offered].life.last == entry.life.first;
+      return offered < i && !entries_[offered].unplanned && entries_[offered].life.last == entry.life.first;
     });
     life_of[i] = dying == entry.offers.end() ? lives.size() : life_of[*dying];
     if (life_of[i] == lives.size()) lives.push_back(entry.life);
@@ -66,7 +85,7 @@ void BufferTable::plan() {
   }
   const MemoryPlan plan = plan_memory(lives);
   for (Buffer& buffer : binding_.buffers) {
-    if (buffer.planned < 0 || entries_[buffer.planned].exported) continue;
+    if (buffer.planned < 0 || entries_[buffer.planned].unplanned) continue;
     binding_.arena.push_back({&buffer, plan.offsets[life_of[buffer.planned]]});
   }
   binding_.arena_bytes = plan.arena_bytes;

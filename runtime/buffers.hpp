@@ -20,20 +20,28 @@ class BufferTable {
   // If `view` is all of a planned buffer in row-major order, takes that out of the arena for a run to provide.
   bool export_whole(const View& view);
 
+  // Whether the buffer has this size, and is written at step `first` and last read at step `last`.
+  bool lives_only(const Buffer& buffer, size_t bytes, int first, int last) const;
+  void drop(const Buffer& buffer) { entries_[buffer.planned].unplanned = true; }
+  // These steps run interleaved, so whatever is alive in one is alive in all, and none may work in place.
+  void merge_steps(int first, int last) { merged_.push_back({first, last}); }
+
   // Fills in the binding's arena.
   void plan();
 
  private:
   struct Entry {
     Lifetime life;
-    bool exported = false;
+    bool unplanned = false;
     absl::InlinedVector<int, 2> offers;  // The entries whose place it may take.
   };
 
   bool is_whole(const View& view) const;
+  void stretch_over_merged_steps(Entry& entry) const;
 
   Binding& binding_;
   std::vector<Entry> entries_;
+  std::vector<std::pair<int, int>> merged_;  // Ascending.
 };
 
 }  // namespace sprat

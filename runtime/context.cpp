@@ -147,16 +147,18 @@ void Context::run_task(const Binding::BoundTask& bound, const Workspace& workspa
   const auto begin = std::chrono::steady_clock::now();
   bound.task.run(workspace);
   const Seconds taken = std::chrono::steady_clock::now() - begin;
-  const Block::Instruction* instruction = bound.instruction;
-  profile_->push_back({.operation = instruction != nullptr ? instruction->operation : "Identity",
-                       .kernel = std::string(bound.task.kernel),
-                       .output = text("{}{}", bound.element, bound.extents),
-                       .origins = instruction != nullptr ? instruction->origins : std::vector<std::string>(),
-                       .start_seconds = Seconds(begin - start_).count(),
-                       .seconds = taken.count(),
-                       .flops = bound.task.flops});
+  StepTime& step = profile_->emplace_back(StepTime{.kernel = std::string(bound.task.kernel),
+                                                   .output = text("{}{}", bound.element, bound.extents),
+                                                   .start_seconds = Seconds(begin - start_).count(),
+                                                   .seconds = taken.count(),
+                                                   .flops = bound.task.flops});
+  for (const Block::Instruction& instruction : bound.instructions) {
+    step.operation += (step.operation.empty() ? "" : ", ") + instruction.operation;
+    step.origins.insert(step.origins.end(), instruction.origins.begin(), instruction.origins.end());
+  }
+  if (step.operation.empty()) step.operation = "Identity";
 } catch (const Error& error) {
-  throw error.within(bound.instruction->label);
+  throw error.within(bound.instructions.front().label);
 }
 
 }  // namespace sprat

@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "graph/optimize.hpp"
-#include "runtime/exactness.hpp"
 
 namespace sprat {
 namespace {
@@ -145,8 +144,7 @@ std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler) {
   for (const Port& port : graph.outputs()) plan->outputs.push_back(port.value.id());
 
   const CompileScope scope(compiler.backend);
-  BlockCompiler blocks(graph, compiler.backend,
-                       compiler.options.plain_arithmetic ? std::vector(graph.value_count(), true) : find_exact(graph));
+  BlockCompiler blocks(graph, compiler.backend, compiler.options.plain_arithmetic);
   const std::vector<Nodes> stages = cut_into_stages(graph);
   const std::vector<Values> outputs = outputs_of(stages, graph);
   for (size_t i = 0; i < stages.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/kernel.hpp"
+#include "backends/cpu/sweep.hpp"
 #include "ops/core/log.hpp"
 
 namespace sprat::cpu {
@@ -25,6 +26,9 @@ class CpuBackend final : public Backend {
 
   void finish_compiling() override { device_.weights.forget_constants(); }
   Task copy(const View& from, const View& to) const override { return copy_task(from, to); }
+  std::optional<Task> chain(std::span<const Task* const> tasks) const override {
+    return chain_task(tasks, device_.cpu.l2_bytes, device_.executor.threads());
+  }
   size_t weight_bytes() const override { return device_.weights.bytes(); }
 
  private:

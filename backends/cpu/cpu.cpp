@@ -21,6 +21,14 @@ Isa widest_supported() {
   return (targets & HWY_AVX2) != 0 ? Isa::avx2 : Isa::baseline;
 }
 
+bool is_zen3_or_later() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vaes");
+#else
+  return false;
+#endif
+}
+
 // Some virtual machines report no caches.
 int64_t cache_bytes(int level, int64_t least) { return std::max<int64_t>(sysconf(level), least); }
 
@@ -40,7 +48,11 @@ Isa best_isa() {
 Cpu Cpu::with(Isa isa) {
   static const int64_t l1 = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
   static const int64_t l2 = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 256 << 10);
-  return {.isa = isa, .gemm = &gemm_leaves(isa), .l1_bytes = l1, .l2_bytes = l2};
+  return {.isa = isa,
+          .gemm = &gemm_leaves(isa),
+          .l1_bytes = l1,
+          .l2_bytes = l2,
+          .has_spare_adders = isa != Isa::baseline && is_zen3_or_later()};
 }
 
 }  // namespace sprat::cpu

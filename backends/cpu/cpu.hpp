@@ -21,6 +21,7 @@ struct Cpu {
   const GemmLeaves* gemm = nullptr;
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;
+  bool has_spare_adders = false;  // Two vector additions can start in each cycle, beside two multiply-adds.
 
   static Cpu with(Isa isa);
 };

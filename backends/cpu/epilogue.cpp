@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/sweep.hpp"
+
 namespace sprat::cpu {
 namespace {
 
@@ -21,6 +23,7 @@ Epilogue::Epilogue(Isa isa, Binder& binder, const std::optional<Program>& progra
   const int64_t columns = std::max(layout.columns, innermost);
   const View output = binder.output(layout.order, columns == innermost ? Fit::rows : Fit::dense);
   operands_.push_back(as_matrix(binder, output, layout.order, columns));
+  matrix_ = matrix_of(output, layout.order, columns);
   if (!program) return;
 
   const int first_input = static_cast<int>(binder.facts().size()) - program->operands;
@@ -72,9 +75,9 @@ int Epilogue::take_finish(Binder& binder, const Program& program, int first_inpu
   return taken;
 }
 
-Finish Epilogue::finish() const {
+Finish Epilogue::finish(float* target) const {
   Finish finish = clamp_;
-  finish.target = operands_[0].data();
+  finish.target = target != nullptr ? target : operands_[0].data();
   finish.pitch = operands_[0].pitch;
   finish.bias = bias_.data();
   finish.addend = addend_.data();
@@ -82,15 +85,15 @@ Finish Epilogue::finish() const {
   return finish;
 }
 
-void Epilogue::complete(Interval rows, Interval columns) const {
+void Epilogue::complete(const Finish& finish, Interval rows, Interval columns) const {
   if (rest_.empty()) return;
   Operands operands;
   std::ranges::transform(operands_, operands.begin(), [&](const Matrix& matrix) {
     return Operand{matrix.data(), matrix.pitch, matrix.splat}.at(rows.begin, columns.begin);
   });
-  const Matrix& output = operands_[0];
-  rest_.run(operands, output.data() + rows.begin * output.pitch + columns.begin, output.pitch, rows.size(),
-            columns.size());
+  float* target = finish.at(rows.begin, columns.begin).target;
+  operands[0].data = target;
+  rest_.run(operands, target, finish.pitch, rows.size(), columns.size());
 }
 
 }  // namespace sprat::cpu

@@ -20,8 +20,10 @@ class Epilogue {
   // Takes the binder's output.
   Epilogue(Isa isa, Binder& binder, const std::optional<Program>& program, const Layout& layout);
 
-  Finish finish() const;
-  void complete(Interval rows, Interval columns) const;
+  const Link::Matrix& matrix() const { return matrix_; }
+  // `target`, unless null, takes the output's place.
+  Finish finish(float* target = nullptr) const;
+  void complete(const Finish& finish, Interval rows, Interval columns) const;
   double cycles_an_element() const { return rest_.cycles_an_element(); }
 
  private:
@@ -39,6 +41,7 @@ class Epilogue {
   int take_finish(Binder& binder, const Program& program, int first_input);
 
   absl::InlinedVector<Matrix, 3> operands_;  // The first is the output.
+  Link::Matrix matrix_;
   Matrix bias_;
   Matrix addend_;
   Finish clamp_;

@@ -1,90 +1,115 @@
 #include "backends/cpu/gemm.hpp"
 
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/sweep.hpp"
 
 namespace sprat::cpu {
 namespace {
 
-// A product is cut into `row_blocks` by `panel_blocks` blocks.
-struct Blocking {
-  int64_t row_blocks = 1;
-  int64_t panel_blocks = 1;
-  int64_t row_grain = 1;
+class Gemm final : public Sweep {
+ public:
+  Gemm(const Cpu& cpu, std::unique_ptr<const GemmRows> left, const PackedMatrices& right, Epilogue epilogue)
+      : cpu_(cpu), left_(std::move(left)), right_(right), epilogue_(std::move(epilogue)) {
+    Panels& shape = right_.shape;
+    // Pairs need whole tiles to pay.
+    if (left_->rows < 16) shape.pairing = nullptr;
+    tile_rows_ = tile_rows(cpu, shape);
+
+    // Weights that stay in L2 are swept once for every few rows, which then stay in L1. Others should be fetched as
+    // seldom as possible.
+    weights_stay_ = shape.floats() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
+    block_rows_ = round_up(weights_stay_ ? 48 : 130, tile_rows_);
+    least_rows = weights_stay_ ? 2 * tile_rows_ : 60;
+
+    const auto outputs = static_cast<double>(left_->batches * left_->rows * shape.columns);
+    const double reading = static_cast<double>(left_->batches * shape.floats()) / 8;
+    cycles = std::max(flops() / 4 / static_cast<double>(shape.lanes), reading) +
+             outputs * (0.2 + epilogue_.cycles_an_element());
+    source = left_->matrix;
+    target = epilogue_.matrix();
+  }
+
+  double flops() const {
+    return 2 * static_cast<double>(left_->batches * left_->rows) *
+           static_cast<double>(right_.shape.columns * right_.shape.depth);
+  }
+  size_t scratch_bytes() const {
+    return Scratch::bytes_for<float*>(block_rows_ * left_->segments) +
+           multiply_scratch_bytes(right_.shape, block_rows_);
+  }
+
+  Interval reads(Interval rows) const override { return left_->reads(rows); }
+  void run(Interval rows, Ends ends, std::byte* scratch) const override {
+    multiply_rows(0, rows, {0, right_.shape.count()}, ends, Scratch(scratch));
+  }
+
+  // Threads that share out the rows find them in their own caches, where the last step left them, but each reads all
+  // the weights. With few rows and many weights they share out the panels instead.
+  void share_among(int threads) {
+    const Panels& shape = right_.shape;
+    const int64_t rows = left_->rows;
+    const int64_t tiles = divide_up(rows, tile_rows_);
+    const int64_t wanted =
+        divide_up(parts_for(cycles, left_->batches * tiles * shape.count(), threads), left_->batches);
+    const int64_t busy = std::min<int64_t>(wanted, threads);
+    const bool has_light_weights = shape.floats() <= 3 * rows * (shape.depth / left_->segments + shape.columns);
+    const int64_t thread_rows = has_light_weights ? 2 * tile_rows_ : least_rows;
+    row_parts_ = std::clamp<int64_t>(rows / thread_rows, 1, busy);
+    while (busy % row_parts_ != 0) --row_parts_;
+    panel_parts_ = std::min(shape.count(), busy / row_parts_);
+    // More parts let a thread that is ahead help one that is held up.
+    if (row_parts_ == busy) row_parts_ *= std::clamp<int64_t>(rows / block_rows_ / busy, 1, wanted / busy);
+  }
+
+  void run(const Workspace& workspace) const {
+    const auto multiply_part = [&](int64_t part, int thread) {
+      const int64_t band = part / panel_parts_;
+      multiply_rows(band / row_parts_, share_of(left_->rows, band % row_parts_, row_parts_, tile_rows_),
+                    share_of(right_.shape.count(), part % panel_parts_, panel_parts_), {},
+                    Scratch(workspace.scratch(thread)));
+    };
+    parallel(workspace.executor, cycles, left_->batches * row_parts_ * panel_parts_, [&](Interval parts, int thread) {
+      for (int64_t part = parts.begin; part < parts.end; ++part) multiply_part(part, thread);
+    });
+  }
+
+ private:
+  void multiply_rows(int64_t batch, Interval rows, Interval panels, Ends ends, Scratch scratch) const {
+    const GemmRows::Product product = left_->product(batch);
+    const Panels right = right_[product.right];
+    const Interval columns = right.columns_of(panels);
+    const Finish finish = epilogue_.finish(ends.target);
+    auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
+    const int64_t blocks = divide_up(rows.size(), block_rows_);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Interval some = share_of(rows.size(), block, blocks, tile_rows_).shifted(rows.begin);
+      left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts);
+      multiply(cpu_, {starts, some.size(), left_->segments, right.depth / left_->segments}, right, panels,
+               finish.at(product.first_row + some.begin, product.first_column), scratch.rest());
+      epilogue_.complete(finish, some.shifted(product.first_row), columns.shifted(product.first_column));
+    }
+  }
+
+  const Cpu& cpu_;
+  std::unique_ptr<const GemmRows> left_;
+  PackedMatrices right_;
+  Epilogue epilogue_;
+  int64_t tile_rows_;
+  int64_t block_rows_;
+  bool weights_stay_;
+  int64_t row_parts_ = 1;
+  int64_t panel_parts_ = 1;
 };
-
-Blocking choose_blocking(const Cpu& cpu, int threads, const Gemm& gemm, double cycles) {
-  const Panels& right = gemm.right.shape;
-  const int64_t l2_floats = cpu.l2_bytes / static_cast<int64_t>(sizeof(float));
-  const int64_t tile_rows = cpu.gemm->of_width(right.width_of(0)).tile_rows;
-  const int64_t depth = std::max<int64_t>(right.depth / gemm.segments, 1);
-
-  // Weights that stay in L2 are swept once for every few rows, which then stay in L1. Others should be read from
-  // further away as seldom as possible, so the rows fill L2.
-  const bool weights_stay = right.floats() <= l2_floats / 4;
-  const int64_t block_rows = weights_stay ? 48 : std::clamp<int64_t>(l2_floats / 2 / depth, 128, 256);
-  Blocking blocking{.row_blocks = divide_up(gemm.rows, block_rows), .row_grain = tile_rows};
-
-  const int64_t tiles = divide_up(gemm.rows, tile_rows);
-  const int64_t wanted = divide_up(parts_for(cycles, gemm.batches * tiles * right.count(), threads), gemm.batches);
-  if (wanted == 1) return blocking;
-  // Threads share out the larger operand, and each reads all of the smaller.
-  if (weights_stay ? tiles >= 2 * threads : gemm.rows >= std::max<int64_t>(2 * right.columns, 64 * threads)) {
-    const int64_t blocks = std::max(blocking.row_blocks, weights_stay ? std::min<int64_t>(wanted, 2 * threads) : 1);
-    blocking.row_blocks = std::min(tiles, round_up(blocks, threads));
-    return blocking;
-  }
-  const int64_t group_panels = GemmLeaves::max_sparse_vectors * right.lanes / right.width;
-  const int64_t groups = std::max<int64_t>(right.count() / (2 * group_panels) / threads, 1) * threads;
-  blocking.panel_blocks = std::min({right.count(), wanted, groups});
-  if (blocking.panel_blocks < threads) {
-    const int64_t blocks = std::min<int64_t>(wanted, threads) / blocking.panel_blocks;
-    blocking.row_blocks = std::clamp(blocks, blocking.row_blocks, tiles);
-  }
-  return blocking;
-}
 
 }  // namespace
 
-Task gemm_task(const Cpu& cpu, int threads, Gemm gemm, Epilogue epilogue) {
-  const Panels& shape = gemm.right.shape;
-  const auto outputs = static_cast<double>(gemm.batches * gemm.rows * shape.columns);
-  const double flops = 2 * outputs * static_cast<double>(shape.depth);
-  const double reading = static_cast<double>(gemm.batches * shape.floats()) / 8;
-  const double cycles =
-      std::max(flops / 4 / static_cast<double>(shape.lanes), reading) + outputs * (0.2 + epilogue.cycles_an_element());
-  const Blocking blocking = choose_blocking(cpu, threads, gemm, cycles);
-  const int64_t most_rows =
-      divide_up(divide_up(gemm.rows, blocking.row_grain), blocking.row_blocks) * blocking.row_grain;
-  const int64_t most_starts = most_rows * gemm.segments;
-
-  Task task{gemm.kernel, flops, Scratch::bytes_for<float*>(most_starts) + multiply_scratch_bytes(shape, most_rows)};
-  task.run = [=, gemm = std::move(gemm), epilogue = std::move(epilogue)](const Workspace& workspace) {
-    const Finish finish = epilogue.finish();
-    const auto multiply_block = [&](int64_t block, Scratch scratch) {
-      const int64_t column_block = block / blocking.row_blocks;
-      const int64_t batch = column_block / blocking.panel_blocks;
-      const Gemm::Product product = gemm.product(batch);
-      const Panels right = gemm.right[product.right];
-      const Interval rows = share_of(gemm.rows, block % blocking.row_blocks, blocking.row_blocks, blocking.row_grain);
-      const Interval panels = share_of(right.count(), column_block % blocking.panel_blocks, blocking.panel_blocks);
-      const Interval columns = right.columns_of(panels);
-      const int64_t first_row = product.first_row + rows.begin;
-
-      auto* starts = scratch.take<const float*>(most_starts);
-      gemm.locate(batch, rows, starts);
-      multiply(cpu, {starts, rows.size(), gemm.segments, right.depth / gemm.segments}, right, panels,
-               finish.at(first_row, product.first_column), scratch.rest());
-      epilogue.complete({first_row, first_row + rows.size()},
-                        {product.first_column + columns.begin, product.first_column + columns.end});
-    };
-    const int64_t blocks = gemm.batches * blocking.panel_blocks * blocking.row_blocks;
-    parallel(workspace.executor, cycles, blocks, [&](Interval share, int thread) {
-      for (int64_t block = share.begin; block < share.end; ++block) {
-        multiply_block(block, Scratch(workspace.scratch(thread)));
-      }
-    });
-  };
-  return task;
+Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
+               const PackedMatrices& right, Epilogue epilogue) {
+  const bool is_single = left->batches == 1;
+  auto gemm = std::make_shared<Gemm>(cpu, std::move(left), right, std::move(epilogue));
+  gemm->share_among(threads);
+  return {kernel, gemm->flops(), gemm->scratch_bytes(), [gemm](const Workspace& workspace) { gemm->run(workspace); },
+          is_single ? gemm : nullptr};
 }
 
 }  // namespace sprat::cpu

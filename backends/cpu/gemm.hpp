@@ -6,24 +6,31 @@
 
 namespace sprat::cpu {
 
-// A batch of products of one shape, each of which fills a part of the epilogue's matrix.
-struct Gemm {
+// The left operands of a batch of products of one shape, each of which fills a part of the epilogue's matrix.
+class GemmRows {
+ public:
   struct Product {
     int64_t right = 0;  // Which of the packed matrices.
     int64_t first_row = 0;
     int64_t first_column = 0;
   };
 
-  std::string_view kernel;
+  virtual ~GemmRows() = default;
+
+  // Writes the `starts` of a RowTable for these rows, of an input that begins at `source`.
+  virtual void locate(const float* source, int64_t batch, Interval some, const float** starts) const = 0;
+  virtual Product product(int64_t batch) const = 0;
+  // The rows of `matrix` that these rows read.
+  virtual Interval reads(Interval some) const { return some; }
+
+  View input;
+  Link::Matrix matrix;  // The input, if a chain may feed it.
   int64_t batches = 1;
   int64_t rows = 0;
   int64_t segments = 1;
-  PackedMatrices right;
-  // Writes the `starts` of a RowTable for these rows.
-  std::function<void(int64_t batch, Interval rows, const float** starts)> locate;
-  std::function<Product(int64_t batch)> product;
 };
 
-Task gemm_task(const Cpu& cpu, int threads, Gemm gemm, Epilogue epilogue);
+Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
+               const PackedMatrices& right, Epilogue epilogue);
 
 }  // namespace sprat::cpu

@@ -16,6 +16,7 @@ struct Slide {
   int64_t pad = 0;
   int64_t pitch = 0;  // Floats from one input position to the next.
 
+  bool is_identity() const { return taps == 1 && stride == 1 && pad == 0 && input == output; }
   int64_t position(int64_t at, int64_t tap) const { return at * stride - pad + tap * dilation; }
   // The taps of output `at` that fall on the positions given.
   Interval taps_within(int64_t at, Interval positions) const {
@@ -41,15 +42,11 @@ struct WindowedImage {
 
   int64_t pixels() const { return batch * down.output * across.output; }
   int64_t taps() const { return down.taps * across.taps; }
-  const float* image(int64_t index) const {
-    return reinterpret_cast<const float*>(buffer->data) + offset + index * image_pitch;
-  }
+  // For each tap and then each of these output pixels, where its input pixel lies, or else `padding`.
+  void locate(const float* source, Interval pixels, const float* padding, const float** starts) const;
+  // The input pixels, counted through the whole batch, that these output pixels read. Whole lines, unless one to one.
+  Interval reads(Interval pixels) const;
 
-  // For each tap and then each of these output pixels, where `channel` of its input pixel lies, or else `padding`.
-  void locate(Interval pixels, int64_t channel, const float* padding, const float** starts) const;
-
-  const Buffer* buffer;
-  int64_t offset;
   int64_t batch;
   int64_t channels;
   int64_t image_pitch;

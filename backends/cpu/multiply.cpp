@@ -1,5 +1,6 @@
 #include "backends/cpu/multiply.hpp"
 
+#include "backends/cpu/paired.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace sprat::cpu {
@@ -115,18 +116,27 @@ bool lists_are_faster(const RowTable& left, const Panels& right, int64_t panels)
 
 }  // namespace
 
+int64_t tile_rows(const Cpu& cpu, const Panels& right) {
+  return right.pairing != nullptr ? right.pairing->tile_rows() : cpu.gemm->of_width(right.width_of(0)).tile_rows;
+}
+
 size_t multiply_scratch_bytes(const Panels& right, int64_t rows) {
   const size_t sums = Scratch::bytes_for<float>(rows * GemmLeaves::max_sparse_vectors * right.lanes);
+  if (right.pairing != nullptr) return std::max(sums, right.pairing->scratch_bytes(rows));
   if (!right.finite) return sums;
   const int64_t most_lists = rows * divide_up(right.depth, least_sparse_depth / 2);
   return sums + 2 * Scratch::bytes_for<float>(rows * right.depth + entry_slack) +
          Scratch::bytes_for<int32_t>(most_lists + 1);
 }
 
-void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
+void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
               std::byte* scratch) {
+  finish.scale = right.scales;
   const Interval whole{panels.begin, std::min(panels.end, right.columns / right.width)};
-  if (lists_are_faster(left, right, whole.size())) {
+  if (right.pairing != nullptr && whole.size() > 0) {
+    right.pairing->multiply(left, right, whole, finish, scratch);
+    panels.begin = whole.end;
+  } else if (lists_are_faster(left, right, whole.size())) {
     multiply_sparse(cpu, left, right, whole, finish, Scratch(scratch));
     panels.begin = whole.end;
   }

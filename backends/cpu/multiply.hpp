@@ -6,12 +6,15 @@
 
 namespace sprat::cpu {
 
+// Blocks of a multiple of this many rows waste nothing.
+int64_t tile_rows(const Cpu& cpu, const Panels& right);
+
 // The scratch memory that `multiply` needs for up to this many rows.
 size_t multiply_scratch_bytes(const Panels& right, int64_t rows);
 
 // Computes the columns of these panels; `finish` is at column 0. Where enough of the left operand is zero, it skips the
 // zeros, which changes no bit of the result.
-void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
+void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
               std::byte* scratch);
 
 // The table of a plain matrix, kept in `starts`.

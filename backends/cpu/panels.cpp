@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <bit>
+#include <cmath>
 
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/nest.hpp"
+#include "backends/cpu/paired.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/gemm.hpp"
 
@@ -31,15 +33,19 @@ bool all_finite(const float* values, int64_t count) {
 // Packing, cut along the source's outer axis so that each piece reads one compact region of it.
 class Packer {
  public:
-  Packer(const Cpu& cpu, const Strided& layout)
+  Packer(const Cpu& cpu, const Strided& layout, bool may_pair)
       : matrices_(std::span(&layout, 1), all_axes(layout.rank() - 3)),
         segments_(loop(layout, 3)),
         depth_(loop(layout, 2)),
         columns_(loop(layout, 1)),
         shape_(Panels::shaped(cpu, segments_.count * depth_.count, columns_.count)),
-        cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]) {}
+        cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]),
+        pairs_(may_pair && matrices_.count() == 1 && Pairing::suits(cpu, depth_.count, shape_.depth, shape_.columns)) {
+    if (pairs_) shape_.width = 2 * shape_.lanes;
+  }
 
   const Panels& shape() const { return shape_; }
+  bool pairs() const { return pairs_; }
   int64_t floats() const { return matrices_.count() * shape_.floats(); }
   int64_t pieces() const { return matrices_.count() * pieces_a_matrix(); }
 
@@ -84,6 +90,7 @@ class Packer {
   Nest::Loop columns_;
   Panels shape_;
   bool cuts_depth_;
+  bool pairs_;
 };
 
 // So that a mapped constant and its packed copy are never both wholly in memory.
@@ -109,6 +116,21 @@ Panels Panels::shaped(const Cpu& cpu, int64_t depth, int64_t columns) {
   return {.depth = depth, .columns = columns, .width = best * leaves.lanes, .lanes = leaves.lanes};
 }
 
+bool Panels::look_handmade() const {
+  constexpr int64_t count = 128;
+  const int64_t sampled_columns = columns_of({0, 1}).size();
+  const int64_t available = depth * sampled_columns;
+  std::vector<float> sample(std::min(count, available));
+  for (int64_t i = 0; i < std::ssize(sample); ++i) {
+    const int64_t position =
+        available <= count ? i : std::min(available - 1, i * (available / count) + i % (available / count));
+    sample[i] = data[position / sampled_columns * width_of(0) + position % sampled_columns];
+  }
+  if (std::ranges::all_of(sample, [](float weight) { return weight == std::floor(weight); })) return true;
+  std::ranges::sort(sample);
+  return std::ranges::unique(sample).size() > sample.size() * 2 / 3;
+}
+
 void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64_t row_stride,
                   int64_t column_stride) const {
   for (int64_t index = panels.begin; index < panels.end; ++index) {
@@ -122,9 +144,9 @@ void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64
   }
 }
 
-PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout) {
-  return *device.weights.shared(constant, text("panels {} {}", layout.extents, layout.strides), [&] {
-    const Packer packer(device.cpu, layout);
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, bool may_pair) {
+  const Packer packer(device.cpu, layout, may_pair);
+  return *device.weights.shared(constant, text("panels {} {} {}", layout.extents, layout.strides, packer.pairs()), [&] {
     PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
     std::atomic<bool> finite = true;
     const auto check = [&](const float* values, int64_t count) {
@@ -140,12 +162,14 @@ PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strid
     });
     constant.evict();
     packed.shape.finite = finite;
+    packed.shape = packed[0];
+    if (packer.pairs()) Pairing::prepare(device, packed.shape);
     return packed;
   });
 }
 
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout) {
-  const Packer packer(cpu, layout);
+  const Packer packer(cpu, layout, false);
   const PackedMatrices packed{packer.shape(), binder.floats({packer.floats()}).buffer};
   binder.add({.kernel = "pack", .run = [=](const Workspace& workspace) {
                 const double cycles = 0.5 * static_cast<double>(packer.floats());

@@ -5,6 +5,8 @@
 
 namespace sprat::cpu {
 
+class Pairing;
+
 // Each panel is [depth][width], and one follows another. The last is only as many vectors wide as it needs, with zeros
 // in its spare lanes. The format depends on neither the number of rows nor the algorithm.
 struct Panels {
@@ -14,6 +16,9 @@ struct Panels {
   int64_t width = 0;
   int64_t lanes = 0;
   bool finite = false;  // Known to be, so that a zero times any element is zero.
+
+  const float* scales = nullptr;     // If not null, each column's sums must be multiplied by its entry.
+  const Pairing* pairing = nullptr;  // Null unless paired products are to be used.
 
   // With the width that multiplies fastest, and no data yet.
   static Panels shaped(const Cpu& cpu, int64_t depth, int64_t columns);
@@ -30,6 +35,9 @@ struct Panels {
     return moved;
   }
 
+  // Integers, a few distinct values or mostly zeros: weights made by hand, whose users expect exact results.
+  bool look_handmade() const;
+
   // Fills these rows of these panels. `source` is the first of the rows, and need not be aligned.
   void fill(Interval rows, Interval panels, const std::byte* source, int64_t row_stride, int64_t column_stride) const;
 };
@@ -44,10 +52,13 @@ struct PackedMatrices {
   }
 };
 
+// Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros.
+inline bool may_pair(const Problem& problem) { return !problem.plain_arithmetic && !problem.sparse_input; }
+
 // In both, `layout` is [matrices..., segments, depth, columns], and the segments together make a matrix's depth.
 
 // Packs now, once for all steps that read this constant in this layout.
-PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout);
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, bool may_pair = false);
 // Adds a task that packs in each run.
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout);
 

@@ -17,6 +17,12 @@ class Weights {
   Buffer* allocate(int64_t floats);
   size_t bytes() const;
 
+  // An object that lives as long as the model. For use while compiling.
+  template <class T, class... Arguments>
+  T& keep(Arguments&&... arguments) {
+    return *static_cast<T*>(kept_.emplace_back(std::make_shared<T>(std::forward<Arguments>(arguments)...)).get());
+  }
+
   // What `make()` gave the first time that this constant was asked for in this format.
   template <class Make>
   auto shared(const Tensor& constant, const std::string& format, Make make) {
@@ -32,6 +38,7 @@ class Weights {
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<std::byte>> chunks_;
   std::vector<std::unique_ptr<Buffer>> buffers_;
+  std::vector<std::shared_ptr<void>> kept_;
   std::span<std::byte> free_;
   size_t bytes_ = 0;
   std::map<std::pair<const std::byte*, std::string>, std::shared_ptr<const void>> packings_;

@@ -18,20 +18,6 @@ constexpr int64_t points = WinogradLeaves::points;
 constexpr float widest_input_range = 32;
 constexpr float widest_channel_range = 64;
 
-double knob(const char* name, double fallback) { const char* v = getenv(name); return v ? atof(v) : fallback; }
-
-// Integers, a few distinct values or mostly zeros: filters made by hand, whose users expect exact results.
-bool is_structured(const Panels& plain) {
-  constexpr int64_t most_samples = 256;
-  const int64_t count = std::min(most_samples, plain.depth);
-  const int64_t columns = plain.columns_of({0, 1}).size();
-  std::vector<float> sample(count);
-  for (int64_t i = 0; i < count; ++i) sample[i] = plain.data[i * plain.depth / count * plain.width_of(0) + i % columns];
-  if (std::ranges::all_of(sample, [](float weight) { return weight == std::floor(weight); })) return true;
-  std::ranges::sort(sample);
-  return std::ssize(std::ranges::unique(sample)) > count / 2;
-}
-
 // A channel with far larger weights than most may have values too small for the guard on the input to notice.
 bool has_loud_channel(const Panels& plain) {
   const int64_t channels = plain.depth / taps;
@@ -59,9 +45,11 @@ struct Tile {
 // Transforms, multiplies and transforms back one group of tiles at a time, in L2.
 class Tiler {
  public:
-  Tiler(const Cpu& cpu, const WindowedImage& image, const Panels& plain, const Panels& transformed, Epilogue epilogue)
+  Tiler(const Cpu& cpu, View input, const WindowedImage& image, const Panels& plain, const Panels& transformed,
+        Epilogue epilogue)
       : cpu_(cpu),
         leaves_(winograd_leaves(cpu.isa)),
+        input_(std::move(input)),
         image_(image),
         plain_(plain),
         transformed_(transformed),
@@ -86,15 +74,20 @@ class Tiler {
     auto* sums = scratch.take<float>(count * sums_pitch());
     const RowTable rows = rows_of(patches, tile_pitch_, count, image_.channels, scratch.take<const float*>(count));
     auto* safe = scratch.take<bool>(count);
-    const Finish finish = epilogue_.finish();
+    Finish finish = epilogue_.finish();
+    finish.scale = plain_.scales;
 
     for_tiles(group, [&](int64_t i, const Tile& at) { safe[i] = transform_patch(at, patches + i * tile_pitch_); });
     for (int64_t p = panels.begin; p < panels.end; ++p) {
       const int64_t width = transformed_.width_of(p);
       const auto multiply_strip = cpu_.gemm->of_width(width).multiply;
       for (int64_t point = 0; point < points; ++point) {
-        multiply_strip({rows, point * point_pitch_, transformed_.panel(p) + point * image_.channels * width, width,
-                        nullptr, {sums + point * width, sums_pitch()}});
+        multiply_strip({rows,
+                        point * point_pitch_,
+                        transformed_.panel(p) + point * image_.channels * width,
+                        width,
+                        nullptr,
+                        {sums + point * width, sums_pitch()}});
       }
       const Interval columns = transformed_.columns_of({p, p + 1});
       for_tiles(group, [&](int64_t i, const Tile& at) {
@@ -109,7 +102,8 @@ class Tiler {
       if (!safe[i]) convolve_plainly(at, panels, finish, scratch.rest());
       if (i + 1 < count && at.columns.end < image_.across.output) return static_cast<void>(++run);
       for (int64_t y = at.rows.begin; y < at.rows.end; ++y) {
-        epilogue_.complete({pixel(at, y) - run * tile, pixel(at, y) + at.columns.size()}, plain_.columns_of(panels));
+        epilogue_.complete(finish, {pixel(at, y) - run * tile, pixel(at, y) + at.columns.size()},
+                           plain_.columns_of(panels));
       }
       run = 0;
     });
@@ -117,7 +111,9 @@ class Tiler {
 
  private:
   // Rows an odd number of cache lines apart spread over all of the cache's sets.
-  static int64_t odd_lines(int64_t floats) { return floats <= 96 ? round_up(floats, 16) : (divide_up(floats, 16) | 1) * 16; }
+  static int64_t odd_lines(int64_t floats) {
+    return floats <= 96 ? round_up(floats, 16) : (divide_up(floats, 16) | 1) * 16;
+  }
   int64_t sums_pitch() const { return odd_lines(points * transformed_.width); }
 
   // The first output pixel of a tile's line `y`.
@@ -148,19 +144,21 @@ class Tiler {
     const Slide& across = image_.across;
     const int64_t top = at.rows.begin - down.pad;
     const int64_t left = at.columns.begin - across.pad;
-    const float* corner = image_.image(at.image) + top * down.pitch + left * across.pitch;
+    const float* corner = input_.data() + at.image * image_.image_pitch + top * down.pitch + left * across.pitch;
     const Interval rows{std::max<int64_t>(0, -top), std::min(patch, down.input - top)};
     const Interval columns{std::max<int64_t>(0, -left), std::min(patch, across.input - left)};
     std::array<const float*, points> pixels;
     if (rows.size() < patch || columns.size() < patch) pixels.fill(zeros_.data());
     for (int64_t y = rows.begin; y < rows.end; ++y) {
-      for (int64_t x = columns.begin; x < columns.end; ++x) pixels[y * patch + x] = corner + y * down.pitch + x * across.pitch;
+      for (int64_t x = columns.begin; x < columns.end; ++x)
+        pixels[y * patch + x] = corner + y * down.pitch + x * across.pitch;
     }
     // Every window of the tile holds the centre of one of the four at its corners.
     const int64_t bottom = at.rows.size() * patch;
     const int64_t right = at.columns.size();
     const std::array probes{pixels[patch + 1], pixels[patch + right], pixels[bottom + 1], pixels[bottom + right]};
-    const auto [largest, faintest] = leaves_.transform_patch(pixels.data(), probes.data(), image_.channels, to, point_pitch_);
+    const auto [largest, faintest] =
+        leaves_.transform_patch(pixels.data(), probes.data(), image_.channels, to, point_pitch_);
     constexpr float far_from_overflow = 0x1p100F;
     return largest <= widest_input_range * faintest && largest < far_from_overflow;
   }
@@ -169,13 +167,15 @@ class Tiler {
     std::array<const float*, taps * tile> starts;
     for (int64_t y = at.rows.begin; y < at.rows.end; ++y) {
       const int64_t first = pixel(at, y);
-      image_.locate({first, first + at.columns.size()}, 0, zeros_.data(), starts.data());
-      multiply(cpu_, {starts.data(), at.columns.size(), taps, image_.channels}, plain_, panels, finish.at(first, 0), scratch);
+      image_.locate(input_.data(), {first, first + at.columns.size()}, zeros_.data(), starts.data());
+      multiply(cpu_, {starts.data(), at.columns.size(), taps, image_.channels}, plain_, panels, finish.at(first, 0),
+               scratch);
     }
   }
 
   const Cpu& cpu_;
   const WinogradLeaves& leaves_;
+  View input_;
   WindowedImage image_;
   Panels plain_;
   Panels transformed_;
@@ -201,19 +201,20 @@ bool Winograd::suits(const WindowedImage& image) {
   constexpr double filter_floats_a_cycle = 1;
   const auto lanes = static_cast<double>(plain_.lanes);
   const auto filters = static_cast<double>(plain_.floats() / taps);
-  const auto vectors = static_cast<double>(divide_up(image.channels, plain_.lanes) + divide_up(plain_.columns, plain_.lanes));
+  const auto vectors =
+      static_cast<double>(divide_up(image.channels, plain_.lanes) + divide_up(plain_.columns, plain_.lanes));
   const auto tiles =
       static_cast<double>(image.batch * divide_up(image.down.output, tile) * divide_up(image.across.output, tile));
   const double plain = static_cast<double>(image.pixels()) * taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
                      points * filters / filter_floats_a_cycle;
-  if (image.taps() != taps || own > knob("WSHARE", 0.7) * plain) return false;
+  if (image.taps() != taps || own > 0.7 * plain) return false;
   std::call_once(once_, [&] { transform_filters(); });
   return transformed_.data != nullptr;
 }
 
 void Winograd::transform_filters() {
-  if (!plain_.finite || is_structured(plain_) || has_loud_channel(plain_)) return;
+  if (!plain_.finite || plain_.look_handmade() || has_loud_channel(plain_)) return;
   const int64_t channels = plain_.depth / taps;
   Panels transformed = plain_;
   transformed.depth = points * channels;
@@ -227,12 +228,12 @@ void Winograd::transform_filters() {
   transformed_ = transformed;
 }
 
-Task Winograd::task(const WindowedImage& image, Epilogue epilogue, int threads) const {
+Task Winograd::task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const {
   const Cpu& cpu = device_.cpu;
-  const Tiler tiler(cpu, image, plain_, transformed_, std::move(epilogue));
+  const Tiler tiler(cpu, input, image, plain_, transformed_, std::move(epilogue));
   const int64_t grain = cpu.gemm->of_width(plain_.width_of(0)).tile_rows;
   const int64_t grains = divide_up(tiler.tiles(), grain);
-  const int64_t group_tiles = std::clamp<int64_t>(cpu.l2_bytes / knob("WL2", 2) / tiler.bytes_a_tile(), knob("WMIN", 24), knob("WMAX", 24));
+  const int64_t group_tiles = std::clamp<int64_t>(cpu.l2_bytes / 2 / tiler.bytes_a_tile(), 24, 24);
   int64_t groups = divide_up(tiler.tiles(), group_tiles + grain / 2);
   // With too few tiles to go round, threads share the filters instead, and each transforms the tiles for itself.
   const int64_t shares = std::min(plain_.count(), divide_up(threads, groups));

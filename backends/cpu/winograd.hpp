@@ -22,7 +22,7 @@ class Winograd {
 
   // Whether it beats plain arithmetic on this image, and the filters are safe. The first yes transforms them.
   bool suits(const WindowedImage& image);
-  Task task(const WindowedImage& image, Epilogue epilogue, int threads) const;
+  Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const;
 
  private:
   void transform_filters();

@@ -13,6 +13,7 @@ constexpr int lanes = 16;
 
 void store(float sum, const Finish& finish, int64_t row, int64_t column) {
   const Finish here = finish.at(row, column);
+  if (here.scale != nullptr) sum *= *here.scale;
   if (here.bias != nullptr) sum += *here.bias;
   if (here.addend != nullptr) sum += *here.addend;
   *here.target = here.clamps ? std::min(std::max(sum, here.low), here.high) : sum;

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
+#include "backends/cpu/sweep.hpp"
 #include "backends/cpu/winograd.hpp"
 
 namespace sprat::cpu {
@@ -39,48 +40,57 @@ View padded(Binder& binder, const View& input, const Window& window) {
   return copy;
 }
 
-// With few channels, one tap is too short a run for the leaves. Once the pads are written out, a whole row of the
-// kernel is one run, and counts as one tap.
-WindowedImage with_rows_as_taps(Binder& binder, Window window) {
-  const View input = binder.input(0);
-  window = window.resolved(input.extents);
-  const View copy = padded(binder, input, window);
-  window.pads_before = window.pads_after = Extents(window.rank(), 0);
-  WindowedImage image(copy, window, binder.output_extents());
-  image.channels *= std::exchange(image.across.taps, 1);
-  return image;
-}
-
-WindowedImage arrange(Binder& binder, const Conv& conv) {
-  constexpr int64_t short_run = 8;
-  const Fact& input = binder.facts()[0];
-  const Window& window = conv.window;
-  if (conv.groups == 1 && input.dim(1).value() < short_run && window.kernel.back() > 1 &&
-      window.dilations.back() == 1) {
-    return with_rows_as_taps(binder, window);
+class Pixels final : public GemmRows {
+ public:
+  Pixels(Binder& binder, const Conv& conv) : image_(arrange(binder, conv)), zeros_(image_.channels / conv.groups) {
+    batches = conv.groups;
+    rows = image_.pixels();
+    segments = image_.taps();
+    group_columns_ = binder.output_extents()[1] / conv.groups;
   }
-  return {binder.input(0, channels_last(input.rank()), Fit::lanes), window, binder.output_extents()};
-}
+
+  const WindowedImage& image() const { return image_; }
+
+  void locate(const float* source, int64_t group, Interval pixels, const float** starts) const override {
+    image_.locate(source + group * std::ssize(zeros_), pixels, zeros_.data(), starts);
+  }
+  Product product(int64_t group) const override { return {group, 0, group * group_columns_}; }
+  Interval reads(Interval pixels) const override { return image_.reads(pixels); }
+
+ private:
+  WindowedImage arrange(Binder& binder, const Conv& conv) {
+    constexpr int64_t short_run = 8;
+    const Extents extents = binder.facts()[0].shape.extents();
+    Window window = conv.window.resolved(extents);
+    if (conv.groups > 1 || extents[1] >= short_run || window.kernel.back() == 1 || window.dilations.back() > 1) {
+      const Extents order = channels_last(extents.rank());
+      input = binder.input(0, order, Fit::lanes);
+      matrix = matrix_of(input, order, extents[1]);
+      return {input, window, binder.output_extents()};
+    }
+    // With few channels, one tap is too short a run for the leaves. Once the pads are written out, a whole row of the
+    // kernel is one run, and counts as one tap.
+    input = padded(binder, binder.input(0), window);
+    window.pads_before = window.pads_after = Extents(window.rank(), 0);
+    WindowedImage image(input, window, binder.output_extents());
+    image.channels *= std::exchange(image.across.taps, 1);
+    return image;
+  }
+
+  WindowedImage image_;
+  std::vector<float> zeros_;
+  int64_t group_columns_;
+};
 
 void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,
-          const std::optional<Program>& program, Winograd* winograd = nullptr) {
-  const WindowedImage image = arrange(binder, conv);
+               const std::optional<Program>& program, Winograd* winograd = nullptr) {
+  auto pixels = std::make_unique<Pixels>(binder, conv);
   Epilogue epilogue(cpu.isa, binder, program, {channels_last(binder.output_extents().rank())});
-  if (winograd != nullptr && winograd->suits(image)) return binder.add(winograd->task(image, std::move(epilogue), binder.threads()));
-
-  const int64_t depth = image.channels / conv.groups;
-  Gemm gemm{
-      .kernel = "conv",
-      .batches = conv.groups,
-      .rows = image.pixels(),
-      .segments = image.taps(),
-      .right = weights,
-      .locate = [=, zeros = std::vector<float>(depth)](
-                    int64_t group, Interval pixels,
-                    const float** starts) { image.locate(pixels, group * depth, zeros.data(), starts); },
-      .product = [columns = weights.shape.columns](int64_t group) { return Gemm::Product{group, 0, group * columns}; },
-  };
-  binder.add(gemm_task(cpu, binder.threads(), std::move(gemm), std::move(epilogue)));
+  if (winograd != nullptr && winograd->suits(pixels->image())) {
+    binder.add(winograd->task(pixels->input, pixels->image(), std::move(epilogue), binder.threads()));
+  } else {
+    binder.add(gemm_task("conv", cpu, binder.threads(), std::move(pixels), weights, std::move(epilogue)));
+  }
 }
 
 }  // namespace
@@ -90,7 +100,8 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   if (conv == nullptr) return {};
   if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
   if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups));
+    const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups),
+                                      may_pair(problem));
     std::shared_ptr<Winograd> winograd;
     if (Winograd::can_run(*conv) && !problem.plain_arithmetic) winograd = std::make_shared<Winograd>(device, packed[0]);
     return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {

@@ -5,8 +5,9 @@
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/panels.hpp"
-#include "backends/cpu/parallel.hpp"
+
 #include "backends/cpu/simd/gemm.hpp"
+#include "backends/cpu/sweep.hpp"
 #include "ops/conv.hpp"
 
 namespace sprat::cpu {
@@ -25,41 +26,54 @@ Panels pack_filters(Device& device, const Tensor& weights) {
   });
 }
 
-void bind_depthwise(Binder& binder, Isa isa, const Window& window, const Panels& filters, const std::optional<Program>& program) {
-  const Extents order = channels_last(binder.output_extents().rank());
-  const WindowedImage image(binder.input(0, order, Fit::lanes), window, binder.output_extents());
-  const Epilogue epilogue(isa, binder, program, {order});
-  const RowWindow row_window{image.across.taps, image.across.stride, image.across.dilation, image.across.pad};
-  const DepthwiseLeaf leaf = depthwise_leaf(isa, row_window, image.across.output);
-  const auto outputs = static_cast<double>(image.pixels() * image.channels);
-  const double flops = 2 * outputs * static_cast<double>(image.taps());
+class Depthwise final : public Sweep {
+ public:
+  Depthwise(Binder& binder, Isa isa, const Window& window, const Panels& filters, const std::optional<Program>& program)
+      : input_(binder.input(0, channels_last(window.rank() + 2), Fit::lanes)),
+        image_(input_, window, binder.output_extents()),
+        filters_(filters),
+        epilogue_(isa, binder, program, {channels_last(input_.rank())}),
+        window_{image_.across.taps, image_.across.stride, image_.across.dilation, image_.across.pad},
+        leaf_(depthwise_leaf(isa, window_, image_.across.output)) {
+    source = matrix_of(input_, channels_last(input_.rank()), image_.channels);
+    target = epilogue_.matrix();
+    grain = image_.across.output;
+    cycles = flops() / 16 + static_cast<double>(target.rows * target.columns) * epilogue_.cycles_an_element();
+  }
 
-  binder.add({.kernel = "depthwise", .flops = flops, .run = [=](const Workspace& workspace) {
-                const Finish finish = epilogue.finish();
-                const Slide& down = image.down;
-                const int64_t width = image.across.output;
-                const auto convolve = [&](int64_t line) {
-                  const int64_t y = line % down.output;
-                  const Interval taps = down.taps_inside(y);
-                  leaf({.input = image.image(line / down.output) + down.position(y, taps.begin) * down.pitch,
-                        .row_pitch = down.dilation * down.pitch,
-                        .pixel_pitch = image.across.pitch,
-                        .rows = taps.size(),
-                        .input_width = image.across.input,
-                        .window = row_window,
-                        .weights = filters.data + taps.begin * row_window.taps * filters.width,
-                        .weights_pitch = filters.depth * filters.width,
-                        .width = width,
-                        .channels = image.channels,
-                        .finish = finish.at(line * width, 0)});
-                  epilogue.complete({line * width, (line + 1) * width}, {0, image.channels});
-                };
-                const double cycles = flops / 16 + outputs * epilogue.cycles_an_element();
-                parallel(workspace.executor, cycles, image.batch * down.output, [&](Interval lines, int) {
-                  for (int64_t line = lines.begin; line < lines.end; ++line) convolve(line);
-                });
-              }});
-}
+  double flops() const { return 2 * static_cast<double>(image_.pixels() * image_.channels * image_.taps()); }
+  Interval reads(Interval pixels) const override { return image_.reads(pixels); }
+
+  void run(Interval pixels, Ends ends, std::byte* /*scratch*/) const override {
+    const float* images = ends.source != nullptr ? ends.source : input_.data();
+    const Finish finish = epilogue_.finish(ends.target);
+    const Slide& down = image_.down;
+    for (int64_t line = pixels.begin / grain; line < pixels.end / grain; ++line) {
+      const int64_t y = line % down.output;
+      const Interval taps = down.taps_inside(y);
+      leaf_({.input = images + line / down.output * image_.image_pitch + down.position(y, taps.begin) * down.pitch,
+             .row_pitch = down.dilation * down.pitch,
+             .pixel_pitch = image_.across.pitch,
+             .rows = taps.size(),
+             .input_width = image_.across.input,
+             .window = window_,
+             .weights = filters_.data + taps.begin * window_.taps * filters_.width,
+             .weights_pitch = filters_.depth * filters_.width,
+             .width = grain,
+             .channels = image_.channels,
+             .finish = finish.at(line * grain, 0)});
+      epilogue_.complete(finish, {line * grain, (line + 1) * grain}, {0, image_.channels});
+    }
+  }
+
+ private:
+  View input_;
+  WindowedImage image_;
+  Panels filters_;
+  Epilogue epilogue_;
+  RowWindow window_;
+  DepthwiseLeaf leaf_;
+};
 
 }  // namespace
 
@@ -71,7 +85,10 @@ Offer depthwise_kernel(const Problem& problem, Device& device) {
   if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
   if (weights.extents()[0] != conv->groups || weights.extents()[1] != 1) return Decline{"a group has several channels"};
   return Step{[isa = device.cpu.isa, window = conv->window, filters = pack_filters(device, weights),
-               program = problem.epilogue](Binder& binder) { bind_depthwise(binder, isa, window, filters, program); },
+               program = problem.epilogue](Binder& binder) {
+                const auto sweep = std::make_shared<Depthwise>(binder, isa, window, filters, program);
+                binder.add(sweep_task({"depthwise", sweep->flops()}, sweep));
+              },
               InputSet{0b10}};
 }
 

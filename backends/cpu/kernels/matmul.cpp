@@ -4,6 +4,7 @@
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/nest.hpp"
+#include "backends/cpu/sweep.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -21,38 +22,44 @@ Strided packing_layout(Strided right, bool transposed) {
   return right;
 }
 
-void bind_matmul(Binder& binder, const Cpu& cpu, const PackedMatrices& right, const std::optional<Program>& program) {
-  const Extents& extents = binder.output_extents();
-  const Extents right_batches = leading(binder.facts()[1].shape.extents());
-  // With one right operand, all the left ones are rows of a single product.
-  const bool single = count_of(right_batches) == 1;
-  const View left = binder.input(0, all_axes(binder.facts()[0].rank()), single ? Fit::rows : Fit::lanes);
-  const int64_t rows = single ? count_of(extents) / extents.back() : extents[extents.rank() - 2];
-
-  Nest batches;
-  int64_t pitch = left.strides[left.rank() - 2];
-  if (!single) {
+class MatrixRows final : public GemmRows {
+ public:
+  explicit MatrixRows(Binder& binder) {
+    const Extents& extents = binder.output_extents();
+    const Extents order = all_axes(binder.facts()[0].rank());
+    const Extents right_batches = leading(binder.facts()[1].shape.extents());
+    if (count_of(right_batches) == 1) {  // Then all the left operands are rows of a single product.
+      input = binder.input(0, order, Fit::rows);
+      matrix = matrix_of(input, order, input.extents.back());
+      rows = count_of(extents) / extents.back();
+      if (input.count() > 0) pitch_ = input.reshaped({rows, input.extents.back()}).value().strides[0];
+      return;
+    }
+    input = binder.input(0, order, Fit::lanes);
     const Extents batch_extents = leading(extents);
-    const Strided left_batches{leading(left.extents), leading(left.strides)};
-    batches = Nest(
+    const Strided left_batches{leading(input.extents), leading(input.strides)};
+    nest_ = Nest(
         std::array{left_batches.broadcast_to(batch_extents), Strided::dense(right_batches).broadcast_to(batch_extents)},
         all_axes(batch_extents.rank()));
-  } else if (left.count() > 0) {
-    pitch = left.reshaped({rows, left.extents.back()}).value().strides[0];
+    batches = nest_.count();
+    rows = extents[extents.rank() - 2];
+    pitch_ = input.strides[input.rank() - 2];
   }
-  Gemm gemm{
-      .kernel = "gemm",
-      .batches = batches.count(),
-      .rows = rows,
-      .right = right,
-      .locate =
-          [=](int64_t batch, Interval some, const float** starts) {
-            rows_of(left.data() + batches.offsets(batch)[0] + some.begin * pitch, pitch, some.size(), 0, starts);
-          },
-      .product = [=](int64_t batch) { return Gemm::Product{batches.offsets(batch)[1], batch * rows}; },
-  };
-  Epilogue epilogue(cpu.isa, binder, program, {all_axes(extents.rank())});
-  binder.add(gemm_task(cpu, binder.threads(), std::move(gemm), std::move(epilogue)));
+
+  void locate(const float* source, int64_t batch, Interval some, const float** starts) const override {
+    rows_of(source + nest_.offsets(batch)[0] + some.begin * pitch_, pitch_, some.size(), 0, starts);
+  }
+  Product product(int64_t batch) const override { return {nest_.offsets(batch)[1], batch * rows}; }
+
+ private:
+  Nest nest_;
+  int64_t pitch_ = 0;
+};
+
+void bind_matmul(Binder& binder, const Cpu& cpu, const PackedMatrices& right, const std::optional<Program>& program) {
+  auto left = std::make_unique<MatrixRows>(binder);
+  Epilogue epilogue(cpu.isa, binder, program, {all_axes(binder.output_extents().rank())});
+  binder.add(gemm_task("gemm", cpu, binder.threads(), std::move(left), right, std::move(epilogue)));
 }
 
 }  // namespace
@@ -62,10 +69,12 @@ Offer matmul_kernel(const Problem& problem, Device& device) {
   if (matmul == nullptr) return {};
   const bool transposed = matmul->transpose_b;
   if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto right = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), transposed));
-    return Step{
-        [=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) { bind_matmul(binder, cpu, right, program); },
-        InputSet{0b10}};
+    const auto right = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), transposed),
+                                     may_pair(problem));
+    return Step{[=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) {
+                  bind_matmul(binder, cpu, right, program);
+                },
+                InputSet{0b10}};
   }
   return Step{[=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) {
     const View right = binder.input(1);

@@ -7,36 +7,48 @@
 #include "backends/cpu/nest.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
+#include "backends/cpu/sweep.hpp"
 
 namespace sprat::cpu {
 namespace {
 
 constexpr int64_t block_elements = 2048;
 
-void bind_normalize(Binder& binder, Isa isa, const Normalize& op, const std::optional<Program>& program) {
-  const Extents& extents = binder.output_extents();
-  const Extents order = all_axes(extents.rank());
-  const int64_t length = count_of(Extents(extents.begin() + op.axis, extents.end()));
-  const int64_t lanes = count_of(extents) / length;
-  const View input = binder.input(0, order, length == extents.back() ? Fit::rows : Fit::dense);
-  const int64_t pitch = input.reshaped({lanes, length}).value().strides[0];
-  const Epilogue epilogue(isa, binder, program, {.order = order, .columns = length, .leaves_finish = false});
-  const auto normalize = lanewise_leaves(isa).normalize;
+class Normalizer final : public Sweep {
+ public:
+  Normalizer(Binder& binder, Isa isa, const Normalize& op, const std::optional<Program>& program)
+      : op_(op),
+        leaf_(lanewise_leaves(isa).normalize),
+        order_(all_axes(binder.output_extents().rank())),
+        length_(count_of(Extents(binder.output_extents().begin() + op.axis, binder.output_extents().end()))),
+        input_(binder.input(0, order_, length_ == binder.output_extents().back() ? Fit::rows : Fit::dense)),
+        pitch_(input_.reshaped({input_.count() / length_, length_}).value().strides[0]),
+        epilogue_(isa, binder, program, {.order = order_, .columns = length_, .leaves_finish = false}) {
+    source = matrix_of(input_, order_, length_);
+    target = epilogue_.matrix();
+    cycles = static_cast<double>(input_.count());
+  }
 
-  binder.add({.kernel = "normalize", .run = [=](const Workspace& workspace) {
-                const Finish output = epilogue.finish();
-                const int64_t step = divide_up(block_elements, length);
-                parallel(workspace.executor, static_cast<double>(lanes * length), lanes, [&](Interval share, int) {
-                  for (int64_t lane = share.begin; lane < share.end; lane += step) {
-                    const int64_t rows = std::min(step, share.end - lane);
-                    normalize(
-                        {input.data() + lane * pitch, pitch, output.at(lane, 0).target, output.pitch, rows, length},
-                        op.epsilon, op.centred);
-                    epilogue.complete({lane, lane + rows}, {0, length});
-                  }
-                });
-              }});
-}
+  void run(Interval lanes, Ends ends, std::byte* /*scratch*/) const override {
+    const float* from = ends.source != nullptr ? ends.source : input_.data();
+    const Finish to = epilogue_.finish(ends.target);
+    const int64_t step = divide_up(block_elements, length_);
+    for (int64_t lane = lanes.begin; lane < lanes.end; lane += step) {
+      const int64_t rows = std::min(step, lanes.end - lane);
+      leaf_({from + lane * pitch_, pitch_, to.at(lane, 0).target, to.pitch, rows, length_}, op_.epsilon, op_.centred);
+      epilogue_.complete(to, {lane, lane + rows}, {0, length_});
+    }
+  }
+
+ private:
+  Normalize op_;
+  decltype(LanewiseLeaves::normalize) leaf_;
+  Extents order_;
+  int64_t length_;
+  View input_;
+  int64_t pitch_;
+  Epilogue epilogue_;
+};
 
 void bind_softmax(Binder& binder, Isa isa, int axis) {
   const Extents order = with_innermost(order_of(binder.input(0)), axis);
@@ -67,7 +79,7 @@ Offer normalize_kernel(const Problem& problem, Device& device) {
   const auto* normalize = problem.as_f32<Normalize>();
   if (normalize == nullptr) return {};
   return Step{[isa = device.cpu.isa, op = *normalize, program = problem.epilogue](Binder& binder) {
-    bind_normalize(binder, isa, op, program);
+    binder.add(sweep_task({"normalize"}, std::make_shared<Normalizer>(binder, isa, op, program)));
   }};
 }
 

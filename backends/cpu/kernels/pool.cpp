@@ -15,6 +15,7 @@ class Pooler {
  public:
   Pooler(Isa isa, const Pool& pool, const View& input, const View& output)
       : image_(input, pool.window, output.extents),
+        input_(input),
         output_(output),
         kind_(pool.kind),
         fold_(lanewise_leaves(isa).fold_together.at(
@@ -40,7 +41,8 @@ class Pooler {
     const int64_t y = line % down.output;
     const Interval rows = down.taps_inside(y);
     for (int64_t tap = rows.begin; tap < rows.end; ++tap) {
-      taps[tap - rows.begin] = image_.image(line / down.output) + down.position(y, tap) * down.pitch;
+      taps[tap - rows.begin] =
+          input_.data() + line / down.output * image_.image_pitch + down.position(y, tap) * down.pitch;
     }
     // Without gaps between pixels, the whole line is one run.
     const bool contiguous = across.pitch == image_.channels;
@@ -72,6 +74,7 @@ class Pooler {
   }
 
   WindowedImage image_;
+  View input_;
   View output_;
   Pool::Kind kind_;
   decltype(LanewiseLeaves::fold_together)::value_type fold_;

@@ -88,7 +88,8 @@ void bind_reduce(Binder& binder, const LanewiseLeaves& leaves, const Reduce& op)
 Offer reduce_kernel(const Problem& problem, Device& device) {
   const auto* reduce = problem.as_f32<Reduce>();
   if (reduce == nullptr || problem.epilogue) return {};
-  return Step{[&leaves = lanewise_leaves(device.cpu.isa), op = *reduce](Binder& binder) { bind_reduce(binder, leaves, op); }};
+  return Step{
+      [&leaves = lanewise_leaves(device.cpu.isa), op = *reduce](Binder& binder) { bind_reduce(binder, leaves, op); }};
 }
 
 }  // namespace sprat::cpu

@@ -22,27 +22,33 @@ Tensor patch_rows(const Tensor& weights) {
       .reshaped({sizes[2], 1, sizes[0], sizes[3] * sizes[1]});
 }
 
-// A row of input pixels times one matrix is a row of the output.
-void bind_upsampling_conv(Binder& binder, const Cpu& cpu, const PackedMatrices& weights, const std::optional<Program>& program) {
-  const View input = binder.input(0, channels_last(4), Fit::lanes);
-  const int64_t height = input.extents[2];
-  const int64_t width = input.extents[3];
-  const int64_t patch_height = binder.output_extents()[2] / height;
-  Gemm gemm{
-      .kernel = "upsampling conv",
-      .batches = input.extents[0] * height * patch_height,
-      .rows = width,
-      .right = weights,
-      .locate =
-          [=](int64_t output_line, Interval pixels, const float** starts) {
-            const int64_t line = output_line / patch_height;
-            const float* first = input.data() + line / height * input.strides[0] + line % height * input.strides[2];
-            rows_of(first + pixels.begin * input.strides[3], input.strides[3], pixels.size(), 0, starts);
-          },
-      .product = [=](int64_t output_line) { return Gemm::Product{output_line % patch_height, output_line * width}; },
-  };
+// Each line of the output is a product: a line of the input times one row of the patch.
+class Lines final : public GemmRows {
+ public:
+  explicit Lines(Binder& binder) {
+    input = binder.input(0, channels_last(4), Fit::lanes);
+    batches = input.extents[0] * binder.output_extents()[2];
+    rows = input.extents[3];
+    patch_height_ = binder.output_extents()[2] / input.extents[2];
+  }
+
+  void locate(const float* source, int64_t output_line, Interval pixels, const float** starts) const override {
+    const int64_t line = output_line / patch_height_;
+    const float* first =
+        source + line / input.extents[2] * input.strides[0] + line % input.extents[2] * input.strides[2];
+    rows_of(first + pixels.begin * input.strides[3], input.strides[3], pixels.size(), 0, starts);
+  }
+  Product product(int64_t output_line) const override { return {output_line % patch_height_, output_line * rows}; }
+
+ private:
+  int64_t patch_height_;
+};
+
+void bind_upsampling_conv(Binder& binder, const Cpu& cpu, const PackedMatrices& weights,
+                          const std::optional<Program>& program) {
+  auto lines = std::make_unique<Lines>(binder);
   Epilogue epilogue(cpu.isa, binder, program, {channels_last(4), weights.shape.columns});
-  binder.add(gemm_task(cpu, binder.threads(), std::move(gemm), std::move(epilogue)));
+  binder.add(gemm_task("upsampling conv", cpu, binder.threads(), std::move(lines), weights, std::move(epilogue)));
 }
 
 }  // namespace
@@ -55,9 +61,10 @@ Offer upsampling_conv_kernel(const Problem& problem, Device& device) {
   if (conv->groups != 1 || !tiles_output(*conv)) return Decline{"the windows do not tile an image"};
   const auto rows = device.weights.shared(weights, "patch rows", [&] { return patch_rows(weights); });
   const PackedMatrices packed = pack_constant(device, *rows, Strided::dense(rows->extents()));
-  return Step{
-      [=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) { bind_upsampling_conv(binder, cpu, packed, program); },
-      InputSet{0b10}};
+  return Step{[=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) {
+                bind_upsampling_conv(binder, cpu, packed, program);
+              },
+              InputSet{0b10}};
 }
 
 }  // namespace sprat::cpu

@@ -5,10 +5,12 @@
 
 namespace sprat::cpu {
 
-// target[row][column] = clamp(sum + bias[column] + addend[row][column]). The addend may be the target itself.
+// target[row][column] = clamp(sum * scale[column] + bias[column] + addend[row][column]).
+// Those that are null are left out. The addend may be the target itself.
 struct Finish {
   float* target = nullptr;
   int64_t pitch = 0;
+  const float* scale = nullptr;
   const float* bias = nullptr;
   const float* addend = nullptr;
   int64_t addend_pitch = 0;
@@ -19,6 +21,7 @@ struct Finish {
   Finish at(int64_t row, int64_t column) const {
     Finish moved = *this;
     moved.target += row * pitch + column;
+    if (scale != nullptr) moved.scale += column;
     if (bias != nullptr) moved.bias += column;
     if (addend != nullptr) moved.addend += row * addend_pitch + column;
     return moved;

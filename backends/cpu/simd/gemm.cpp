@@ -11,8 +11,6 @@ namespace {
 // As many as leave registers for a row of the panel and one broadcast, and general registers for their pointers.
 constexpr int tile_rows(int vectors) { return std::min(8, (registers - vectors - 1) / vectors); }
 
-HWY_INLINE void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
-
 template <int Rows, int Vectors>
 HWY_INLINE void start_tile(Vector (&sums)[Rows][Vectors], const float* earlier, int64_t row) {
   SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = zero();
@@ -48,7 +46,7 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
       SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load(right + v * lanes);
       SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector x = splat(left[r][k]);
-        SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = MulAdd(x, weights[v], sums[r][v]);
+        SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) add_product(sums[r][v], x, weights[v]);
       }
       right += width;
     };

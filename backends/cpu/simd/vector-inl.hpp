@@ -23,6 +23,17 @@ using Vector = hn::Vec<decltype(floats)>;
 HWY_INLINE Vector splat(float x) { return Set(floats, x); }
 HWY_INLINE Vector zero() { return Zero(floats); }
 
+// Keeps the sum in its own register. Given the intrinsic, GCC moves a full tile's sums around until it must spill.
+HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = MulAdd(a, b, sum);
+#endif
+}
+
+HWY_INLINE void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 // `count` is `lanes` itself, as a type, or the fewer that end a row.
 using Whole = std::integral_constant<int64_t, lanes>;
 
@@ -72,6 +83,10 @@ HWY_INLINE void finish_tile(Vector (&sums)[Rows][Vectors], const Finish& finish,
       SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) step(sums[r][v], r, v * lanes);
     }
   };
+  if (finish.scale != nullptr) {
+    const float* scale = finish.scale + column;
+    each([&](Vector& sum, int, int64_t c) SPRAT_INLINE { sum *= load(scale + c, count); });
+  }
   if (finish.bias != nullptr) {
     const float* bias = finish.bias + column;
     each([&](Vector& sum, int, int64_t c) SPRAT_INLINE { sum += load(bias + c, count); });

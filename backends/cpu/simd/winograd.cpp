@@ -81,8 +81,8 @@ void transform_filters(const float* taps, int64_t floats_a_run, float* to) {
   }
 }
 
-WinogradLeaves::Magnitudes transform_patch(const float* const* pixels, const float* const* four_probes, int64_t channels,
-                                           float* to, int64_t pitch) {
+WinogradLeaves::Magnitudes transform_patch(const float* const* pixels, const float* const* four_probes,
+                                           int64_t channels, float* to, int64_t pitch) {
   // As integers, magnitudes order as they do as floats, with NaN on top.
   const auto magnitude = [](Vector v) SPRAT_INLINE { return BitCast(integers, Abs(v)); };
   auto largest = Zero(integers);
@@ -102,7 +102,8 @@ WinogradLeaves::Magnitudes transform_patch(const float* const* pixels, const flo
       evaluate_input([&](int x) SPRAT_INLINE { return half[y][x]; },
                      [&](int x, Vector v) SPRAT_INLINE { store(v, row + x * pitch); });
     }
-    SPRAT_UNROLL for (int p = 0; p < 4; ++p) probes[p] = Max(probes[p], magnitude(load(four_probes[p] + channel, count)));
+    SPRAT_UNROLL for (int p = 0; p < 4; ++p) probes[p] =
+        Max(probes[p], magnitude(load(four_probes[p] + channel, count)));
   });
   int32_t least = ReduceMax(integers, probes[0]);
   SPRAT_UNROLL for (int p = 1; p < 4; ++p) least = std::min(least, ReduceMax(integers, probes[p]));

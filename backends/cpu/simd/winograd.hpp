@@ -20,8 +20,8 @@ struct WinogradLeaves {
   // From 9 runs of `floats` to 36. `floats` is a whole number of vectors.
   void (*transform_filters)(const float* taps, int64_t floats, float* to);
   // From the channels of 36 pixels to 36 runs, `pitch` apart. A NaN counts as larger than infinity.
-  Magnitudes (*transform_patch)(const float* const* pixels, const float* const* four_probes, int64_t channels, float* to,
-                                int64_t pitch);
+  Magnitudes (*transform_patch)(const float* const* pixels, const float* const* four_probes, int64_t channels,
+                                float* to, int64_t pitch);
   // From 36 runs of `columns` sums, `pitch` apart, to the first `height` by `width` pixels of a tile.
   void (*transform_sums)(const float* sums, int64_t pitch, int64_t columns, const Finish& finish, int64_t line_pixels,
                          int64_t height, int64_t width);

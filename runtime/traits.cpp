@@ -1,4 +1,4 @@
-#include "runtime/exactness.hpp"
+#include "runtime/traits.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -32,17 +32,29 @@ size_t first_passing(const Node& node) {
   return passes ? 0 : node.inputs.size();
 }
 
+bool is_sparse(const Node& node, const std::vector<Traits>& traits) {
+  const auto* fused = node.as<Fused>();
+  if (const auto* last = fused != nullptr ? &fused->program.instructions.back().op : node.as<Pointwise>()) {
+    return last->function == Function::clamp && last->alpha == 0;
+  }
+  const Op* op = node.op();
+  return op != nullptr && (op->reshapes() || op->only_moves()) && traits[node.inputs[0].id()].sparse;
+}
+
 }  // namespace
 
-std::vector<bool> find_exact(const Graph& graph) {
-  std::vector<bool> exact(graph.value_count());
+std::vector<Traits> find_traits(const Graph& graph) {
+  std::vector<Traits> traits(graph.value_count());
   const std::vector<const Node*> nodes = graph.nodes();
-  for (const Node* node : std::views::reverse(nodes)) {
-    if (node->op() == nullptr || !(exact[node->outputs[0].id()] || jumps(*node))) continue;
-    exact[node->outputs[0].id()] = true;
-    for (const Value input : std::span(node->inputs).subspan(first_passing(*node))) exact[input.id()] = true;
+  for (const Node* node : nodes) {
+    if (is_sparse(*node, traits)) traits[node->outputs[0].id()].sparse = true;
   }
-  return exact;
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (node->op() == nullptr || !(traits[node->outputs[0].id()].exact || jumps(*node))) continue;
+    traits[node->outputs[0].id()].exact = true;
+    for (const Value input : std::span(node->inputs).subspan(first_passing(*node))) traits[input.id()].exact = true;
+  }
+  return traits;
 }
 
 }  // namespace sprat

@@ -1,0 +1,129 @@
+#include "backends/cpu/paired.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/parallel.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+// Each stretch is a product of its own, whose packed rows stay in L2.
+#define most_stretch int64_t(512)
+// The first few panels stand for all in what is measured along the depth and across the columns.
+constexpr int64_t sampled_panels = 4;
+
+int64_t whole_panels(const Panels& panels) { return panels.columns / panels.width; }
+
+// The median over columns of a weight's mean square.
+float typical_square_of(const PairedLeaves& leaves, const Panels& panels) {
+  const int64_t count = std::min(sampled_panels, whole_panels(panels));
+  std::vector<float> sums(count * panels.width);
+  for (int64_t p = 0; p < count; ++p)
+    leaves.sum_squares(panels.panel(p), panels.depth, panels.width, &sums[p * panels.width]);
+  std::ranges::sort(sums);
+  return sums[sums.size() / 2] / static_cast<float>(panels.depth);
+}
+
+// Gives each column about the typical magnitude, and stores the scales that undo that.
+void balance(const PairedLeaves& leaves, const Panels& panels, int64_t index, float typical_square, float* scales) {
+  constexpr int widest_shift = 40;
+  const int64_t width = panels.width_of(index);
+  std::array<float, 32> factors{};
+  leaves.sum_squares(panels.panel(index), panels.depth, width, factors.data());
+  for (int64_t column = 0; column < width; ++column) {
+    const float ratio = factors.at(column) / (typical_square * static_cast<float>(panels.depth));
+    const int shift = (std::clamp(std::ilogb(ratio), -2 * widest_shift, 2 * widest_shift) + 1) >> 1;
+    factors.at(column) = std::ldexp(1.0F, -shift);
+    scales[column] = std::ldexp(1.0F, shift);
+  }
+  leaves.scale_columns(panels.panel(index), panels.depth, width, factors.data());
+}
+
+}  // namespace
+
+bool Pairing::suits(const Cpu& cpu, int64_t segment_depth, int64_t depth, int64_t columns) {
+  // Packing a row costs about what pairs save on three panels.
+  return cpu.has_spare_adders && segment_depth % paired_chunk == 0 && depth >= 48 && columns >= 10 * cpu.gemm->lanes;
+}
+
+Pairing::Pairing(const PairedLeaves& leaves, const Panels& panels, float typical_square)
+    : leaves_(leaves), loudness_(panels.depth), scales_(round_up(panels.columns, panels.lanes)) {
+  const int64_t count = divide_up(panels.depth, most_stretch);
+  for (int64_t i = 0; i < count; ++i) {
+    const Interval depth = share_of(panels.depth, i, count, paired_chunk);
+    stretches_.push_back({depth, &loudness_[depth.begin], 0, typical_square});
+  }
+  column_terms_.resize(whole_panels(panels) * count * panels.lanes);
+}
+
+void Pairing::prepare(Device& device, Panels& panels) {
+  const PairedLeaves& leaves = paired_leaves(device.cpu.isa);
+  const float typical_square = typical_square_of(leaves, panels);
+  if (!panels.finite || !(typical_square > 0x1p-40F && typical_square < 0x1p40F) || panels.look_handmade()) return;
+  auto& pairing = device.weights.keep<Pairing>(leaves, panels, typical_square);
+
+  parallel(device.executor, static_cast<double>(panels.floats()), panels.count(), [&](Interval share, int) {
+    for (int64_t p = share.begin; p < share.end; ++p) {
+      balance(leaves, panels, p, typical_square, &pairing.scales_[p * panels.width]);
+      for (size_t i = 0; p < whole_panels(panels) && i < pairing.stretches_.size(); ++i) {
+        const Interval depth = pairing.stretches_[i].depth;
+        leaves.column_terms(panels.panel(p) + depth.begin * panels.width, depth.size(),
+                            &pairing.column_terms_[(p * pairing.stretches_.size() + i) * panels.lanes]);
+      }
+    }
+  });
+
+  const int64_t sampled = std::min(sampled_panels, whole_panels(panels));
+  for (PairedStretch& stretch : pairing.stretches_) {
+    for (int64_t k = stretch.depth.begin; k < stretch.depth.end; ++k) {
+      float sum = 0;
+      for (int64_t p = 0; p < sampled; ++p) {
+        const float* row = panels.panel(p) + k * panels.width;
+        sum += std::transform_reduce(row, row + panels.width, row, 0.0F);
+      }
+      const float square = sum / (typical_square * static_cast<float>(sampled * panels.width));
+      pairing.loudness_[k] = std::sqrt(square);
+      stretch.energy += square;
+    }
+  }
+  panels.scales = pairing.scales_.data();
+  panels.pairing = &pairing;
+}
+
+size_t Pairing::scratch_bytes(int64_t rows) const {
+  const int64_t padded = round_up(rows, tile_rows());
+  return Scratch::bytes_for<float>(padded * most_stretch) + Scratch::bytes_for<PairedRow>(padded);
+}
+
+void Pairing::multiply(const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
+                       std::byte* scratch) const {
+  Scratch memory(scratch);
+  auto* notes = memory.take<PairedRow>(round_up(left.rows, tile_rows()));
+  auto* tiles = memory.rest<float>();
+  for (size_t i = 0; i < stretches_.size(); ++i) {
+    const Interval depth = stretches_[i].depth;
+    // The first stretch brings the bias and the residual, and each later one adds to the target.
+    Finish part = i == 0 ? finish
+                         : Finish{.target = finish.target,
+                                  .pitch = finish.pitch,
+                                  .scale = finish.scale,
+                                  .addend = finish.target,
+                                  .addend_pitch = finish.pitch,
+                                  .low = finish.low,
+                                  .high = finish.high};
+    part.clamps = finish.clamps && depth.end == right.depth;
+    leaves_.pack(left, stretches_[i], tiles, notes);
+    for (int64_t p = panels.begin; p < panels.end; ++p) {
+      const float* panel = right.panel(p) + depth.begin * right.width;
+      const bool goes_deeper = p + 1 == panels.end && depth.end < right.depth;
+      const float* next = goes_deeper           ? right.panel(panels.begin) + depth.end * right.width
+                          : p + 1 == panels.end ? right.panel(p + 1)
+                                                : panel + right.depth * right.width;
+      leaves_.multiply({tiles, notes, left.rows, depth.size(), panel,
+                        &column_terms_[(p * stretches_.size() + i) * right.lanes], next, part.at(0, p * right.width)});
+    }
+  }
+}
+
+}  // namespace sprat::cpu

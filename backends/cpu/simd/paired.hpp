@@ -1,0 +1,57 @@
+// The leaves of paired products: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1.
+//
+// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. The first
+// vector of each panel is multiplied plainly and the second in pairs, which keeps multipliers and adders both busy.
+// Every other pair takes the opposite sign, so that the extra terms of positive inputs cancel and do not pile up.
+#pragma once
+
+#include "backends/cpu/simd/gemm.hpp"
+#include "backends/executor.hpp"
+
+namespace sprat::cpu {
+
+// The depth of a segment must be a multiple of this.
+constexpr int64_t paired_chunk = 8;
+
+// What is known of the right operand over one stretch of the depth.
+struct PairedStretch {
+  Interval depth;
+  const float* loudness;  // For each position: the weights' root mean square there, relative to the typical.
+  float energy;           // The sum of the squares of `loudness`.
+  float typical_square;   // The mean square of a weight.
+};
+
+struct PairedRow {
+  float term;      // The signed sum of a0 a1.
+  float unscale;   // Undoes the power of two that gave the row the weights' magnitude.
+  bool safe;       // If not, the row is multiplied plainly.
+  bool tile_safe;  // In a tile's first row: whether all of its rows are.
+};
+
+// Packed rows times one stretch of one panel, which is two vectors wide.
+struct PairedStrip {
+  const float* tiles;  // [tiles][depth / chunk][tile rows][chunk]
+  const PairedRow* notes;
+  int64_t rows;
+  int64_t depth;
+  const float* panel;
+  const float* column_terms;
+  const float* next_panel;  // To fetch meanwhile.
+  Finish finish;
+};
+
+struct PairedLeaves {
+  int tile_rows;
+  // For each column of `depth` rows of a panel, `width` floats each.
+  void (*sum_squares)(const float* panel, int64_t depth, int64_t width, float* sums);
+  void (*scale_columns)(float* panel, int64_t depth, int64_t width, const float* factors);
+  // The signed sum of b0 b1 for each column of the second vector.
+  void (*column_terms)(const float* panel, int64_t depth, float* terms);
+
+  void (*pack)(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes);
+  void (*multiply)(const PairedStrip&);
+};
+
+const PairedLeaves& paired_leaves(Isa isa);
+
+}  // namespace sprat::cpu

@@ -1,0 +1,171 @@
+#include "backends/cpu/sweep.hpp"
+
+#include <cstring>
+
+#include "backends/cpu/parallel.hpp"
+
+namespace sprat::cpu {
+namespace {
+
+constexpr size_t most_stages = 8;
+
+class Chain {
+ public:
+  Chain(std::span<const Task* const> tasks, int64_t l2_bytes) {
+    for (const Task* task : tasks) {
+      stages_.push_back(std::static_pointer_cast<const Sweep>(task->link));
+      own_scratch_bytes_ = std::max(own_scratch_bytes_, task->scratch_bytes);
+    }
+    rows_ = stages_.back()->target.rows;
+    for (const auto& stage : stages_) {
+      if (stage->target.rows == rows_) grain_ = std::max(grain_, stage->grain);
+      least_rows_ = std::max(least_rows_, divide_up(stage->least_rows * rows_, stage->target.rows));
+      cycles_ += stage->cycles;
+      if (stage != stages_.back()) passed_bytes_ += stage->target.rows * row_bytes(*stage);
+    }
+    const int64_t fitting = static_cast<int64_t>(l2_bytes * 0.4) / divide_up(passed_bytes_, rows_);
+    band_rows_ = std::max({fitting / grain_ * grain_, round_up(std::max<int64_t>(least_rows_, 32), grain_)});
+  }
+
+  // Neighbouring parts both compute the rows under the windows at their border, and may be of unequal size.
+  double waste(int64_t parts, int threads) const {
+    double slowest = 0;
+    for (int thread = 0; thread < threads; ++thread) {
+      double cycles = 0;
+      const Interval own = share_of(parts, thread, threads);
+      for (int64_t part = own.begin; part < own.end; ++part) {
+        const Stretches needed = needs(share_of(rows_, part, parts, grain_));
+        for (size_t i = 0; i < stages_.size(); ++i) {
+          cycles +=
+              stages_[i]->cycles * static_cast<double>(needed[i].size()) / static_cast<double>(stages_[i]->target.rows);
+        }
+      }
+      slowest = std::max(slowest, cycles);
+    }
+    return slowest * threads - cycles_;
+  }
+
+  // Returns whether the chain pays.
+  bool share_among(int threads) {
+    constexpr double cycles_a_fork = 2000;
+    constexpr int most_parts_a_thread = 4;
+    const auto is_possible = [&](int64_t parts) { return rows_ / parts >= std::max(grain_, least_rows_); };
+    parts_ = threads;
+    const double saved =
+        0.1 * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
+    if (parts_for(cycles_, rows_, 2) == 1 || !is_possible(parts_) || waste(parts_, threads) > saved) return false;
+    // More parts let a thread that is ahead help one that is held up.
+    while (threads > 1 && parts_ < most_parts_a_thread * threads && rows_ / (2 * parts_) >= 2 * band_rows_ &&
+           waste(2 * parts_, threads) < 0.01 * cycles_) {
+      parts_ *= 2;
+    }
+    size_windows();
+    return true;
+  }
+
+  int64_t parts() const { return parts_; }
+  size_t scratch_bytes() const { return window_offsets_[stages_.size() - 1] + own_scratch_bytes_; }
+
+  void run(int64_t part, std::byte* scratch) const {
+    const size_t last = stages_.size() - 1;
+    Stretches held{};  // The rows in each window.
+    for_bands(part, [&](const Stretches& needed) {
+      const float* source = nullptr;
+      for (size_t i = 0; i < last; ++i) {
+        const int64_t bytes = row_bytes(*stages_[i]);
+        std::byte* window = scratch + window_offsets_[i];
+        const Interval kept{needed[i].begin, std::clamp(held[i].end, needed[i].begin, needed[i].end)};
+        const bool keeps = kept.size() > 0 && kept.begin >= held[i].begin;
+        if (keeps) std::memmove(window, window + (kept.begin - held[i].begin) * bytes, kept.size() * bytes);
+        auto* target = reinterpret_cast<float*>(window - needed[i].begin * bytes);
+        const Interval missing{keeps ? kept.end : kept.begin, needed[i].end};
+        if (missing.size() > 0) stages_[i]->run(missing, {source, target}, scratch + window_offsets_[last]);
+        held[i] = needed[i];
+        source = target;
+      }
+      stages_[last]->run(needed[last], {source}, scratch + window_offsets_[last]);
+    });
+  }
+
+ private:
+  using Stretches = std::array<Interval, most_stages>;
+
+  static int64_t row_bytes(const Sweep& stage) { return stage.target.columns * static_cast<int64_t>(sizeof(float)); }
+
+  // The rows of each stage's target that these rows of the last depend on.
+  Stretches needs(Interval rows) const {
+    Stretches needed{};
+    for (size_t i = stages_.size(); i-- > 0 && rows.size() > 0;) {
+      const int64_t grain = stages_[i]->grain;
+      needed[i] = {rows.begin / grain * grain, round_up(rows.end, grain)};
+      if (i > 0) rows = stages_[i]->reads(needed[i]);
+    }
+    return needed;
+  }
+
+  template <class Body>
+  void for_bands(int64_t part, Body body) const {
+    const Interval rows = share_of(rows_, part, parts_, grain_);
+    const int64_t bands = std::max<int64_t>(1, (rows.size() + band_rows_ / 2) / band_rows_);
+    for (int64_t band = 0; band < bands; ++band) {
+      const Interval some = share_of(rows.size(), band, bands, grain_);
+      body(needs({rows.begin + some.begin, rows.begin + some.end}));
+    }
+  }
+
+  void size_windows() {
+    std::array<int64_t, most_stages> most_rows{};
+    for (int64_t part = 0; part < parts_; ++part) {
+      for_bands(part, [&](const Stretches& needed) {
+        for (size_t i = 0; i < stages_.size(); ++i) most_rows[i] = std::max(most_rows[i], needed[i].size());
+      });
+    }
+    for (size_t i = 0; i + 1 < stages_.size(); ++i) {
+      window_offsets_[i + 1] =
+          window_offsets_[i] + Scratch::bytes_for<std::byte>(most_rows[i] * row_bytes(*stages_[i]));
+    }
+  }
+
+  std::vector<std::shared_ptr<const Sweep>> stages_;
+  size_t own_scratch_bytes_ = 0;
+  int64_t rows_ = 0;  // These three count rows of the last stage.
+  int64_t grain_ = 1;
+  int64_t least_rows_ = 1;
+  int64_t passed_bytes_ = 0;
+  double cycles_ = 0;
+  int64_t band_rows_ = 0;
+  int64_t parts_ = 1;
+  std::array<size_t, most_stages> window_offsets_{};  // The last is where the stages' own scratch begins.
+};
+
+}  // namespace
+
+Link::Matrix matrix_of(const View& view, const Extents& order, int64_t columns) {
+  const bool is_whole = view.offset == 0 && view.is_dense(order);
+  return {is_whole ? view.buffer : nullptr, view.count() / std::max<int64_t>(columns, 1), columns};
+}
+
+Task sweep_task(Task description, std::shared_ptr<const Sweep> sweep) {
+  description.run = [rows = sweep.get()](const Workspace& workspace) {
+    parallel(workspace.executor, rows->cycles, rows->target.rows / rows->grain, [&](Interval share, int thread) {
+      rows->run({share.begin * rows->grain, share.end * rows->grain}, {}, workspace.scratch(thread));
+    });
+  };
+  description.link = std::move(sweep);
+  return description;
+}
+
+std::optional<Task> chain_task(std::span<const Task* const> tasks, int64_t l2_bytes, int threads) {
+  if (tasks.size() > most_stages || !1) return std::nullopt;
+  Chain chain(tasks, l2_bytes);
+  if (!chain.share_among(threads)) return std::nullopt;
+  Task task{.kernel = "chain", .scratch_bytes = chain.scratch_bytes()};
+  for (const Task* stage : tasks) task.flops += stage->flops;
+  task.run = [chain = std::move(chain)](const Workspace& workspace) {
+    workspace.executor.parallel_for(chain.parts(),
+                                    [&](int64_t part, int thread) { chain.run(part, workspace.scratch(thread)); });
+  };
+  return task;
+}
+
+}  // namespace sprat::cpu
