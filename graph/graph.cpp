@@ -69,6 +69,12 @@ int Graph::value_count() const { return static_cast<int>(slots_.size()); }
 bool Graph::is_typed(Value value) const { return slot(value).fact.has_value(); }
 const Node* Graph::producer(Value value) const { return slot(value).producer; }
 std::span<const Use> Graph::uses(Value value) const { return slot(value).uses; }
+void Graph::detach_constants() {
+  for (Slot& each : slots_) {
+    if (each.fact) each.fact->constant = each.fact->constant.detached();
+  }
+}
+
 bool Graph::is_removed(Value value) const { return slot(value).removed; }
 
 Value Graph::find(const Op& op, const Values& inputs, const Node* except) const {

@@ -73,7 +73,9 @@ struct Context::Frame {
 std::byte* Context::Memory::reserve(size_t least) {
   if (least > bytes || !data) {
     *this = {};  // So that the old and the new never exist together.
-    *this = {allocate(least), least};
+    // Small pages scatter over L2's sets, so memory that should just fit there would not.
+    constexpr size_t worth_a_huge_page = 128 << 10;
+    *this = {allocate(least < worth_a_huge_page ? least : std::max(least, huge_page)), least};
   }
   return data.get();
 }

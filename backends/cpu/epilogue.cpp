@@ -1,6 +1,7 @@
 #include "backends/cpu/epilogue.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "backends/cpu/sweep.hpp"
 
@@ -58,7 +59,7 @@ int Epilogue::take_finish(Binder& binder, const Program& program, int first_inpu
     const int result = taken == 0 ? 0 : program.operands + taken - 1;
     if (reads_of(program, result) != 1) break;
     if (op.function == Function::clamp && arguments[0] == result) {
-      clamp_ = {.clamps = true, .low = static_cast<float>(op.alpha), .high = static_cast<float>(op.beta)};
+      clamp_ = {.has_low = true, .has_high = op.beta < std::numeric_limits<double>::infinity(), .low = static_cast<float>(op.alpha), .high = static_cast<float>(op.beta)};
       return taken + 1;
     }
     if (op.function != Function::add || (arguments[0] != result && arguments[1] != result)) break;

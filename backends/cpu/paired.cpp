@@ -9,7 +9,7 @@ namespace sprat::cpu {
 namespace {
 
 // Each stretch is a product of its own, whose packed rows stay in L2.
-#define most_stretch int64_t(512)
+#define most_stretch int64_t(768)
 // The first few panels stand for all in what is measured along the depth and across the columns.
 constexpr int64_t sampled_panels = 4;
 
@@ -54,7 +54,7 @@ Pairing::Pairing(const PairedLeaves& leaves, const Panels& panels, float typical
     const Interval depth = share_of(panels.depth, i, count, paired_chunk);
     stretches_.push_back({depth, &loudness_[depth.begin], 0, typical_square});
   }
-  column_terms_.resize(whole_panels(panels) * count * panels.lanes);
+  column_terms_.resize(whole_panels(panels) * count * panels.width);
 }
 
 void Pairing::prepare(Device& device, Panels& panels) {
@@ -69,7 +69,7 @@ void Pairing::prepare(Device& device, Panels& panels) {
       for (size_t i = 0; p < whole_panels(panels) && i < pairing.stretches_.size(); ++i) {
         const Interval depth = pairing.stretches_[i].depth;
         leaves.column_terms(panels.panel(p) + depth.begin * panels.width, depth.size(),
-                            &pairing.column_terms_[(p * pairing.stretches_.size() + i) * panels.lanes]);
+                            &pairing.column_terms_[(p * pairing.stretches_.size() + i) * panels.width]);
       }
     }
   });
@@ -104,15 +104,13 @@ void Pairing::multiply(const RowTable& left, const Panels& right, Interval panel
   for (size_t i = 0; i < stretches_.size(); ++i) {
     const Interval depth = stretches_[i].depth;
     // The first stretch brings the bias and the residual, and each later one adds to the target.
-    Finish part = i == 0 ? finish
-                         : Finish{.target = finish.target,
-                                  .pitch = finish.pitch,
-                                  .scale = finish.scale,
-                                  .addend = finish.target,
-                                  .addend_pitch = finish.pitch,
-                                  .low = finish.low,
-                                  .high = finish.high};
-    part.clamps = finish.clamps && depth.end == right.depth;
+    Finish part = finish;
+    if (i > 0) {
+      part.bias = nullptr;
+      part.addend = finish.target;
+      part.addend_pitch = finish.pitch;
+    }
+    if (depth.end < right.depth) part.has_low = part.has_high = false;
     leaves_.pack(left, stretches_[i], tiles, notes);
     for (int64_t p = panels.begin; p < panels.end; ++p) {
       const float* panel = right.panel(p) + depth.begin * right.width;
@@ -121,7 +119,7 @@ void Pairing::multiply(const RowTable& left, const Panels& right, Interval panel
                           : p + 1 == panels.end ? right.panel(p + 1)
                                                 : panel + right.depth * right.width;
       leaves_.multiply({tiles, notes, left.rows, depth.size(), panel,
-                        &column_terms_[(p * stretches_.size() + i) * right.lanes], next, part.at(0, p * right.width)});
+                        &column_terms_[(p * stretches_.size() + i) * right.width], next, part.at(0, p * right.width)});
     }
   }
 }

@@ -31,7 +31,7 @@ class Pairing {
   std::vector<float> loudness_;
   std::vector<PairedStretch> stretches_;
   std::vector<float> scales_;
-  std::vector<float> column_terms_;  // [panels][stretches][lanes]
+  std::vector<float> column_terms_;  // [panels][stretches][width]
 };
 
 }  // namespace sprat::cpu

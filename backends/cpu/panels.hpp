@@ -52,8 +52,12 @@ struct PackedMatrices {
   }
 };
 
-// Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros.
-inline bool may_pair(const Problem& problem) { return !problem.plain_arithmetic && !problem.sparse_input; }
+// Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros. That wins after a
+// ReLU in wide layers, which are the sparser.
+inline bool may_pair(const Problem& problem) {
+  const bool is_wide = problem.inputs[1].constant.count() >= 131072;
+  return !problem.plain_arithmetic && !(problem.sparse_input && is_wide);
+}
 
 // In both, `layout` is [matrices..., segments, depth, columns], and the segments together make a matrix's depth.
 

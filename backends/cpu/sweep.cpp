@@ -25,6 +25,7 @@ class Chain {
     }
     const int64_t fitting = static_cast<int64_t>(l2_bytes * 0.4) / divide_up(passed_bytes_, rows_);
     band_rows_ = std::max({fitting / grain_ * grain_, round_up(std::max<int64_t>(least_rows_, 32), grain_)});
+    while (band_rows_ < rows_ / 4 && slides_much()) band_rows_ = round_up(band_rows_ * 5 / 4, grain_);
   }
 
   // Neighbouring parts both compute the rows under the windows at their border, and may be of unequal size.
@@ -52,7 +53,7 @@ class Chain {
     const auto is_possible = [&](int64_t parts) { return rows_ / parts >= std::max(grain_, least_rows_); };
     parts_ = threads;
     const double saved =
-        0.1 * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
+        0.05 * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
     if (parts_for(cycles_, rows_, 2) == 1 || !is_possible(parts_) || waste(parts_, threads) > saved) return false;
     // More parts let a thread that is ahead help one that is held up.
     while (threads > 1 && parts_ < most_parts_a_thread * threads && rows_ / (2 * parts_) >= 2 * band_rows_ &&
@@ -101,6 +102,17 @@ class Chain {
       if (i > 0) rows = stages_[i]->reads(needed[i]);
     }
     return needed;
+  }
+
+  // The rows that one band leaves to the next are moved to the front of their window.
+  bool slides_much() const {
+    const int64_t middle = rows_ / 2 / grain_ * grain_;
+    const Stretches before = needs({middle - band_rows_, middle});
+    const Stretches after = needs({middle, middle + band_rows_});
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      if (3 * (before[i].end - after[i].begin) > after[i].end - before[i].end) return true;
+    }
+    return false;
   }
 
   template <class Body>

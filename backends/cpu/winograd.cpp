@@ -208,7 +208,7 @@ bool Winograd::suits(const WindowedImage& image) {
   const double plain = static_cast<double>(image.pixels()) * taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
                      points * filters / filter_floats_a_cycle;
-  if (image.taps() != taps || own > 0.7 * plain) return false;
+  if (image.taps() != taps || own > 0.8 * plain) return false;
   std::call_once(once_, [&] { transform_filters(); });
   return transformed_.data != nullptr;
 }
@@ -233,7 +233,7 @@ Task Winograd::task(const View& input, const WindowedImage& image, Epilogue epil
   const Tiler tiler(cpu, input, image, plain_, transformed_, std::move(epilogue));
   const int64_t grain = cpu.gemm->of_width(plain_.width_of(0)).tile_rows;
   const int64_t grains = divide_up(tiler.tiles(), grain);
-  const int64_t group_tiles = std::clamp<int64_t>(cpu.l2_bytes / 2 / tiler.bytes_a_tile(), 24, 24);
+  const int64_t group_tiles = std::clamp<int64_t>(cpu.l2_bytes / 2 / tiler.bytes_a_tile(), 24, 48);
   int64_t groups = divide_up(tiler.tiles(), group_tiles + grain / 2);
   // With too few tiles to go round, threads share the filters instead, and each transforms the tiles for itself.
   const int64_t shares = std::min(plain_.count(), divide_up(threads, groups));

@@ -7,6 +7,8 @@
 
 namespace sprat {
 
+constexpr size_t huge_page = size_t{2} << 20;
+
 // Kernels may load a whole vector at the end of an allocation.
 constexpr size_t readable_past_end = 64;
 

@@ -16,7 +16,8 @@ void store(float sum, const Finish& finish, int64_t row, int64_t column) {
   if (here.scale != nullptr) sum *= *here.scale;
   if (here.bias != nullptr) sum += *here.bias;
   if (here.addend != nullptr) sum += *here.addend;
-  *here.target = here.clamps ? std::min(std::max(sum, here.low), here.high) : sum;
+  if (here.has_low) sum = std::max(sum, here.low);
+ *here.target = here.has_high ? std::min(sum, here.high) : sum;
 }
 
 template <int64_t Width>

@@ -14,7 +14,8 @@ struct Finish {
   const float* bias = nullptr;
   const float* addend = nullptr;
   int64_t addend_pitch = 0;
-  bool clamps = false;
+  bool has_low = false;
+ bool has_high = false;
   float low = 0;
   float high = 0;
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/simd/gemm.hpp"
 
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/gemm.cpp"
 #include "backends/cpu/simd/targets.hpp"
@@ -20,23 +21,13 @@ HWY_INLINE void start_tile(Vector (&sums)[Rows][Vectors], const float* earlier, 
   }
 }
 
-// For the tiles of a last panel that ends inside a vector.
-HWY_NOINLINE void finish_ragged(const float* sums, int64_t width, const Strip& strip, int64_t row, int64_t rows) {
-  for (int64_t r = 0; r < rows; ++r) {
-    for_vectors(strip.columns, [&](int64_t column, auto count) SPRAT_INLINE {
-      Vector sum[1][1] = {{load(sums + r * width + column)}};
-      finish_tile(sum, strip.finish, row + r, column, 1, count);
-    });
-  }
-}
-
 // Meanwhile it fetches from `ahead` on, `ahead_step` bytes for every four steps of the depth.
 template <int Rows, int Vectors>
 HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
   constexpr int64_t width = Vectors * lanes;
   Vector sums[Rows][Vectors];
-  start_tile(sums, strip.earlier_sums, row);
-  const float* right = strip.panel;
+  
+start_tile(sums, strip.earlier_sums, row); const float* right = strip.panel;
   const float* const* starts = strip.left.starts + row;
   for (int64_t segment = strip.left.segments; segment > 0; --segment, starts += strip.left.rows) {
     const float* left[Rows];
@@ -61,10 +52,8 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
   if (strip.columns == width) [[likely]] {
     finish_tile(sums, strip.finish, row, 0);
   } else {
-    HWY_ALIGN float spilled[Rows * width];
-    SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) store(sums[i / Vectors][i % Vectors], spilled + i * lanes);
-    finish_ragged(spilled, width, strip, row, Rows);
-  }
+    finish_tile(sums, strip.finish, row, 0, Rows, strip.columns - (width - lanes));
+}
 }
 
 template <int Rows, int Vectors>

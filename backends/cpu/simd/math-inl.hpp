@@ -30,31 +30,38 @@ HWY_INLINE Vector power_of_two(Vector rounded) {
   return BitCast(floats, hn::ShiftLeft<23>(BitCast(integers, rounded)));
 }
 
-// e^x / 2^n, where n is the integer nearest to x / ln 2.
-HWY_INLINE Vector exp_fraction(Vector x, Vector n) {
-  const Vector r = NegMulAdd(n, splat(-2.12194440e-4F), NegMulAdd(n, splat(0.693359375F), x));
-  return polynomial(r, 1.0F, 0.999999702F, 0.499991477F, 0.166676372F, 0.0418981202F, 0.00829028897F);
+// 2^x, for x from -0.5 to 0.5.
+HWY_INLINE Vector power_of_fraction(Vector x) {
+  return polynomial(x, 1.0F, 0.693147004F, 0.240222424F, 0.0555073395F, 0.00967151765F, 0.00132647355F);
 }
 
-// For x of at most 89. It gives 0 below -87.7 and infinity above 88.4, both a little early.
+// `addend` + 2^(x * scale), where that product is from -127 to 128.
+HWY_INLINE Vector add_power(Vector addend, Vector x, float scale) {
+  const Vector rounded = MulAdd(x, splat(scale), splat(exponent_rounder));
+  const Vector fraction = MulSub(x, splat(scale), rounded - splat(exponent_rounder));
+  return MulAdd(power_of_fraction(fraction), power_of_two(rounded), addend);
+}
+
+// For x of at most 0. It gives 0 below -87.7, a little early. Its relative error grows with x, but stays well below
+// what x's own rounding causes.
 HWY_INLINE Vector quick_exp(Vector x) {
-  x = at_least(x, splat(-88));
-  const Vector rounded = MulAdd(x, splat(std::numbers::log2e_v<float>), splat(exponent_rounder));
-  return exp_fraction(x, rounded - splat(exponent_rounder)) * power_of_two(rounded);
+  return add_power(zero(), at_least(x, splat(-88)), std::numbers::log2e_v<float>);
 }
 
-// Right down to the subnormals and up to the largest float, since it scales in two steps.
+// Right down to the subnormals and up to the largest float, since it reduces and scales in two steps each.
 HWY_INLINE Vector exp(Vector x) {
   x = clamp(x, splat(-105), splat(89));
   const Vector rounder = splat(exponent_rounder);
-  const Vector n = MulAdd(x, splat(std::numbers::log2e_v<float>), rounder) - rounder;
+  const Vector log2e = splat(std::numbers::log2e_v<float>);
+  const Vector n = MulAdd(x, log2e, rounder) - rounder;
+  const Vector rest = NegMulAdd(n, splat(-2.12194440e-4F), NegMulAdd(n, splat(0.693359375F), x));  // x - n ln 2
   const Vector half = MulAdd(n, splat(0.5F), rounder);
-  return exp_fraction(x, n) * power_of_two(half) * power_of_two(n - (half - rounder) + rounder);
+  return power_of_fraction(rest * log2e) * power_of_two(half) * power_of_two(n - (half - rounder) + rounder);
 }
 
 // numerator / (1 + e^-x)
 HWY_INLINE Vector times_sigmoid(Vector numerator, Vector x) {
-  return numerator / (splat(1) + quick_exp(at_most(Neg(x), splat(89))));
+  return numerator / add_power(splat(1), clamp(x, splat(-89), splat(88)), -std::numbers::log2e_v<float>);
 }
 
 HWY_INLINE Vector tanh(Vector x) {
@@ -73,9 +80,7 @@ HWY_INLINE Vector normal_tail(Vector x) {
   const Vector log2 = polynomial(x, -1.0F, -1.15112185F, -0.459041536F, -0.0530276597F, 0.00782349985F,
                                  -0.000689340115F, 2.38614793e-05F);
   const Vector rounded = log2 + splat(exponent_rounder);
-  const Vector fraction = log2 - (rounded - splat(exponent_rounder));
-  return polynomial(fraction, 1.0F, 0.693147004F, 0.240222424F, 0.0555073395F, 0.00967151765F, 0.00132647355F) *
-         power_of_two(rounded);
+  return power_of_fraction(log2 - (rounded - splat(exponent_rounder))) * power_of_two(rounded);
 }
 
 HWY_INLINE Vector erf(Vector x) {

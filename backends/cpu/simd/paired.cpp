@@ -2,6 +2,7 @@
 
 #include <bit>
 
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/paired.cpp"
 #include "backends/cpu/simd/targets.hpp"
@@ -9,6 +10,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace sprat::cpu::HWY_NAMESPACE {
 namespace {
+
+// The baseline serves CPUs without spare adders.
+#if HWY_TARGET != HWY_AVX2 && HWY_TARGET != HWY_AVX3
+constexpr PairedLeaves leaves{};
+#else
 
 // Two sums a row, four vectors of weights and two inputs fill 16 registers.
 constexpr int tile_rows = registers == 16 ? 5 : 10;
@@ -35,16 +41,22 @@ void scale_columns(float* panel, int64_t depth, int64_t pitch, const float* fact
   }
 }
 
+// In a chunk, the pair at step k belongs to this vector, and has this sign.
+constexpr int paired_vector(int k) { return k / 2 % 2; }
+constexpr bool is_negative(int k) { return k >= 4; }
+
 void column_terms(const float* panel, int64_t depth, float* terms) {
-  Vector sum = zero();
-  for (const float* b = panel + lanes; b < panel + depth * width; b += 4 * width) {
-    sum += NegMulAdd(load(b + 2 * width), load(b + 3 * width), load(b) * load(b + width));
+  Vector sums[2] = {zero(), zero()};
+  for (const float* rows = panel; rows < panel + depth * width; rows += paired_chunk * width) {
+    SPRAT_UNROLL for (int k = 0; k < paired_chunk; k += 2) {
+      const float* b = rows + k * width + paired_vector(k) * lanes;
+      sums[paired_vector(k)] = MulAdd(is_negative(k) ? Neg(load(b)) : load(b), load(b + width), sums[paired_vector(k)]);
+    }
   }
-  store(sum, terms);
+  for (int v = 0; v < 2; ++v) store(sums[v], terms + v * lanes);
 }
 
-constexpr hn::CappedTag<float, paired_chunk> chunk;
-constexpr int64_t chunk_lanes = hn::MaxLanes(chunk);
+constexpr hn::FixedTag<float, paired_chunk> chunk;
 using Chunk = hn::Vec<decltype(chunk)>;
 
 // Each product of a pair is in two lanes, so counts twice.
@@ -67,17 +79,14 @@ HWY_INLINE RowSums copy_row(const RowTable& left, int64_t row, const PairedStret
     rest -= count;
     for (const float* end = from + count; from < end;
          from += paired_chunk, loudness += paired_chunk, to += chunk_floats) {
-      SPRAT_UNROLL for (int i = 0; i < paired_chunk; i += chunk_lanes) {
-        const Chunk x = LoadU(chunk, from + i);
-        StoreU(x, chunk, to + i);
+      const Chunk x = LoadU(chunk, from);
+        StoreU(x, chunk, to);
         const Chunk product = x * Reverse2(chunk, x);
-        const Chunk weighted = x * LoadU(chunk, loudness + i);
-        const RowSums added{MulAdd(product, Dup128VecFromValues(chunk, 1, 1, -1, -1), sums.products),
-                            MulAdd(product, product, sums.squared_products), MulAdd(weighted, weighted, sums.energy)};
+        const Chunk weighted = x * LoadU(chunk, loudness);
+        const RowSums added{sums.products + product, MulAdd(product, product, sums.squared_products), MulAdd(weighted, weighted, sums.energy)};
         sums = other;
         other = added;
-      }
-    }
+}
   }
   return {sums.products + other.products, sums.squared_products + other.squared_products, sums.energy + other.energy};
 }
@@ -96,7 +105,9 @@ HWY_INLINE PairedRow judge_row(const RowSums& sums, const PairedStretch& stretch
   const float square = unscale * unscale;
   const bool safe = energy > 0x1p-50F && energy < 0x1p50F &&
                     ReduceSum(chunk, sums.squared_products) <= most_excess * stretch.typical_square * energy * square;
-  return {ReduceSum(chunk, sums.products) / (2 * square), safe ? unscale : 1, safe};
+  HWY_ALIGN float products[paired_chunk];
+ Store(sums.products / Set(chunk, square), chunk, products);
+ return {{products[0] - products[4], products[2] - products[6]}, safe ? unscale : 1, safe};
 }
 
 void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes) {
@@ -113,74 +124,90 @@ void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, Pair
     Chunk scales[tile_rows];
     SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) scales[r] = Set(chunk, 1 / notes[r].unscale);
     for (float* x = tiles; x < tiles + tile_floats; x += chunk_floats) {
-      SPRAT_UNROLL for (int i = 0; i < chunk_floats; i += chunk_lanes) {
-        StoreU(LoadU(chunk, x + i) * scales[i / paired_chunk], chunk, x + i);
-      }
-    }
+      SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) StoreU(LoadU(chunk, x + r * paired_chunk) * scales[r], chunk, x + r * paired_chunk);
+}
   }
 }
 
-// One row's two steps of the depth. `b` is [step][vector].
-template <bool Paired, bool Negative>
-HWY_INLINE void add_pair(Vector (&sums)[2], const float* a, const Vector (&b)[2][2]) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  // Every register is needed. Given intrinsics, GCC spills, and the whole gain is lost.
-#define SPRAT_ADD_PAIR(add, multiply_add)                                                                     \
-  asm volatile("vbroadcastss %[in0], %[a0]; vfmadd231ps %[b00], %[a0], %[plain];" add " %[b11], %[a0], %[a0];" \
-               "vbroadcastss %[in1], %[a1]; vfmadd231ps %[b10], %[a1], %[plain];" add " %[b01], %[a1], %[a1];" \
-               multiply_add " %[a0], %[a1], %[paired]"                                                        \
-               : [plain] "+v"(sums[0].raw), [paired] "+v"(sums[1].raw), [a0] "=&v"(a0.raw), [a1] "=&v"(a1.raw) \
-               : [b00] "v"(b[0][0].raw), [b01] "v"(b[0][1].raw), [b10] "v"(b[1][0].raw), [b11] "v"(b[1][1].raw), \
-                 [in0] "m"(a[0]), [in1] "m"(a[1]))
-  if constexpr (Paired) {
-    Vector a0;
-    Vector a1;
-    if constexpr (Negative) {
-      SPRAT_ADD_PAIR("vsubps", "vfnmadd231ps");
-    } else {
-      SPRAT_ADD_PAIR("vaddps", "vfmadd231ps");
-    }
-    return;
-  }
-#undef SPRAT_ADD_PAIR
-#endif
-  const Vector a0 = splat(a[0]);
-  const Vector a1 = splat(a[1]);
-  sums[0] = MulAdd(a1, b[1][0], MulAdd(a0, b[0][0], sums[0]));
-  if constexpr (!Paired) {
-    sums[1] = MulAdd(a1, b[1][1], MulAdd(a0, b[0][1], sums[1]));
-  } else if constexpr (Negative) {
-    sums[1] = NegMulAdd(a0 - b[1][1], a1 - b[0][1], sums[1]);
-  } else {
-    sums[1] = MulAdd(a0 + b[1][1], a1 + b[0][1], sums[1]);
-  }
-}
-
-template <bool Paired, bool Negative>
-HWY_INLINE void add_pairs(Vector (&sums)[tile_rows][2], const float* left, const float* right) {
-  Vector b[2][2];
-  SPRAT_UNROLL for (int i = 0; i < 4; ++i) b[i / 2][i % 2] = load(right + i * lanes);
-  SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) add_pair<Paired, Negative>(sums[r], left + r * paired_chunk, b);
-}
+// A tile's operands, and what to fetch meanwhile: `ahead_step` bytes for every four steps of the depth.
+struct Cursor {
+  const float* left;
+  const float* right;
+  const float* right_end;
+  const char* ahead;
+  int64_t ahead_step;
+};
 
 template <bool Paired>
-HWY_INLINE void sum_tile(Vector (&sums)[tile_rows][2], const PairedStrip& strip, int64_t row, const char* ahead,
-                         int64_t ahead_step) {
-  const PairedRow* notes = strip.notes + row;
-  SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-    sums[r][0] = zero();
-    sums[r][1] = Paired ? Neg(load(strip.column_terms)) - splat(notes[r].term) : zero();
-  }
-  const float* left = strip.tiles + row * strip.depth;
-  const float* right = strip.panel;
-  for (const float* end = right + strip.depth * width; right < end;
-       right += paired_chunk * width, left += chunk_floats) {
-    SPRAT_UNROLL for (int k = 0; k < paired_chunk; k += 4, ahead += ahead_step) {
-      prefetch_to_l2(ahead);
-      add_pairs<Paired, false>(sums, left + k, right + k * width);
-      add_pairs<Paired, true>(sums, left + k + 2, right + (k + 2) * width);
+HWY_INLINE void add_products(Vector (&sums)[tile_rows][2], Cursor at) {
+  for (; at.right < at.right_end; at.right += paired_chunk * width, at.left += chunk_floats) {
+    SPRAT_UNROLL for (int k = 0; k < paired_chunk; k += 2) {
+      if (k % 4 == 0) prefetch_to_l2(std::exchange(at.ahead, at.ahead + at.ahead_step));
+      Vector b[2][2];
+      SPRAT_UNROLL for (int i = 0; i < 4; ++i) b[i / 2][i % 2] = load(at.right + k * width + i * lanes);
+      SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
+        const Vector a0 = splat(at.left[r * paired_chunk + k]);
+        const Vector a1 = splat(at.left[r * paired_chunk + k + 1]);
+        SPRAT_UNROLL for (int v = 0; v < 2; ++v) {
+          if (Paired && v == paired_vector(k)) continue;
+          add_product(sums[r][v], a0, b[0][v]);
+          add_product(sums[r][v], a1, b[1][v]);
+        }
+        const int v = paired_vector(k);
+        if (Paired && !is_negative(k)) add_product(sums[r][v], a0 + b[1][v], a1 + b[0][v]);
+        if (Paired && is_negative(k)) add_product(sums[r][v], b[1][v] - a0, a1 - b[0][v]);
 }
+    }
   }
+}
+
+#if HWY_TARGET == HWY_AVX2
+// The same loop. It needs every register, and GCC's spills would cost the whole gain.
+template <>
+HWY_INLINE void add_products<true>(Vector (&sums)[tile_rows][2], Cursor at) {
+  // clang-format off
+#define SPRAT_ROW(r, plain, paired, k, add, multiply_add)         \
+  "vbroadcastss " #r "*32+" #k "*4(%[left]), %%ymm14\n"           \
+  "vbroadcastss " #r "*32+" #k "*4+4(%[left]), %%ymm15\n"         \
+  "vfmadd231ps %%ymm10, %%ymm14, %" #plain "\n"                   \
+  "vfmadd231ps %%ymm11, %%ymm15, %" #plain "\n"                   \
+  add " %%ymm13, %%ymm14, %%ymm14\n"                              \
+  add " %%ymm12, %%ymm15, %%ymm15\n"                              \
+  multiply_add " %%ymm14, %%ymm15, %" #paired "\n"
+#define SPRAT_WEIGHTS(k, plain, paired)                           \
+  "vmovups " #k "*64+" #plain "*32(%[right]), %%ymm10\n"          \
+  "vmovups " #k "*64+" #plain "*32+64(%[right]), %%ymm11\n"       \
+  "vmovups " #k "*64+" #paired "*32(%[right]), %%ymm12\n"         \
+  "vmovups " #k "*64+" #paired "*32+64(%[right]), %%ymm13\n"
+#define SPRAT_TWO_PAIRS(k, next, ...)                                                                  \
+  SPRAT_WEIGHTS(k, 1, 0) SPRAT_ROW(0, 1, 0, k, __VA_ARGS__) SPRAT_ROW(1, 3, 2, k, __VA_ARGS__)         \
+  SPRAT_ROW(2, 5, 4, k, __VA_ARGS__) SPRAT_ROW(3, 7, 6, k, __VA_ARGS__) SPRAT_ROW(4, 9, 8, k, __VA_ARGS__)  \
+  SPRAT_WEIGHTS(next, 0, 1) SPRAT_ROW(0, 0, 1, next, __VA_ARGS__) SPRAT_ROW(1, 2, 3, next, __VA_ARGS__)     \
+  SPRAT_ROW(2, 4, 5, next, __VA_ARGS__) SPRAT_ROW(3, 6, 7, next, __VA_ARGS__) SPRAT_ROW(4, 8, 9, next, __VA_ARGS__)
+  asm(".p2align 6\n"
+      "1: prefetcht1 (%[ahead])\n" SPRAT_TWO_PAIRS(0, 2, "vaddps", "vfmadd231ps")
+      "prefetcht1 (%[ahead],%[step])\n" SPRAT_TWO_PAIRS(4, 6, "vsubps", "vfnmadd231ps")
+      "lea (%[ahead],%[step],2), %[ahead]\n add $160, %[left]\n add $512, %[right]\n"
+      "cmp %[end], %[right]\n jb 1b"
+      : "+x"(sums[0][0].raw), "+x"(sums[0][1].raw), "+x"(sums[1][0].raw), "+x"(sums[1][1].raw), "+x"(sums[2][0].raw),
+        "+x"(sums[2][1].raw), "+x"(sums[3][0].raw), "+x"(sums[3][1].raw), "+x"(sums[4][0].raw), "+x"(sums[4][1].raw),
+        [left] "+&r"(at.left), [right] "+&r"(at.right), [ahead] "+&r"(at.ahead)
+      : [end] "r"(at.right_end), [step] "r"(at.ahead_step)
+      : "ymm10", "ymm11", "ymm12", "ymm13", "ymm14", "ymm15", "cc", "memory");
+#undef SPRAT_TWO_PAIRS
+#undef SPRAT_WEIGHTS
+#undef SPRAT_ROW
+  // clang-format on
+}
+#endif
+
+template <bool Paired>
+HWY_INLINE void sum_tile(Vector (&sums)[tile_rows][2], const PairedStrip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
+  const PairedRow* notes = strip.notes + row;
+  SPRAT_UNROLL for (int i = 0; i < 2 * tile_rows; ++i) {
+    sums[i / 2][i % 2] = Paired ? Neg(load(strip.column_terms + i % 2 * lanes)) - splat(notes[i / 2].terms[i % 2]) : zero();
+  }
+  add_products<Paired>(sums, {strip.tiles + row * strip.depth, strip.panel, strip.panel + strip.depth * width, ahead, ahead_step});
   SPRAT_UNROLL for (int i = 0; i < 2 * tile_rows; ++i) sums[i / 2][i % 2] *= splat(notes[i / 2].unscale);
 }
 
@@ -194,21 +221,28 @@ HWY_NOINLINE void multiply_mixed_tile(const PairedStrip& strip, int64_t row) {
     Vector paired[tile_rows][2];
     sum_tile<true>(paired, strip, row, nothing_new, 0);
     SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-      if (notes[r].safe) sums[r][1] = paired[r][1];
+      if (notes[r].safe) std::ranges::copy(paired[r], sums[r]);
     }
   }
   finish_tile(sums, strip.finish, row, 0, strip.rows - row);
 }
 
-void multiply(const PairedStrip& strip) {
+HWY_INLINE void prefetch_rows(const float* matrix, int64_t pitch, int64_t row) {
+  SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
+    SPRAT_UNROLL for (int64_t column = 0; column < width; column += 16) __builtin_prefetch(matrix + (row + r) * pitch + column);
+  }
+}
+
+void multiply(const PairedStrip& strip) { 
   const int64_t ahead_step = 4 * width * static_cast<int64_t>(sizeof(float)) / divide_up(strip.rows, tile_rows) + 1;
   const char* ahead = reinterpret_cast<const char*>(strip.next_panel);
   for (int64_t row = 0; row < strip.rows; row += tile_rows, ahead += strip.depth / 4 * ahead_step) {
     if (!strip.notes[row].tile_safe) [[unlikely]] {
       multiply_mixed_tile(strip, row); continue;
     }
-    Vector sums[tile_rows][2];
-    sum_tile<true>(sums, strip, row, ahead, ahead_step);
+    prefetch_rows(strip.finish.target, strip.finish.pitch, row);
+ if (strip.finish.addend != nullptr) prefetch_rows(strip.finish.addend, strip.finish.addend_pitch, row);
+ Vector sums[tile_rows][2]; sum_tile<true>(sums, strip, row, ahead, ahead_step);
     if (row + tile_rows <= strip.rows) [[likely]] {
       finish_tile(sums, strip.finish, row, 0);
     } else {
@@ -218,6 +252,8 @@ void multiply(const PairedStrip& strip) {
 }
 
 constexpr PairedLeaves leaves{tile_rows, sum_squares, scale_columns, column_terms, pack, multiply};
+
+#endif
 
 }  // namespace
 }  // namespace sprat::cpu::HWY_NAMESPACE

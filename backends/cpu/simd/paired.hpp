@@ -1,8 +1,8 @@
 // The leaves of paired products: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1.
 //
-// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. The first
-// vector of each panel is multiplied plainly and the second in pairs, which keeps multipliers and adders both busy.
-// Every other pair takes the opposite sign, so that the extra terms of positive inputs cancel and do not pile up.
+// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. The two vectors
+// of a panel take turns, one multiplied plainly and the other as a pair, which keeps multipliers and adders both busy.
+// A vector's pairs alternate in sign, so that the extra terms of positive inputs cancel and do not pile up.
 #pragma once
 
 #include "backends/cpu/simd/gemm.hpp"
@@ -22,7 +22,7 @@ struct PairedStretch {
 };
 
 struct PairedRow {
-  float term;      // The signed sum of a0 a1.
+  std::array<float, 2> terms;  // For each vector, the signed sum of a0 a1.
   float unscale;   // Undoes the power of two that gave the row the weights' magnitude.
   bool safe;       // If not, the row is multiplied plainly.
   bool tile_safe;  // In a tile's first row: whether all of its rows are.
@@ -45,7 +45,7 @@ struct PairedLeaves {
   // For each column of `depth` rows of a panel, `width` floats each.
   void (*sum_squares)(const float* panel, int64_t depth, int64_t width, float* sums);
   void (*scale_columns)(float* panel, int64_t depth, int64_t width, const float* factors);
-  // The signed sum of b0 b1 for each column of the second vector.
+  // The signed sum of b0 b1 for each column.
   void (*column_terms)(const float* panel, int64_t depth, float* terms);
 
   void (*pack)(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes);

@@ -67,7 +67,7 @@ HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
   // clang-format on
 }
 
-template <Function F>
+template <Function F, bool MaySplat>
 void apply(const PointwiseBlock& given) {
   const PointwiseBlock block = given;  // Stores cannot change a copy, so its fields stay in registers.
   const Vector alpha = splat(block.alpha);
@@ -75,15 +75,28 @@ void apply(const PointwiseBlock& given) {
   for (int64_t row = 0; row < block.rows; ++row) {
     const auto read = [&](const Operand& operand, int64_t i, auto count) SPRAT_INLINE {
       const float* start = operand.data + row * operand.pitch;
-      return operand.splat ? splat(*start) : load(start + i, count);
+      return MaySplat && operand.splat ? splat(*start) : load(start + i, count);
     };
     float* target = block.target + row * block.pitch;
-    for_vectors(block.columns, [&](int64_t i, auto count) SPRAT_INLINE {
+    const auto result = [&](int64_t i, auto count) SPRAT_INLINE {
       const Vector x = read(block.a, i, count);
-      const Vector y = F >= Function::add ? read(block.b, i, count) : x;
-      store(compute<F>(x, y, alpha, beta), target + i, count);
-    });
+      return compute<F>(x, F >= Function::add ? read(block.b, i, count) : x, alpha, beta);
+    };
+    // A polynomial is one long chain. The compiler interleaves several, to keep the multipliers busy.
+    constexpr int together = 4;
+    int64_t done = 0;
+    for (; !MaySplat && done + together * lanes <= block.columns; done += together * lanes) {
+      Vector results[together];
+      SPRAT_UNROLL for (int v = 0; v < together; ++v) results[v] = result(done + v * lanes, Whole{});
+      SPRAT_UNROLL for (int v = 0; v < together; ++v) store(results[v], target + done + v * lanes);
+    }
+    for_vectors(block.columns - done, [&](int64_t i, auto count) SPRAT_INLINE { store(result(done + i, count), target + done + i, count); });
   }
+}
+
+template <Function F>
+void apply(const PointwiseBlock& block) {
+  block.a.splat || block.b.splat ? apply<F, true>(block) : apply<F, false>(block);
 }
 
 template <size_t... F>

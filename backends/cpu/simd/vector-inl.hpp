@@ -73,37 +73,45 @@ HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) { return at_most(at_l
 HWY_INLINE Vector larger(Vector a, Vector b) { return Or(Max(a, b), VecFromMask(floats, IsEitherNaN(a, b))); }
 HWY_INLINE Vector smaller(Vector a, Vector b) { return Or(Min(a, b), VecFromMask(floats, IsEitherNaN(a, b))); }
 
-// Finishes and stores a tile of sums whose first is at (row, column). Only the first `rows` rows exist.
+// Finishes and stores a tile of sums whose first is at (row, column). Only the first `rows` rows exist, and only
+// `count` lanes of each row's last vector.
 template <int Rows, int Vectors, class Count = Whole>
 HWY_INLINE void finish_tile(Vector (&sums)[Rows][Vectors], const Finish& finish, int64_t row, int64_t column,
                             int64_t rows = Rows, Count count = {}) {
   const auto each = [&](auto step) SPRAT_INLINE {
     SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
-      if (r >= rows) break;
-      SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) step(sums[r][v], r, v * lanes);
+      SPRAT_UNROLL for (int v = 0; v < Vectors - 1; ++v) step(sums[r][v], r, v * lanes, Whole{});
+      step(sums[r][Vectors - 1], r, (Vectors - 1) * lanes, count);
     }
   };
   if (finish.scale != nullptr) {
     const float* scale = finish.scale + column;
-    each([&](Vector& sum, int, int64_t c) SPRAT_INLINE { sum *= load(scale + c, count); });
+    each([&](Vector& sum, int, int64_t c, auto used) SPRAT_INLINE { sum *= load(scale + c, used); });
   }
   if (finish.bias != nullptr) {
     const float* bias = finish.bias + column;
-    each([&](Vector& sum, int, int64_t c) SPRAT_INLINE { sum += load(bias + c, count); });
+    each([&](Vector& sum, int, int64_t c, auto used) SPRAT_INLINE { sum += load(bias + c, used); });
   }
   if (finish.addend != nullptr) {
     const int64_t pitch = finish.addend_pitch;
     const float* addend = finish.addend + row * pitch + column;
-    each([&](Vector& sum, int r, int64_t c) SPRAT_INLINE { sum += load(addend + r * pitch + c, count); });
+    each([&](Vector& sum, int r, int64_t c, auto used) SPRAT_INLINE {
+      if (r < rows) sum += load(addend + r * pitch + c, used);
+    });
   }
-  if (finish.clamps) {
+  if (finish.has_low) {
     const Vector low = splat(finish.low);
+    each([&](Vector& sum, int, int64_t, auto) SPRAT_INLINE { sum = at_least(sum, low); });
+  }
+  if (finish.has_high) {
     const Vector high = splat(finish.high);
-    each([&](Vector& sum, int, int64_t) SPRAT_INLINE { sum = clamp(sum, low, high); });
+    each([&](Vector& sum, int, int64_t, auto) SPRAT_INLINE { sum = at_most(sum, high); });
   }
   const int64_t pitch = finish.pitch;
   float* target = finish.target + row * pitch + column;
-  each([&](Vector& sum, int r, int64_t c) SPRAT_INLINE { store(sum, target + r * pitch + c, count); });
+  each([&](Vector& sum, int r, int64_t c, auto used) SPRAT_INLINE {
+    if (r < rows) store(sum, target + r * pitch + c, used);
+  });
 }
 
 }  // namespace sprat::cpu::HWY_NAMESPACE
