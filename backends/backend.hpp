@@ -44,6 +44,8 @@ class Backend {
 
   // Empty only for a problem with an epilogue, which the runtime then runs as a step of its own.
   virtual std::optional<Step> compile(const Problem& problem) = 0;
+  // A constant in memory that lasts as long as the backend, for steps to read as it is.
+  virtual Tensor keep(const Tensor& constant) = 0;
   // Ends a series of `compile` calls, during which constants were alive and could be told apart by address.
   virtual void finish_compiling() = 0;
   virtual Task copy(const View& from, const View& to) const = 0;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
+#include <memory>
+#include <string>
 
 #include "backends/executor.hpp"
 #include "backends/layout.hpp"
@@ -51,7 +52,7 @@ struct Link {
 
 // Owns no threads and no memory, and allocates nothing when it runs.
 struct Task {
-  std::string_view kernel;
+  std::string kernel;
   double flops = 0;
   size_t scratch_bytes = 0;  // For each thread.
   std::function<void(const Workspace&)> run;

@@ -48,8 +48,8 @@ Contents rearranged(const Op& op, Facts inputs, const Fact& output) {
   }
   const Tensor places(Element::i64, output.shape.extents());
   op.reference(arguments, places);
-  std::vector<Dim> result;
-  for (int64_t i = 0; i < places.count(); ++i) result.push_back(table[places.data<int64_t>()[i]]);
+  std::vector<Dim> result(places.count());
+  for (int64_t i = 0; i < places.count(); ++i) result[i] = table[places.data<int64_t>()[i]];
   return result;
 }
 

@@ -120,8 +120,8 @@ class Graph final : public Emitter {
   // Removes the unused values with ids from `first` on, their nodes, and whatever only those read.
   void remove_unused(int first = 0);
   // Copies every constant out of its mapped file. For a body, which is compiled after the file has been let go.
- void detach_constants();
- // A removed value must not be used again. A removed node has no inputs or outputs, but keeps its operator.
+  void detach_constants();
+  // A removed value must not be used again. A removed node has no inputs or outputs, but keeps its operator.
   bool is_removed(Value value) const;
   Value value(int id) { return {*this, id}; }
 

@@ -34,7 +34,7 @@ class BodyBuilder {
 
   void replace_nodes_in(Graph& outer) {
     body_->detach_constants();
- const Values deferred = outer.defer({body_}, captures_);
+    const Values deferred = outer.defer({body_}, captures_);
     for (size_t i = 0; i < deferred.size(); ++i) outer.replace(results_[i], deferred[i]);
   }
 

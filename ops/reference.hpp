@@ -1,6 +1,7 @@
 // What references share: loops over indices, and arithmetic in the widest types that is defined for every value.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "ops/core/tensor.hpp"
@@ -63,12 +64,12 @@ T divide(T a, T b) {
 // NaN if either is.
 template <class T>
 T max(T a, T b) {
-  return a > b || a != a ? a : b;
+  return a > b || std::isnan(a) ? a : b;
 }
 
 template <class T>
 T min(T a, T b) {
-  return a < b || a != a ? a : b;
+  return a < b || std::isnan(a) ? a : b;
 }
 
 }  // namespace wide

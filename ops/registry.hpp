@@ -16,8 +16,8 @@ namespace sprat {
 constexpr int oldest_opset = 7;
 constexpr int newest_opset = 29;
 
-using Attribute =
-    std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>, std::vector<std::string>>;
+using Attribute = std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>,
+                               std::vector<std::string>>;
 
 // One use of a named operator, as a file spells it.
 struct Call {

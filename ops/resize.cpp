@@ -155,7 +155,7 @@ void add_taps(const Resize& resize, const Geometry& axis, double position, Taps&
     taps.weights.push_back(weight);
   };
   if (resize.mode == Resize::Mode::nearest) {
-    return add(static_cast<int64_t>(nearest(resize.rounding, position, axis.scale)), 1);
+    return add(static_cast<int64_t>(nearest(resize.rounding, position, axis.scale)), 1.0);
   }
   const int64_t first = static_cast<int64_t>(std::floor(position)) + 1 - taps.width / 2;
   double total = 0;

@@ -5,7 +5,8 @@
 
 namespace sprat {
 
-// How one axis is resampled: output i is the sum over t < width of weights[i * width + t] * input[sources[i * width + t]].
+// How one axis is resampled: output i is the sum over t < width of weights[i * width + t] * input[sources[i * width +
+// t]].
 struct Taps {
   int64_t width = 1;
   std::vector<int64_t> sources;

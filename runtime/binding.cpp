@@ -115,6 +115,7 @@ class BlockBinder final : public Binder {
         std::ranges::all_of(input_facts_, is_small) && result.shape.count().value() <= most_bound_elements;
     if (result.constant || !(instruction_->shaping || is_cheap)) return;
     std::vector<Tensor> inputs;
+    inputs.reserve(input_facts_.size());
     for (const Fact& fact : input_facts_) inputs.push_back(fact.constant);
     result.constant = evaluate(op, inputs);
   }

@@ -153,10 +153,7 @@ Block BlockCompiler::compile(std::span<const Node* const> nodes, const Values& o
 
 const Tensor& BlockCompiler::keep(Value constant) {
   Tensor& kept = kept_[constant.id()];
-  if (!kept) {
-    kept = constant.fact().constant.detached();
-    kept_bytes_ += kept.byte_size();
-  }
+  if (!kept) kept = backend_.keep(constant.fact().constant);
   return kept;
 }
 

@@ -58,7 +58,6 @@ class BlockCompiler {
 
   // A constant's contents in memory that the model owns. Each is copied once.
   const Tensor& keep(Value constant);
-  size_t kept_bytes() const { return kept_bytes_; }
 
  private:
   class Builder;
@@ -68,7 +67,6 @@ class BlockCompiler {
   bool plain_arithmetic_;
   std::vector<Traits> traits_;
   std::vector<Tensor> kept_;
-  size_t kept_bytes_ = 0;
 };
 
 }  // namespace sprat

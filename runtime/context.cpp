@@ -149,13 +149,13 @@ void Context::run_task(const Binding::BoundTask& bound, const Workspace& workspa
   const auto begin = std::chrono::steady_clock::now();
   bound.task.run(workspace);
   const Seconds taken = std::chrono::steady_clock::now() - begin;
-  StepTime& step = profile_->emplace_back(StepTime{.kernel = std::string(bound.task.kernel),
+  StepTime& step = profile_->emplace_back(StepTime{.kernel = bound.task.kernel,
                                                    .output = text("{}{}", bound.element, bound.extents),
                                                    .start_seconds = Seconds(begin - start_).count(),
                                                    .seconds = taken.count(),
                                                    .flops = bound.task.flops});
   for (const Block::Instruction& instruction : bound.instructions) {
-    step.operation += (step.operation.empty() ? "" : ", ") + instruction.operation;
+    step.operation += (step.operation.empty() ? "" : " > ") + instruction.operation;
     step.origins.insert(step.origins.end(), instruction.origins.begin(), instruction.origins.end());
   }
   if (step.operation.empty()) step.operation = "Identity";

@@ -22,6 +22,8 @@ int threads_for(const Options& options) {
 struct Model::State {
   // What one call has to itself.
   struct Seat {
+    explicit Seat(State& model) : context(*model.plan, model.compiler, model.pool) {}
+
     Context context;
     std::vector<Tensor> inputs;
   };
@@ -39,7 +41,7 @@ struct Model::State {
     const std::scoped_lock lock(mutex);
     if (free_seats.empty()) {
       free_seats.reserve(++seat_count);  // So that giving one back cannot fail.
-      return std::unique_ptr<Seat>(new Seat{{*plan, compiler, pool}});
+      return std::make_unique<Seat>(*this);
     }
     std::unique_ptr<Seat> seat = std::move(free_seats.back());
     free_seats.pop_back();
@@ -83,7 +85,7 @@ std::string_view Model::instruction_set() const { return name_of(state_->process
 MemoryUse Model::memory_use() const {
   const std::scoped_lock lock(state_->mutex);
   MemoryUse use = state_->most_used;
-  use.weight_bytes = state_->backend->weight_bytes() + state_->compiler.kept_bytes;
+  use.weight_bytes = state_->backend->weight_bytes();
   return use;
 }
 

@@ -156,7 +156,7 @@ std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler) {
       plan->stages.push_back({std::move(block), ids_of(inputs), ids_of(outputs[i])});
     }
   }
-  compiler.kept_bytes += blocks.kept_bytes();
+
   return plan;
 }
 

@@ -1,7 +1,6 @@
 // A compiled graph, cut into stages wherever sizes or control depend on computed data. Most models are one block.
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -14,8 +13,7 @@ namespace sprat {
 struct Compiler {
   Options options;
   Backend& backend;
-  std::atomic<size_t> kept_bytes = 0;  // Of the constants that no kernel packs.
-  std::mutex mutex;                    // Held by a run while it compiles a body.
+  std::mutex mutex;  // Held by a run while it compiles a body.
 };
 
 struct Plan;

@@ -155,8 +155,8 @@ class Importer {
     }
     const Values outputs = import_branch(body, *branch, std::move(captured));
     for (int i = 0; i < body.output_size(); ++i) branch->add_output(body.output(i).name(), outputs[i]);
- branch->detach_constants();
- return branch;
+    branch->detach_constants();
+    return branch;
   }
 
   Values import_branch(const proto::Graph& body, Graph& graph, Scope captured) const {

@@ -32,7 +32,7 @@ Arithmetic::Arithmetic(Isa isa, const Program& program, int done) {
     const auto [a, b] = arguments_of(program.instructions[i]);
     for (const int argument : {a, b}) {
       const int slot = places[argument] - Program::max_operands;
- if (slot < 0) used_operands_.push_back(places[argument]);
+      if (slot < 0) used_operands_.push_back(places[argument]);
       if (slot >= 0 && last_read[argument] == i) busy &= ~(1U << slot);
     }
     const int slot = std::countr_one(busy);
@@ -48,7 +48,8 @@ Arithmetic::Arithmetic(Isa isa, const Program& program, int done) {
 
 void Arithmetic::run(const Operands& operands, float* target, int64_t pitch, int64_t rows, int64_t columns) const {
   const auto has_no_gaps = [&](const Operand& operand) { return operand.pitch == (operand.splat ? 0 : columns); };
-  if (rows > 1 && pitch == columns && std::ranges::all_of(used_operands_, [&](int i) { return has_no_gaps(operands[i]); })) {
+  if (rows > 1 && pitch == columns &&
+      std::ranges::all_of(used_operands_, [&](int i) { return has_no_gaps(operands[i]); })) {
     columns *= std::exchange(rows, 1);
   }
   alignas(64) std::array<std::array<float, slot_floats>, max_slots> slots;

@@ -32,7 +32,7 @@ class Arithmetic {
   };
 
   absl::InlinedVector<Instruction, 2> instructions_;
- absl::InlinedVector<int, 4> used_operands_;
+  absl::InlinedVector<int, 4> used_operands_;
 };
 
 }  // namespace sprat::cpu

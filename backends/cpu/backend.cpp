@@ -2,6 +2,7 @@
 
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/kernel.hpp"
+#include "backends/cpu/parallel.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "ops/core/log.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Cpu& cpu, Executor& executor) : device_{cpu, executor} {}
+  CpuBackend(const Cpu& cpu, Executor& executor) : device_{cpu, executor, Weights(executor)} {}
 
   std::optional<Step> compile(const Problem& problem) override {
     for (Kernel* kernel : kernels) {
@@ -22,6 +23,21 @@ class CpuBackend final : public Backend {
     }
     if (problem.epilogue) return std::nullopt;
     return reference_step(problem.op);
+  }
+
+  Tensor keep(const Tensor& constant) override {
+    const auto bytes = static_cast<int64_t>(constant.byte_size());
+    std::byte* copy = device_.weights.allocate(divide_up(bytes, sizeof(float)))->data;
+    parallel(device_.executor, static_cast<double>(bytes) / 64, divide_up(bytes, eviction_bytes),
+             [&](Interval pieces, int) {
+               for (int64_t start = pieces.begin * eviction_bytes; start < pieces.end * eviction_bytes;
+                    start += eviction_bytes) {
+                 const std::span piece(constant.bytes() + start, std::min(eviction_bytes, bytes - start));
+                 std::ranges::copy(piece, copy + start);
+                 if (constant.is_mapped()) evict_pages(piece);
+               }
+             });
+    return {constant.element(), constant.extents(), {std::shared_ptr<void>(), copy}};
   }
 
   void finish_compiling() override { device_.weights.forget_constants(); }

@@ -59,13 +59,21 @@ int Epilogue::take_finish(Binder& binder, const Program& program, int first_inpu
     const int result = taken == 0 ? 0 : program.operands + taken - 1;
     if (reads_of(program, result) != 1) break;
     if (op.function == Function::clamp && arguments[0] == result) {
-      clamp_ = {.has_low = true, .has_high = op.beta < std::numeric_limits<double>::infinity(), .low = static_cast<float>(op.alpha), .high = static_cast<float>(op.beta)};
+      clamp_ = {.has_low = true,
+                .has_high = op.beta < std::numeric_limits<double>::infinity(),
+                .low = static_cast<float>(op.alpha),
+                .high = static_cast<float>(op.beta)};
       return taken + 1;
     }
-    if (op.function != Function::add || (arguments[0] != result && arguments[1] != result)) break;
+    if (arity(op.function) != 2 || (arguments[0] != result && arguments[1] != result)) break;
     const int other = arguments[0] == result ? arguments[1] : arguments[0];
     if (other >= program.operands || operands_[other].splat || addend_.buffer != nullptr) break;
-    if (operands_[other].pitch == 0 && bias_.buffer == nullptr) {
+    const bool is_one_row = operands_[other].pitch == 0;
+    if (op.function == Function::mul && is_one_row && taken == 0) {
+      scale_ = operands_[other];
+    } else if (op.function != Function::add) {
+      break;
+    } else if (is_one_row && bias_.buffer == nullptr) {
       bias_ = operands_[other];
     } else {
       addend_ = operands_[other];
@@ -80,6 +88,7 @@ Finish Epilogue::finish(float* target) const {
   Finish finish = clamp_;
   finish.target = target != nullptr ? target : operands_[0].data();
   finish.pitch = operands_[0].pitch;
+  finish.scales[1] = scale_.data();
   finish.bias = bias_.data();
   finish.addend = addend_.data();
   finish.addend_pitch = addend_.pitch;

@@ -7,8 +7,8 @@
 
 namespace sprat::cpu {
 
-// The kernel's leaves store through `finish()`, which holds a leading bias, residual and clamp. The kernel then calls
-// `complete` on each part of the output while that is in the cache.
+// The kernel's leaves store through `finish()`, which holds a leading scale, bias, residual and clamp. The kernel then
+// calls `complete` on each part of the output while that is in the cache.
 class Epilogue {
  public:
   struct Layout {
@@ -42,6 +42,7 @@ class Epilogue {
 
   absl::InlinedVector<Matrix, 3> operands_;  // The first is the output.
   Link::Matrix matrix_;
+  Matrix scale_;
   Matrix bias_;
   Matrix addend_;
   Finish clamp_;

@@ -17,12 +17,12 @@ class Gemm final : public Sweep {
 
     // Weights that stay in L2 are swept once for every few rows, which then stay in L1. Others should be fetched as
     // seldom as possible.
-    weights_stay_ = shape.floats() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
+    weights_stay_ = weights() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
     block_rows_ = round_up(weights_stay_ ? 48 : 130, tile_rows_);
     least_rows = weights_stay_ ? 2 * tile_rows_ : 60;
 
-    const auto outputs = static_cast<double>(left_->batches * left_->rows * shape.columns);
-    const double reading = static_cast<double>(left_->batches * shape.floats()) / 8;
+    const auto outputs = static_cast<double>(left_->batches * left_->rows * left_->groups * shape.columns);
+    const double reading = static_cast<double>(left_->batches * weights()) / 8;
     cycles = std::max(flops() / 4 / static_cast<double>(shape.lanes), reading) +
              outputs * (0.2 + epilogue_.cycles_an_element());
     source = left_->matrix;
@@ -31,7 +31,7 @@ class Gemm final : public Sweep {
 
   double flops() const {
     return 2 * static_cast<double>(left_->batches * left_->rows) *
-           static_cast<double>(right_.shape.columns * right_.shape.depth);
+           static_cast<double>(left_->groups * right_.shape.columns * right_.shape.depth);
   }
   size_t scratch_bytes() const {
     return Scratch::bytes_for<float*>(block_rows_ * left_->segments) +
@@ -40,7 +40,7 @@ class Gemm final : public Sweep {
 
   Interval reads(Interval rows) const override { return left_->reads(rows); }
   void run(Interval rows, Ends ends, std::byte* scratch) const override {
-    multiply_rows(0, rows, {0, right_.shape.count()}, ends, Scratch(scratch));
+    multiply_rows(0, rows, {0, panels()}, ends, Scratch(scratch));
   }
 
   // Threads that share out the rows find them in their own caches, where the last step left them, but each reads all
@@ -49,14 +49,13 @@ class Gemm final : public Sweep {
     const Panels& shape = right_.shape;
     const int64_t rows = left_->rows;
     const int64_t tiles = divide_up(rows, tile_rows_);
-    const int64_t wanted =
-        divide_up(parts_for(cycles, left_->batches * tiles * shape.count(), threads), left_->batches);
+    const int64_t wanted = divide_up(parts_for(cycles, left_->batches * tiles * panels(), threads), left_->batches);
     const int64_t busy = std::min<int64_t>(wanted, threads);
     const bool has_light_weights = shape.floats() <= 3 * rows * (shape.depth / left_->segments + shape.columns);
     const int64_t thread_rows = has_light_weights ? 2 * tile_rows_ : least_rows;
     row_parts_ = std::clamp<int64_t>(rows / thread_rows, 1, busy);
     while (busy % row_parts_ != 0) --row_parts_;
-    panel_parts_ = std::min(shape.count(), busy / row_parts_);
+    panel_parts_ = std::min(panels(), busy / row_parts_);
     // More parts let a thread that is ahead help one that is held up.
     if (row_parts_ == busy) row_parts_ *= std::clamp<int64_t>(rows / block_rows_ / busy, 1, wanted / busy);
   }
@@ -65,8 +64,7 @@ class Gemm final : public Sweep {
     const auto multiply_part = [&](int64_t part, int thread) {
       const int64_t band = part / panel_parts_;
       multiply_rows(band / row_parts_, share_of(left_->rows, band % row_parts_, row_parts_, tile_rows_),
-                    share_of(right_.shape.count(), part % panel_parts_, panel_parts_), {},
-                    Scratch(workspace.scratch(thread)));
+                    share_of(panels(), part % panel_parts_, panel_parts_), {}, Scratch(workspace.scratch(thread)));
     };
     parallel(workspace.executor, cycles, left_->batches * row_parts_ * panel_parts_, [&](Interval parts, int thread) {
       for (int64_t part = parts.begin; part < parts.end; ++part) multiply_part(part, thread);
@@ -74,19 +72,29 @@ class Gemm final : public Sweep {
   }
 
  private:
+  // Of all groups together.
+  int64_t weights() const { return left_->groups * right_.shape.floats(); }
+  int64_t panels() const { return left_->groups * right_.shape.count(); }
+
   void multiply_rows(int64_t batch, Interval rows, Interval panels, Ends ends, Scratch scratch) const {
     const GemmRows::Product product = left_->product(batch);
-    const Panels right = right_[product.right];
-    const Interval columns = right.columns_of(panels);
+    const Panels& shape = right_.shape;
+    const int64_t count = shape.count();
+    const int64_t depth = shape.depth / left_->segments;
+    const auto column_at = [&](int64_t panel) { return panel / count * shape.columns + panel % count * shape.width; };
     const Finish finish = epilogue_.finish(ends.target);
     auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
     const int64_t blocks = divide_up(rows.size(), block_rows_);
     for (int64_t block = 0; block < blocks; ++block) {
       const Interval some = share_of(rows.size(), block, blocks, tile_rows_).shifted(rows.begin);
       left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts);
-      multiply(cpu_, {starts, some.size(), left_->segments, right.depth / left_->segments}, right, panels,
-               finish.at(product.first_row + some.begin, product.first_column), scratch.rest());
-      epilogue_.complete(finish, some.shifted(product.first_row), columns.shifted(product.first_column));
+      for (int64_t group = panels.begin / count; group * count < panels.end; ++group) {
+        const Interval own = panels.shifted(-group * count);
+        multiply(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
+                 {std::max<int64_t>(own.begin, 0), std::min(own.end, count)},
+                 finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
+      }
+      epilogue_.complete(finish, some.shifted(product.first_row), {column_at(panels.begin), column_at(panels.end)});
     }
   }
 
@@ -108,8 +116,8 @@ Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique
   const bool is_single = left->batches == 1;
   auto gemm = std::make_shared<Gemm>(cpu, std::move(left), right, std::move(epilogue));
   gemm->share_among(threads);
-  return {kernel, gemm->flops(), gemm->scratch_bytes(), [gemm](const Workspace& workspace) { gemm->run(workspace); },
-          is_single ? gemm : nullptr};
+  return {std::string(kernel), gemm->flops(), gemm->scratch_bytes(),
+          [gemm](const Workspace& workspace) { gemm->run(workspace); }, is_single ? gemm : nullptr};
 }
 
 }  // namespace sprat::cpu

@@ -10,16 +10,15 @@ namespace sprat::cpu {
 class GemmRows {
  public:
   struct Product {
-    int64_t right = 0;  // Which of the packed matrices.
+    int64_t right = 0;  // The packed matrix of its first group.
     int64_t first_row = 0;
-    int64_t first_column = 0;
   };
 
   virtual ~GemmRows() = default;
 
   // Writes the `starts` of a RowTable for these rows, of an input that begins at `source`.
   virtual void locate(const float* source, int64_t batch, Interval some, const float** starts) const = 0;
-  virtual Product product(int64_t batch) const = 0;
+  virtual Product product(int64_t /*batch*/) const { return {}; }
   // The rows of `matrix` that these rows read.
   virtual Interval reads(Interval some) const { return some; }
 
@@ -28,6 +27,7 @@ class GemmRows {
   int64_t batches = 1;
   int64_t rows = 0;
   int64_t segments = 1;
+  int64_t groups = 1;  // Each has its own part of every segment, its own packed matrix and its own columns.
 };
 
 Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,

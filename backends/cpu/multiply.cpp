@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t least_sparse_depth = 16;
 constexpr int64_t entry_slack = 16;  // Lists are written a whole vector at a time.
 
-// Calls `body(part of left, floats to skip, position in the whole depth)` on stretches of at most `most` of the depth.
+// Calls `body(part of left, position in the whole depth)` on stretches of at most `most` of the depth.
 // A stretch is part of one segment or, if `joins`, several whole ones.
 template <class Body>
 void for_stretches(const RowTable& left, int64_t most, bool joins, Body body) {
@@ -17,7 +17,7 @@ void for_stretches(const RowTable& left, int64_t most, bool joins, Body body) {
     const int64_t parts = divide_up(left.segments, most / std::max<int64_t>(left.depth, 1));
     for (int64_t part = 0; part < parts; ++part) {
       const Interval segments = share_of(left.segments, part, parts);
-      body(RowTable{left.starts + segments.begin * left.rows, left.rows, segments.size(), left.depth}, 0,
+      body(RowTable{left.starts + segments.begin * left.rows, left.rows, segments.size(), left.depth, left.skip},
            segments.begin * left.depth);
     }
     return;
@@ -26,7 +26,7 @@ void for_stretches(const RowTable& left, int64_t most, bool joins, Body body) {
   for (int64_t segment = 0; segment < left.segments; ++segment) {
     for (int64_t part = 0; part < parts; ++part) {
       const Interval stretch = share_of(left.depth, part, parts, 8);
-      body(RowTable{left.starts + segment * left.rows, left.rows, 1, stretch.size()}, stretch.begin,
+      body(RowTable{left.starts + segment * left.rows, left.rows, 1, stretch.size(), left.skip + stretch.begin},
            segment * left.depth + stretch.begin);
     }
   }
@@ -42,12 +42,12 @@ void multiply_dense(const Cpu& cpu, const RowTable& left, const Panels& right, I
     const Interval columns = right.columns_of({index, index + 1});
     const auto leaf = cpu.gemm->of_width(width).multiply;
     if (right.depth <= most_depth) {
-      leaf({left, 0, right.panel(index), columns.size(), nullptr, finish.at(0, columns.begin)});
+      leaf({left, right.panel(index), columns.size(), nullptr, finish.at(0, columns.begin)});
       continue;
     }
-    for_stretches(left, most_depth, true, [&](const RowTable& stretch, int64_t skip, int64_t position) {
+    for_stretches(left, most_depth, true, [&](const RowTable& stretch, int64_t position) {
       const bool last = position + stretch.segments * stretch.depth == right.depth;
-      leaf({stretch, skip, right.panel(index) + position * width, last ? columns.size() : width,
+      leaf({stretch, right.panel(index) + position * width, last ? columns.size() : width,
             position == 0 ? nullptr : sums, last ? finish.at(0, columns.begin) : Finish{sums, width}});
     });
   }
@@ -66,8 +66,8 @@ void multiply_sparse(const Cpu& cpu, const RowTable& left, const Panels& right, 
                         scratch.take<int32_t>(left.rows * right.depth + entry_slack), scratch.rest<int32_t>() + 1};
   entries.ends[-1] = 0;
   Entries lists = entries;
-  for_stretches(left, most_depth, false, [&](const RowTable& stretch, int64_t skip, int64_t) {
-    cpu.gemm->list_entries(stretch, skip, static_cast<int32_t>(right.width), lists);
+  for_stretches(left, most_depth, false, [&](const RowTable& stretch, int64_t) {
+    cpu.gemm->list_entries(stretch, static_cast<int32_t>(right.width), lists);
     lists.ends += left.rows;
   });
 
@@ -76,7 +76,7 @@ void multiply_sparse(const Cpu& cpu, const RowTable& left, const Panels& right, 
     const int64_t first = panels.begin + group.begin;
     const auto leaf = cpu.gemm->of_width(right.width).multiply_sparse[group.size() - 1];
     lists = entries;
-    for_stretches(left, most_depth, false, [&](const RowTable& stretch, int64_t, int64_t position) {
+    for_stretches(left, most_depth, false, [&](const RowTable& stretch, int64_t position) {
       const bool last = position + stretch.depth == right.depth;
       leaf({lists, left.rows, right.panel(first) + position * right.width, right.depth * right.width,
             stretch.depth * right.width, position == 0 ? nullptr : sums,
@@ -92,7 +92,7 @@ double share_of_nonzeros(const RowTable& left) {
   const auto scattered = [](uint32_t phase, int64_t size) { return (phase * static_cast<uint64_t>(size)) >> 32; };
   int nonzeros = 0;
   for (uint32_t i = 1; i <= samples; ++i) {
-    const float* start = left.starts[scattered(i * 0x9E3779B9U, left.rows * left.segments)];
+    const float* start = left.starts[scattered(i * 0x9E3779B9U, left.rows * left.segments)] + left.skip;
     nonzeros += static_cast<int>(start[scattered(i * 0x6A09E667U, left.depth)] != 0);
   }
   return static_cast<double>(nonzeros) / samples;
@@ -131,7 +131,7 @@ size_t multiply_scratch_bytes(const Panels& right, int64_t rows) {
 
 void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
               std::byte* scratch) {
-  finish.scale = right.scales;
+  finish.scales[0] = right.scales;
   const Interval whole{panels.begin, std::min(panels.end, right.columns / right.width)};
   if (right.pairing != nullptr && whole.size() > 0) {
     right.pairing->multiply(left, right, whole, finish, scratch);

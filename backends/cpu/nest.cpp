@@ -32,9 +32,9 @@ Nest::Loop Nest::pop() {
   return innermost;
 }
 
-Nest::Loop Nest::pop_contiguous(int tensor) {
-  auto* found = std::ranges::find(loops_, 1, [&](const Loop& loop) { return loop.strides[tensor]; });
-  if (found != loops_.end()) std::rotate(found, found + 1, loops_.end());
+Nest::Loop Nest::pop_best(absl::FunctionRef<int64_t(const Loop&)> score) {
+  const auto best = std::ranges::max_element(loops_.rbegin(), loops_.rend(), {}, score);
+  if (best != loops_.rend()) std::rotate(best.base() - 1, best.base(), loops_.end());
   return pop();
 }
 

@@ -25,8 +25,8 @@ class Nest {
 
   // Takes out the innermost loop, for the caller to run. With none left, it is a loop of one pass.
   Loop pop();
-  // Takes out the loop along which `tensor` is contiguous if there is one, or else the innermost.
-  Loop pop_contiguous(int tensor);
+  // Takes out the loop that `score` ranks highest, and of those the innermost.
+  Loop pop_best(absl::FunctionRef<int64_t(const Loop&)> score);
 
   int64_t count() const;
   // From each tensor's own offset.

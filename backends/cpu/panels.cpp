@@ -93,13 +93,6 @@ class Packer {
   bool pairs_;
 };
 
-// So that a mapped constant and its packed copy are never both wholly in memory.
-void evict_floats(const Tensor& constant, Interval floats) {
-  if (!constant.is_mapped() || floats.size() <= 0) return;
-  std::byte* first = constant.bytes() + floats.begin * static_cast<int64_t>(sizeof(float));
-  Tensor::mapped(Element::f32, {floats.size()}, {std::shared_ptr<void>(), first}).evict();
-}
-
 }  // namespace
 
 Panels Panels::shaped(const Cpu& cpu, int64_t depth, int64_t columns) {
@@ -153,11 +146,17 @@ PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strid
       if (!all_finite(values, count)) finite = false;
     };
     parallel(device.executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
-      for (int64_t piece = pieces.begin; piece < pieces.end; ++piece)
+      const auto source = [&](int64_t piece) {
+        return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
+      };
+      std::byte* unevicted = source(pieces.begin);
+      for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
+        const int64_t enough = piece + 1 == pieces.end ? eviction_bytes / 4 : eviction_bytes;
+        if (constant.is_mapped() && source(piece) - unevicted >= enough) {
+          evict_pages({unevicted, source(piece)});
+          unevicted = source(piece);
+        }
         packer.pack(piece, constant.bytes(), packed, check);
-      constexpr int64_t large = 4 << 20;  // Each eviction interrupts the other threads.
-      if (constant.count() > large) {
-        evict_floats(constant, {packer.start_of(pieces.begin), packer.start_of(pieces.end - 1)});
       }
     });
     constant.evict();

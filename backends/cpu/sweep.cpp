@@ -171,8 +171,11 @@ std::optional<Task> chain_task(std::span<const Task* const> tasks, int64_t l2_by
   if (tasks.size() > most_stages || !1) return std::nullopt;
   Chain chain(tasks, l2_bytes);
   if (!chain.share_among(threads)) return std::nullopt;
-  Task task{.kernel = "chain", .scratch_bytes = chain.scratch_bytes()};
-  for (const Task* stage : tasks) task.flops += stage->flops;
+  Task task{.scratch_bytes = chain.scratch_bytes()};
+  for (const Task* stage : tasks) {
+    task.kernel += (task.kernel.empty() ? "" : " > ") + stage->kernel;
+    task.flops += stage->flops;
+  }
   task.run = [chain = std::move(chain)](const Workspace& workspace) {
     workspace.executor.parallel_for(chain.parts(),
                                     [&](int64_t part, int thread) { chain.run(part, workspace.scratch(thread)); });

@@ -10,8 +10,13 @@
 
 namespace sprat::cpu {
 
+// A mapped constant is given back in pieces this large as it is copied, so that it and its copy are never both wholly
+// in memory. Each eviction interrupts the other threads.
+constexpr int64_t eviction_bytes = 4 << 20;
+
 class Weights {
  public:
+  explicit Weights(Executor& executor) : executor_(executor) {}
   // Uninitialized, and alive as long as the model. Successive calls give adjacent memory on huge pages, so weights
   // that are packed in the order of the steps stream in that order. Any thread may call it.
   Buffer* allocate(int64_t floats);
@@ -35,11 +40,15 @@ class Weights {
   void forget_constants() { packings_.clear(); }
 
  private:
+  void touch_up_to(std::byte* end);
+
+  Executor& executor_;
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<std::byte>> chunks_;
   std::vector<std::unique_ptr<Buffer>> buffers_;
   std::vector<std::shared_ptr<void>> kept_;
   std::span<std::byte> free_;
+  std::byte* untouched_ = nullptr;
   size_t bytes_ = 0;
   std::map<std::pair<const std::byte*, std::string>, std::shared_ptr<const void>> packings_;
 };

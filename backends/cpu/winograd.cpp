@@ -72,18 +72,18 @@ class Tiler {
     const int64_t count = group.size();
     auto* patches = scratch.take<float>(count * tile_pitch_);
     auto* sums = scratch.take<float>(count * sums_pitch());
-    const RowTable rows = rows_of(patches, tile_pitch_, count, image_.channels, scratch.take<const float*>(count));
+    RowTable rows = rows_of(patches, tile_pitch_, count, image_.channels, scratch.take<const float*>(count));
     auto* safe = scratch.take<bool>(count);
     Finish finish = epilogue_.finish();
-    finish.scale = plain_.scales;
+    finish.scales[0] = plain_.scales;
 
     for_tiles(group, [&](int64_t i, const Tile& at) { safe[i] = transform_patch(at, patches + i * tile_pitch_); });
     for (int64_t p = panels.begin; p < panels.end; ++p) {
       const int64_t width = transformed_.width_of(p);
       const auto multiply_strip = cpu_.gemm->of_width(width).multiply;
       for (int64_t point = 0; point < points; ++point) {
+        rows.skip = point * point_pitch_;
         multiply_strip({rows,
-                        point * point_pitch_,
                         transformed_.panel(p) + point * image_.channels * width,
                         width,
                         nullptr,

@@ -96,6 +96,24 @@ Rule concat_of_slices() {
           }};
 }
 
+// As in DenseNet, where each Concat repeats the last. Nested, they are all written in place.
+Rule concat_of_concat() {
+  return {"Concat that extends another", node<Concat>(), [](const Match& m) {
+            const Node& concat = m.root_node();
+            Value joined = concat.inputs.front();
+            auto rest = concat.inputs.begin() + 1;
+            for (; concat.inputs.end() - rest > 1; ++rest) {
+              const Value longer = graph_of(joined).find(*concat.op(), {joined, *rest});
+              if (!longer) break;
+              joined = longer;
+            }
+            if (joined == concat.inputs.front()) return decline;
+            Values parts{joined};
+            parts.insert(parts.end(), rest, concat.inputs.end());
+            return emit(*concat.op(), parts);
+          }};
+}
+
 struct Run {
   int64_t start;
   int64_t end;
@@ -173,8 +191,9 @@ Rule pad_into_conv() {
 }  // namespace
 
 Rules movement_rules() {
-  return {reshape_of_reshape(), transpose_of_transpose(), transpose_between_reshapes(), transpose_into_matmul(),
-          concat_of_slices(),   gather_as_slice(),        gather_of_everything(),       pad_into_conv()};
+  return {reshape_of_reshape(),    transpose_of_transpose(), transpose_between_reshapes(),
+          transpose_into_matmul(), concat_of_slices(),       concat_of_concat(),
+          gather_as_slice(),       gather_of_everything(),   pad_into_conv()};
 }
 
 }  // namespace sprat::passes

@@ -84,6 +84,9 @@ Tensor scale_channels(const Tensor& weights, std::span<const float> factors, con
   return result;
 }
 
+// Larger weights are not worth a copy. Their factor moves ahead of the bias, where kernels apply it in registers.
+constexpr int64_t most_scaled_weights = 1 << 16;
+
 Rule scale_into_weights() {
   const Any x;
   const Constant weights;
@@ -100,11 +103,19 @@ Rule scale_into_weights() {
             if (m.root().shape() != m[product].shape() || (m[bias] && !is_small_constant(m[bias]))) return decline;
             if (m[divisor] && !is_small_constant(m[divisor])) return decline;
             const Value scale = m[factor] ? m[factor] : scalar_like(m[divisor], 1) / m[divisor];
-            const auto factors =
-                per_channel(scale.fact().constant, m[product], node.as<MatMul>() ? m[product].rank() - 1 : 1);
+            const int axis = node.as<MatMul>() ? m[product].rank() - 1 : 1;
+            const auto factors = per_channel(scale.fact().constant, m[product], axis);
             if (!factors) return decline;
-            const Tensor scaled = scale_channels(unscaled, *factors, channel_layout(node, unscaled, factors->size()));
-            const Value result = emit(*node.op(), {m[x], m[x].emitter().constant(scaled)});
+            Value result;
+            if (unscaled.count() <= most_scaled_weights) {
+              const Tensor scaled = scale_channels(unscaled, *factors, channel_layout(node, unscaled, factors->size()));
+              result = emit(*node.op(), {m[x], m[x].emitter().constant(scaled)});
+            } else {
+              Extents extents(m[product].rank() - axis, 1);
+              extents[0] = std::ssize(*factors);
+              if (!m[bias] && m[factor] && m[factor].shape().count() == extents[0]) return decline;
+              result = m[product] * m[x].emitter().constant(Tensor::of(extents, *factors));
+            }
             return m[bias] ? result + m[bias] * scale : result;
           }};
 }
@@ -113,7 +124,8 @@ Rule scale_into_weights() {
 Rule merge_biases() {
   const Constant first;
   const Constant second;
-  const Pattern product = shared(node_if(takes_epilogue, {}));
+  const Pattern head = shared(node_if(takes_epilogue, {}));
+  const Pattern product = head | head * Constant();
   return {"merge biases", product + first + second, [=](const Match& m) {
             if (!is_small_constant(m[first]) || !is_small_constant(m[second])) return decline;
             const Value sum = m[first] + m[second];

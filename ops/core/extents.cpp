@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace sprat {
 
@@ -50,9 +51,9 @@ Strided Strided::dense(const Extents& extents) { return dense(extents, all_axes(
 Strided Strided::dense(const Extents& extents, const Extents& order) {
   Strided result{extents, Extents(extents.size())};
   uint64_t stride = 1;  // Unsigned, since extents too large for any tensor are refused only later.
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    result.strides[*axis] = static_cast<int64_t>(stride);
-    stride *= std::max<int64_t>(extents[*axis], 1);
+  for (const int64_t axis : std::views::reverse(order)) {
+    result.strides[axis] = static_cast<int64_t>(stride);
+    stride *= std::max<int64_t>(extents[axis], 1);
   }
   return result;
 }

@@ -13,7 +13,6 @@ namespace {
 
 constexpr size_t alignment = 64;
 
-
 constexpr size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 size_t page_size() { return sysconf(_SC_PAGESIZE); }

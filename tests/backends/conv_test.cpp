@@ -64,6 +64,41 @@ TEST_CASE("convolutions of mostly zeros match the reference") {
   });
 }
 
+TEST_CASE("paired convolutions match the reference") {
+  for_seeds(8, [](Random& random) {
+    check_kernel({.kernel = "conv", .tolerance = 1e-4}, [&](Builder& b) {
+      const auto [window, input] = random_geometry(random, 2, 8 * random.between(3, 7), 10);
+      const Value weights = filters(b, random, random.between(160, 180), input[1], window, 1);
+      return random_epilogue(b, random, emit(Conv{window}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("chains of convolutions match the reference") {
+  for_seeds(12, [](Random& random) {
+    check_kernel({.kernel = "depthwise > conv", .tolerance = 1e-4}, [&](Builder& b) {
+      auto [window, input] = random_geometry(random, 2, 8, 20);
+      input[2] += 150;
+      input[3] += 20;
+      const Value x = apply(Function::abs, transpose(b.input({input[0], input[2], input[3], 8}), {0, 3, 1, 2}));
+      const Window point = square_window(1);
+      const Value expanded = relu(emit(Conv{point}, {x, b.weights({24, 8, 1, 1})}));
+      const Value filtered = emit(Conv{window, 24}, {expanded, filters(b, random, 24, 1, window, 1)});
+      const Value projected = emit(Conv{point}, {apply(Function::tanh, filtered), b.weights({8, 24, 1, 1})});
+      return projected.shape() == x.shape() ? projected + x : projected;
+    });
+  });
+}
+
+TEST_CASE("a chain does not overwrite the input that its first step still reads") {
+  check_kernel({.kernel = "conv > conv"}, [](Builder& b) {
+    const Value x = apply(Function::abs, transpose(b.input({1, 200, 30, 8}), {0, 3, 1, 2}));
+    const Conv vertical{{{3, 1}, {1, 1}, {1, 1}, {1, 0}, {1, 0}}};
+    const Value inner = relu(emit(vertical, {x, b.weights({8, 8, 3, 1})}));
+    return emit(vertical, {inner, b.weights({8, 8, 3, 1})}) + x;
+  });
+}
+
 TEST_CASE("3-D convolutions match the reference") {
   for_seeds(8, [](Random& random) {
     check_kernel({.kernel = "onednn"}, [&](Builder& b) { return random_conv(b, random, 3); });
@@ -88,7 +123,7 @@ TEST_CASE("transposed convolutions match the reference") {
       const int rank = static_cast<int>(random.between(1, 3));
       const auto [window, input] = random_geometry(random, rank, groups * random.between(1, 9), 5);
       const Value weights = filters(b, random, input[1], random.between(1, 9), window, 0.7);
-      const ConvTranspose op{window, groups, Extents(rank, 0)};
+      const ConvTranspose op{window, groups, Extents(rank, 0), {}};
       return random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1);
     });
   });
@@ -101,8 +136,8 @@ TEST_CASE("transposed convolutions that tile their output match the reference") 
       window.kernel = window.strides = {random.between(1, 3), random.between(2, 4)};
       const Extents input{2, random.between(1, 20), random.between(1, 5), random.between(1, 20)};
       const Value weights = filters(b, random, input[1], random.between(1, 20), window, 1);
-      return random_epilogue(b, random,
-                             emit(ConvTranspose{window, 1, {0, 0}}, {scattered_input(b, random, input), weights}), 1);
+      return random_epilogue(
+          b, random, emit(ConvTranspose{window, 1, {0, 0}, {}}, {scattered_input(b, random, input), weights}), 1);
     });
   });
 }

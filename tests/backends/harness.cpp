@@ -13,9 +13,9 @@ namespace {
 std::vector<cpu::Cpu> processors(bool widest_tiles) {
   std::vector<cpu::Cpu> all;
   for (const cpu::Isa isa : {cpu::Isa::baseline, cpu::Isa::avx2, cpu::Isa::avx512}) {
-    if (isa <= cpu::best_isa()) all.push_back(cpu::Cpu::with(isa));
+    if (isa <= cpu::best_isa()) all.emplace_back(cpu::Cpu::with(isa)).has_spare_adders = isa != cpu::Isa::baseline;
   }
-  if (widest_tiles) all.emplace_back(all.back()).gemm = &portable_avx512_leaves();
+  if (widest_tiles) all.push_back({all.back().isa, &portable_avx512_leaves(), 48 << 10, 1 << 20});
   for (size_t i = 0, count = all.size(); i < count; ++i) {
     all.push_back({.isa = all[i].isa, .gemm = all[i].gemm, .l1_bytes = 8 << 10, .l2_bytes = 64 << 10});
   }
@@ -33,7 +33,8 @@ std::vector<Tensor> run_on(const cpu::Cpu& processor, int threads, const Graph& 
   std::vector<Tensor> outputs(source.outputs().size());
   std::vector<StepTime> steps;
   Context(*plan, compiler, pool).run(inputs, outputs, &steps);
-  CHECK((kernel.empty() || std::ranges::count(steps, kernel, &StepTime::kernel) > 0));
+  const auto has_kernel = [&](const StepTime& step) { return step.kernel.find(kernel) != std::string::npos; };
+  CHECK((steps.empty() ? kernel.empty() : std::ranges::any_of(steps, has_kernel)));
   CHECK(std::ranges::count(steps, "reference", &StepTime::kernel) == 0);
   return outputs;
 }
@@ -78,11 +79,10 @@ void for_seeds(int count, const std::function<void(Random& random)>& body) {
 
 Value random_epilogue(Builder& b, Random& random, Value x, int channel_axis) {
   const Extents extents = x.shape().extents();
-  if (random.chance(0.7)) {
-    Extents bias(x.rank(), 1);
-    bias[channel_axis] = extents[channel_axis];
-    x = x + b.weights(bias);
-  }
+  Extents channels(x.rank(), 1);
+  channels[channel_axis] = extents[channel_axis];
+  if (random.chance(0.2)) x = x * b.input(Shape(channels));
+  if (random.chance(0.7)) x = x + b.weights(channels);
   if (random.chance(0.4)) x = x + apply(Function::abs, scattered_input(b, random, extents));
   if (random.chance(0.4)) x = relu(x);
   if (random.chance(0.3)) x = apply(random.one_of({Function::silu, Function::gelu, Function::tanh}), x);

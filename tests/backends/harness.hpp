@@ -16,7 +16,8 @@ struct Trial {
   bool widest_tiles = false;
 };
 
-// Each instruction set that the machine has, with its real caches and with tiny ones, on one thread and on three.
+// Each instruction set that the machine has, on one thread and on three: with its real caches and paired products, and
+// with tiny caches and none.
 // Results must not depend on the number of threads by a single bit.
 void check_kernel(const Trial& trial, const Recipe& recipe);
 

@@ -34,6 +34,45 @@ TEST_CASE("products of mostly zeros match the reference") {
   });
 }
 
+TEST_CASE("paired products match the reference") {
+  for_seeds(25, [](Random& random) {
+    check_kernel({.kernel = "gemm", .tolerance = 6e-5}, [&](Builder& b) {
+      const int64_t depth = 8 * random.between(6, random.one_of({20, 120}));
+      const Value x = scattered_input(b, random, {random.between(16, 40), depth});
+      return random_epilogue(b, random,
+                             b.linear(random.chance(0.5) ? apply(Function::abs, x) : x, random.between(160, 200)), 1);
+    });
+  });
+}
+
+// Each result is divided by the magnitude of its own row and column, so none can hide behind a larger one.
+TEST_CASE("paired products are accurate for rows and columns of any magnitude") {
+  check_kernel({.kernel = "gemm", .tolerance = 2e-5}, [](Builder& b) {
+    const auto magnitudes = [&](const Extents& extents) { return apply(Function::exp, b.weights(extents) * 25); };
+    const Value rows = magnitudes({40, 1});
+    const Value columns = magnitudes({192});
+    const Value product = emit(MatMul{}, {b.input({40, 128}) * rows, b.weights({128, 192}) * columns});
+    return product / (rows * columns);
+  });
+}
+
+TEST_CASE("paired products leave rows that would lose accuracy to plain arithmetic") {
+  constexpr int64_t depth = 128;
+  const auto input = [](const Fact& fact) {
+    const Tensor x = Random(1).tensor(fact.shape.extents());
+    for (int64_t k = 0; k < depth; ++k) x.set(3 * depth + k, 0.0F);
+    x.set(6 * depth + 9, infinity);
+    x.set(12 * depth + 9, std::numeric_limits<float>::quiet_NaN());
+    x.set(13 * depth, 1e5F);
+    return x;
+  };
+  check_kernel({.kernel = "gemm", .tolerance = 2e-5, .input = input}, [](Builder& b) {
+    const Tensor weights = Random(2).tensor({depth, 192});
+    for (int64_t column = 0; column < 192; ++column) weights.set(column, weights.get<float>(column) * 1e-5F);
+    return emit(MatMul{}, {b.input({22, depth}), b.graph().constant(weights)});
+  });
+}
+
 TEST_CASE("a zero times an infinite weight is NaN, though zeros may be skipped") {
   check_kernel({.kernel = "gemm"}, [](Builder& b) {
     const Tensor weights = Random(1).tensor({64, 256});

@@ -27,7 +27,9 @@ TEST_CASE("each function of one float matches the reference over the whole range
         op.function == Function::gelu || op.function == Function::gelu_tanh || op.function == Function::silu;
     // There the formula is infinity times 0, and either its NaN or its limit will do.
     if (is_gated) values.set(values.count() / 2 + 2, -1.0F);
-    check_kernel({.kernel = "pointwise", .tolerance = 6e-7, .input = [&](const Fact&) { return values; }},
+    check_kernel({.kernel = "pointwise",
+                  .tolerance = 6e-7,
+                  .input = [&](const Fact& fact) { return values.reshaped(fact.shape.extents()); }},
                  [&](Builder& b) { return emit(op, {b.input({values.count()})}); });
   }
 }
@@ -74,7 +76,9 @@ TEST_CASE("chains with broadcast and scattered operands match the reference") {
 TEST_CASE("casts from and to f32 match the reference") {
   for (const Element other : {Element::f16, Element::f64, Element::i64, Element::u8, Element::boolean}) {
     const Tensor values = wide_range();
-    check_kernel({.kernel = "cast", .tolerance = 0, .input = [&](const Fact&) { return values; }},
+    check_kernel({.kernel = "cast",
+                  .tolerance = 0,
+                  .input = [&](const Fact& fact) { return values.reshaped(fact.shape.extents()); }},
                  [&](Builder& b) { return cast(b.output(cast(b.input({values.count()}), other)), Element::f32); });
   }
 }

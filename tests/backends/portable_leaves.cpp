@@ -13,11 +13,13 @@ constexpr int lanes = 16;
 
 void store(float sum, const Finish& finish, int64_t row, int64_t column) {
   const Finish here = finish.at(row, column);
-  if (here.scale != nullptr) sum *= *here.scale;
+  for (const float* scale : here.scales) {
+    if (scale != nullptr) sum *= *scale;
+  }
   if (here.bias != nullptr) sum += *here.bias;
   if (here.addend != nullptr) sum += *here.addend;
   if (here.has_low) sum = std::max(sum, here.low);
- *here.target = here.has_high ? std::min(sum, here.high) : sum;
+  *here.target = here.has_high ? std::min(sum, here.high) : sum;
 }
 
 template <int64_t Width>
@@ -28,7 +30,7 @@ void multiply(const Strip& strip) {
       float sum = strip.earlier_sums != nullptr ? strip.earlier_sums[row * Width + column] : 0;
       const float* weight = strip.panel + column;
       for (int64_t segment = 0; segment < left.segments; ++segment) {
-        const float* start = left.starts[segment * left.rows + row] + strip.skip;
+        const float* start = left.starts[segment * left.rows + row] + left.skip;
         for (int64_t k = 0; k < left.depth; ++k, weight += Width) sum += start[k] * *weight;
       }
       store(sum, strip.finish, row, column);
@@ -36,11 +38,11 @@ void multiply(const Strip& strip) {
   }
 }
 
-void list_entries(const RowTable& left, int64_t skip, int32_t panel_width, const Entries& entries) {
+void list_entries(const RowTable& left, int32_t panel_width, const Entries& entries) {
   int32_t end = entries.ends[-1];
   for (int64_t row = 0; row < left.rows; ++row) {
     for (int32_t k = 0; k < left.depth; ++k) {
-      entries.values[end] = left.starts[row][skip + k];
+      entries.values[end] = left.starts[row][left.skip + k];
       entries.offsets[end] = k * panel_width;
       if (entries.values[end] != 0) ++end;
     }

@@ -18,6 +18,16 @@ std::string after_conv(const std::function<Value(Builder& b, Value y)>& formula)
   return optimized([&](Builder& b) { return formula(b, b.conv(b.input({1, 2, 5, 5}), 3)); });
 }
 
+TEST_CASE("a factor after large weights moves ahead of the bias, and the weights are not copied") {
+  const auto scaled = [](const Extents& factor) {
+    return optimized([&](Builder& b) {
+      return (b.linear(b.input({2, 40}), 2000) + b.weights({2000})) * b.weights(factor) + b.weights({2000});
+    });
+  };
+  CHECK(scaled({2000}) == "MatMul+Mul+Add");
+  CHECK(scaled({}) == "MatMul+Mul+Add");
+}
+
 TEST_CASE("BatchNormalization folds into a convolution and its bias") {
   CHECK(after_conv([](Builder& b, Value y) {
           const Value variance = b.weights({3}) + 2;

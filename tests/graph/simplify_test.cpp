@@ -1,6 +1,7 @@
 // Redundant nodes, movement and cheaper arithmetic.
 #include <catch2/catch_test_macros.hpp>
 
+#include "graph/optimize.hpp"
 #include "ops/gather.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
@@ -85,6 +86,16 @@ TEST_CASE("a large constant is transposed only if no MatMul can read it as it is
           return emit(MatMul{}, {b.input({1, 80}), transpose(b.weights({90, 80}), {1, 0})});
         }) == "MatMul");
   CHECK(optimized([](Builder& b) { return b.input({90}) + transpose(b.weights({90, 80}), {1, 0}); }) == "Add");
+}
+
+TEST_CASE("a Concat that extends another reads that one") {
+  Builder b;
+  const Values parts{b.input({1, 2}), b.input({1, 3}), b.input({1, 4}), b.input({1, 5})};
+  for (int count = 2; count <= 4; ++count) b.output(emit(Concat{1}, {parts.begin(), parts.begin() + count}));
+  optimize(b.graph());
+  const std::vector<Port>& outputs = b.graph().outputs();
+  CHECK(b.graph().producer(outputs[1].value)->inputs == Values{outputs[0].value, parts[2]});
+  CHECK(b.graph().producer(outputs[2].value)->inputs == Values{outputs[1].value, parts[3]});
 }
 
 TEST_CASE("adjacent Slices are not concatenated") {

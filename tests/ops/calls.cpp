@@ -58,7 +58,7 @@ Tensor run(const std::string& name, const std::vector<Input>& inputs, Attributes
   return lowered(name, inputs, std::move(attributes), version).tensor();
 }
 
-Tensor floats(Extents extents, const std::vector<float>& values) { return Tensor::of(std::move(extents), values); }
+Tensor floats(const Extents& extents, const std::vector<float>& values) { return Tensor::of(extents, values); }
 Tensor floats(const std::vector<float>& values) { return Tensor::of({std::ssize(values)}, values); }
 Tensor ints(const Ints& values) { return Tensor::of({std::ssize(values)}, values); }
 

@@ -39,7 +39,7 @@ Lowered lowered(const std::string& name, const std::vector<Input>& inputs, Attri
 Tensor run(const std::string& name, const std::vector<Input>& inputs, Attributes attributes = {},
            int version = newest_opset);
 
-Tensor floats(Extents extents, const std::vector<float>& values);
+Tensor floats(const Extents& extents, const std::vector<float>& values);
 Tensor floats(const std::vector<float>& values);
 Tensor ints(const Ints& values);
 // 0, 1, 2, ... in row-major order.

@@ -68,6 +68,9 @@ class Subject {
     for (size_t i = 0; i < got.size(); ++i) check_close(got[i], wanted[i], 1e-4);
     std::string kernels;
     for (const StepTime& step : steps) kernels += (kernels.empty() ? "" : " ") + step.kernel;
+    std::erase(kernels, '>');  // Which steps are chained depends on the CPU.
+    kernels.erase(std::ranges::unique(kernels, [](char a, char b) { return a == ' ' && b == ' '; }).begin(),
+                  kernels.end());
     return kernels;
   }
 
@@ -114,7 +117,7 @@ TEST_CASE("a step overwrites an input only if nothing else reads it") {
         1);
   CHECK(arena_of([](Builder& b) {
           const Value x = b.linear(b.input({64, 64}), 64);
-          return b.linear(b.linear(x, 64) + x, 64);
+          return emit(Softmax{1}, {b.linear(x, 64) + x});
         }) == 2);
   CHECK(arena_of([](Builder& b) {
           const Value x = b.linear(b.input({64, 64}), 64);

@@ -77,6 +77,7 @@ ImportedModel import_model(const proto::Model& model) {
 Tensor first_output(const ImportedModel& model, const std::vector<Tensor>& inputs) {
   if (inputs.empty()) return model.graph->outputs()[0].value.fact().constant;
   std::vector<std::optional<Fact>> facts;
+  facts.reserve(inputs.size());
   for (const Tensor& input : inputs) facts.emplace_back(Fact::of(input));
   return specialize(*model.graph, facts)->outputs()[0].value.fact().constant;
 }

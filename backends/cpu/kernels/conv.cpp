@@ -42,19 +42,18 @@ View padded(Binder& binder, const View& input, const Window& window) {
 
 class Pixels final : public GemmRows {
  public:
-  Pixels(Binder& binder, const Conv& conv) : image_(arrange(binder, conv)), zeros_(image_.channels / conv.groups) {
-    batches = conv.groups;
+  Pixels(Binder& binder, const Conv& conv) : image_(arrange(binder, conv)), zeros_(image_.channels) {
+    groups = conv.groups;
     rows = image_.pixels();
     segments = image_.taps();
-    group_columns_ = binder.output_extents()[1] / conv.groups;
   }
 
   const WindowedImage& image() const { return image_; }
 
-  void locate(const float* source, int64_t group, Interval pixels, const float** starts) const override {
-    image_.locate(source + group * std::ssize(zeros_), pixels, zeros_.data(), starts);
+  void locate(const float* source, int64_t /*batch*/, Interval pixels, const float** starts) const override {
+    image_.locate(source, pixels, zeros_.data(), starts);
   }
-  Product product(int64_t group) const override { return {group, 0, group * group_columns_}; }
+
   Interval reads(Interval pixels) const override { return image_.reads(pixels); }
 
  private:
@@ -79,7 +78,6 @@ class Pixels final : public GemmRows {
 
   WindowedImage image_;
   std::vector<float> zeros_;
-  int64_t group_columns_;
 };
 
 void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,

@@ -28,7 +28,7 @@ Extents choose_order(const Binder& binder) {
 
 View operand_view(Binder& binder, int index, const Extents& order) {
   const View given = binder.input(index);
-  const View view = given.as(given.broadcast_to(binder.output_extents()));
+  View view = given.as(given.broadcast_to(binder.output_extents()));
   if (fits(view, order, Fit::lanes) || view.strides[order.back()] == 0) return view;
   Extents own_extents(view.rank() - given.rank(), 1);
   own_extents.insert(own_extents.end(), given.extents.begin(), given.extents.end());

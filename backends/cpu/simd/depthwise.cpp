@@ -37,7 +37,8 @@ HWY_INLINE void add_taps(Vector (&sums)[Pixels][1], const float* input, int64_t 
 
 // One vector of channels of a run of pixels. Calls `add_row(sums, input, weights)` for each kernel row.
 template <int Pixels, class AddRow>
-HWY_INLINE void convolve_vector(const DepthwiseRow& row, int64_t pixel, int64_t channel, int64_t pixels, auto count, AddRow add_row) {
+HWY_INLINE void convolve_vector(const DepthwiseRow& row, int64_t pixel, int64_t channel, int64_t pixels, auto count,
+                                AddRow add_row) {
   Vector sums[Pixels][1];
   SPRAT_UNROLL for (int p = 0; p < Pixels; ++p) sums[p][0] = zero();
   const float* input = row.input + (pixel * row.window.stride - row.window.pad) * row.pixel_pitch + channel;
@@ -58,15 +59,19 @@ void convolve_fixed(const DepthwiseRow& given) {
   for (int64_t pixel = 0; pixel < row.width; pixel += Pixels) {
     const uint32_t inside = columns_inside(pixel * Stride - row.window.pad, 1, columns, row.input_width);
     const auto convolve = [&]<uint32_t Doubtful>(int64_t channel, int64_t pixels, auto count) SPRAT_INLINE {
-      convolve_vector<Pixels>(row, pixel, channel, pixels, count, [&](auto& sums, const float* input, const float* weights) SPRAT_INLINE {
-        add_taps<Taps, Stride, Doubtful>(sums, input, row.pixel_pitch, inside, weights, count);
-      });
+      convolve_vector<Pixels>(row, pixel, channel, pixels, count,
+                              [&](auto& sums, const float* input, const float* weights) SPRAT_INLINE {
+                                add_taps<Taps, Stride, Doubtful>(sums, input, row.pixel_pitch, inside, weights, count);
+                              });
     };
     int64_t channel = 0;
     if (pixel + Pixels <= row.width && ((inside | margins) & all) == all) {
-      for (; channel + lanes <= row.channels; channel += lanes) convolve.template operator()<margins>(channel, Pixels, Whole{});
+      for (; channel + lanes <= row.channels; channel += lanes)
+        convolve.template operator()<margins>(channel, Pixels, Whole{});
     }
-    for_vectors(row.channels - channel, [&](int64_t i, auto count) SPRAT_INLINE { convolve.template operator()<all>(channel + i, row.width - pixel, count); });
+    for_vectors(row.channels - channel, [&](int64_t i, auto count) SPRAT_INLINE {
+      convolve.template operator()<all>(channel + i, row.width - pixel, count);
+    });
   }
 }
 
@@ -75,13 +80,16 @@ void convolve_any(const DepthwiseRow& row) {
   const RowWindow window = row.window;
   for (int64_t pixel = 0; pixel < row.width; pixel += pixels) {
     for_vectors(row.channels, [&](int64_t channel, auto count) SPRAT_INLINE {
-      convolve_vector<pixels>(row, pixel, channel, row.width - pixel, count, [&](auto& sums, const float* input, const float* weights) SPRAT_INLINE {
-      for (int64_t t = 0; t < window.taps; ++t) {
-        const int64_t first = pixel * window.stride - window.pad + t * window.dilation;
-        add_taps<1, 1, ~0U>(sums, input + t * window.dilation * row.pixel_pitch, window.stride * row.pixel_pitch,
-                       columns_inside(first, window.stride, pixels, row.input_width), weights + t * lanes, count);
-      }
-    });
+      convolve_vector<pixels>(row, pixel, channel, row.width - pixel, count,
+                              [&](auto& sums, const float* input, const float* weights) SPRAT_INLINE {
+                                for (int64_t t = 0; t < window.taps; ++t) {
+                                  const int64_t first = pixel * window.stride - window.pad + t * window.dilation;
+                                  add_taps<1, 1, ~0U>(sums, input + t * window.dilation * row.pixel_pitch,
+                                                      window.stride * row.pixel_pitch,
+                                                      columns_inside(first, window.stride, pixels, row.input_width),
+                                                      weights + t * lanes, count);
+                                }
+                              });
     });
   }
 }

@@ -1,6 +1,5 @@
 #include "backends/cpu/simd/gemm.hpp"
 
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/gemm.cpp"
 #include "backends/cpu/simd/targets.hpp"
@@ -26,8 +25,9 @@ template <int Rows, int Vectors>
 HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
   constexpr int64_t width = Vectors * lanes;
   Vector sums[Rows][Vectors];
-  
-start_tile(sums, strip.earlier_sums, row); const float* right = strip.panel;
+
+  start_tile(sums, strip.earlier_sums, row);
+  const float* right = strip.panel;
   const float* const* starts = strip.left.starts + row;
   for (int64_t segment = strip.left.segments; segment > 0; --segment, starts += strip.left.rows) {
     const float* left[Rows];
@@ -41,7 +41,7 @@ start_tile(sums, strip.earlier_sums, row); const float* right = strip.panel;
       }
       right += width;
     };
-    int64_t k = strip.skip;
+    int64_t k = strip.left.skip;
     const int64_t end = k + strip.left.depth;
     for (; k + 4 <= end; k += 4, ahead += ahead_step) {
       prefetch_to_l2(ahead);
@@ -53,7 +53,7 @@ start_tile(sums, strip.earlier_sums, row); const float* right = strip.panel;
     finish_tile(sums, strip.finish, row, 0);
   } else {
     finish_tile(sums, strip.finish, row, 0, Rows, strip.columns - (width - lanes));
-}
+  }
 }
 
 template <int Rows, int Vectors>
@@ -79,14 +79,14 @@ void multiply(const Strip& strip) {
   if (row < strip.left.rows) multiply_last_rows<rows - 1, Vectors>(strip, row, ahead, ahead_step);
 }
 
-void list_entries(const RowTable& left, int64_t skip, int32_t panel_width, const Entries& entries) {
+void list_entries(const RowTable& left, int32_t panel_width, const Entries& entries) {
   const auto first_offsets = Iota(integers, 0) * Set(integers, panel_width);
   const auto offset_step = Set(integers, panel_width * lanes);
   float* values = entries.values;
   int32_t* offsets = entries.offsets;
   int64_t end = entries.ends[-1];
   for (int64_t row = 0; row < left.rows; ++row) {
-    const float* start = left.starts[row] + skip;
+    const float* start = left.starts[row] + left.skip;
     auto positions = first_offsets;
     for_vectors(left.depth, [&](int64_t k, auto count) SPRAT_INLINE {
       const Vector x = load(start + k, count);

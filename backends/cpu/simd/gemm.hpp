@@ -15,12 +15,12 @@ struct RowTable {
   int64_t rows;
   int64_t segments;
   int64_t depth;
+  int64_t skip = 0;  // Floats to pass over at each start.
 };
 
 // Rows times one panel of the right operand, or times a stretch of its depth.
 struct Strip {
   RowTable left;
-  int64_t skip;  // Floats to pass over at each start.
   const float* panel;
   int64_t columns;
   const float* earlier_sums;  // Null, or [rows][the panel's width].
@@ -59,8 +59,8 @@ struct GemmLeaves {
 
   int lanes = 0;
   std::array<Width, max_panel_vectors> widths;  // By the number of vectors, less 1.
-  // Lists each row's floats in [skip, skip + left.depth) of one segment. `entries.ends[-1]` says where to go on.
-  void (*list_entries)(const RowTable& left, int64_t skip, int32_t panel_width, const Entries& entries) = nullptr;
+  // Lists the rows of a table of one segment. `entries.ends[-1]` says where to go on.
+  void (*list_entries)(const RowTable& left, int32_t panel_width, const Entries& entries) = nullptr;
 
   const Width& of_width(int64_t floats) const { return widths[floats / lanes - 1]; }
 };

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/paired.cpp"
 #include "backends/cpu/simd/targets.hpp"
@@ -74,19 +73,20 @@ HWY_INLINE RowSums copy_row(const RowTable& left, int64_t row, const PairedStret
   int64_t segment = left.segments == 1 ? 0 : stretch.depth.begin / left.depth;
   int64_t skip = stretch.depth.begin - segment * left.depth;
   for (int64_t rest = stretch.depth.size(); rest > 0; ++segment, skip = 0) {
-    const float* from = left.starts[segment * left.rows + row] + skip;
+    const float* from = left.starts[segment * left.rows + row] + left.skip + skip;
     const int64_t count = std::min(rest, left.depth - skip);
     rest -= count;
     for (const float* end = from + count; from < end;
          from += paired_chunk, loudness += paired_chunk, to += chunk_floats) {
       const Chunk x = LoadU(chunk, from);
-        StoreU(x, chunk, to);
-        const Chunk product = x * Reverse2(chunk, x);
-        const Chunk weighted = x * LoadU(chunk, loudness);
-        const RowSums added{sums.products + product, MulAdd(product, product, sums.squared_products), MulAdd(weighted, weighted, sums.energy)};
-        sums = other;
-        other = added;
-}
+      StoreU(x, chunk, to);
+      const Chunk product = x * Reverse2(chunk, x);
+      const Chunk weighted = x * LoadU(chunk, loudness);
+      const RowSums added{sums.products + product, MulAdd(product, product, sums.squared_products),
+                          MulAdd(weighted, weighted, sums.energy)};
+      sums = other;
+      other = added;
+    }
   }
   return {sums.products + other.products, sums.squared_products + other.squared_products, sums.energy + other.energy};
 }
@@ -106,8 +106,8 @@ HWY_INLINE PairedRow judge_row(const RowSums& sums, const PairedStretch& stretch
   const bool safe = energy > 0x1p-50F && energy < 0x1p50F &&
                     ReduceSum(chunk, sums.squared_products) <= most_excess * stretch.typical_square * energy * square;
   HWY_ALIGN float products[paired_chunk];
- Store(sums.products / Set(chunk, square), chunk, products);
- return {{products[0] - products[4], products[2] - products[6]}, safe ? unscale : 1, safe};
+  Store(sums.products / Set(chunk, square), chunk, products);
+  return {{products[0] - products[4], products[2] - products[6]}, safe ? unscale : 1, safe};
 }
 
 void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes) {
@@ -124,8 +124,9 @@ void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, Pair
     Chunk scales[tile_rows];
     SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) scales[r] = Set(chunk, 1 / notes[r].unscale);
     for (float* x = tiles; x < tiles + tile_floats; x += chunk_floats) {
-      SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) StoreU(LoadU(chunk, x + r * paired_chunk) * scales[r], chunk, x + r * paired_chunk);
-}
+      SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r)
+          StoreU(LoadU(chunk, x + r * paired_chunk) * scales[r], chunk, x + r * paired_chunk);
+    }
   }
 }
 
@@ -156,7 +157,7 @@ HWY_INLINE void add_products(Vector (&sums)[tile_rows][2], Cursor at) {
         const int v = paired_vector(k);
         if (Paired && !is_negative(k)) add_product(sums[r][v], a0 + b[1][v], a1 + b[0][v]);
         if (Paired && is_negative(k)) add_product(sums[r][v], b[1][v] - a0, a1 - b[0][v]);
-}
+      }
     }
   }
 }
@@ -202,12 +203,15 @@ HWY_INLINE void add_products<true>(Vector (&sums)[tile_rows][2], Cursor at) {
 #endif
 
 template <bool Paired>
-HWY_INLINE void sum_tile(Vector (&sums)[tile_rows][2], const PairedStrip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
+HWY_INLINE void sum_tile(Vector (&sums)[tile_rows][2], const PairedStrip& strip, int64_t row, const char* ahead,
+                         int64_t ahead_step) {
   const PairedRow* notes = strip.notes + row;
   SPRAT_UNROLL for (int i = 0; i < 2 * tile_rows; ++i) {
-    sums[i / 2][i % 2] = Paired ? Neg(load(strip.column_terms + i % 2 * lanes)) - splat(notes[i / 2].terms[i % 2]) : zero();
+    sums[i / 2][i % 2] =
+        Paired ? Neg(load(strip.column_terms + i % 2 * lanes)) - splat(notes[i / 2].terms[i % 2]) : zero();
   }
-  add_products<Paired>(sums, {strip.tiles + row * strip.depth, strip.panel, strip.panel + strip.depth * width, ahead, ahead_step});
+  add_products<Paired>(
+      sums, {strip.tiles + row * strip.depth, strip.panel, strip.panel + strip.depth * width, ahead, ahead_step});
   SPRAT_UNROLL for (int i = 0; i < 2 * tile_rows; ++i) sums[i / 2][i % 2] *= splat(notes[i / 2].unscale);
 }
 
@@ -216,7 +220,7 @@ HWY_NOINLINE void multiply_mixed_tile(const PairedStrip& strip, int64_t row) {
   const PairedRow* notes = strip.notes + row;
   Vector sums[tile_rows][2];
   const auto* nothing_new = reinterpret_cast<const char*>(strip.panel);
- sum_tile<false>(sums, strip, row, nothing_new, 0);
+  sum_tile<false>(sums, strip, row, nothing_new, 0);
   if (std::any_of(notes, notes + tile_rows, [](const PairedRow& note) { return note.safe; })) {
     Vector paired[tile_rows][2];
     sum_tile<true>(paired, strip, row, nothing_new, 0);
@@ -229,20 +233,23 @@ HWY_NOINLINE void multiply_mixed_tile(const PairedStrip& strip, int64_t row) {
 
 HWY_INLINE void prefetch_rows(const float* matrix, int64_t pitch, int64_t row) {
   SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-    SPRAT_UNROLL for (int64_t column = 0; column < width; column += 16) __builtin_prefetch(matrix + (row + r) * pitch + column);
+    SPRAT_UNROLL for (int64_t column = 0; column < width; column += 16)
+        __builtin_prefetch(matrix + (row + r) * pitch + column);
   }
 }
 
-void multiply(const PairedStrip& strip) { 
+void multiply(const PairedStrip& strip) {
   const int64_t ahead_step = 4 * width * static_cast<int64_t>(sizeof(float)) / divide_up(strip.rows, tile_rows) + 1;
   const char* ahead = reinterpret_cast<const char*>(strip.next_panel);
   for (int64_t row = 0; row < strip.rows; row += tile_rows, ahead += strip.depth / 4 * ahead_step) {
     if (!strip.notes[row].tile_safe) [[unlikely]] {
-      multiply_mixed_tile(strip, row); continue;
+      multiply_mixed_tile(strip, row);
+      continue;
     }
     prefetch_rows(strip.finish.target, strip.finish.pitch, row);
- if (strip.finish.addend != nullptr) prefetch_rows(strip.finish.addend, strip.finish.addend_pitch, row);
- Vector sums[tile_rows][2]; sum_tile<true>(sums, strip, row, ahead, ahead_step);
+    if (strip.finish.addend != nullptr) prefetch_rows(strip.finish.addend, strip.finish.addend_pitch, row);
+    Vector sums[tile_rows][2];
+    sum_tile<true>(sums, strip, row, ahead, ahead_step);
     if (row + tile_rows <= strip.rows) [[likely]] {
       finish_tile(sums, strip.finish, row, 0);
     } else {

@@ -1,8 +1,8 @@
 // The leaves of paired products: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1.
 //
-// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. The two vectors
-// of a panel take turns, one multiplied plainly and the other as a pair, which keeps multipliers and adders both busy.
-// A vector's pairs alternate in sign, so that the extra terms of positive inputs cancel and do not pile up.
+// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. The two
+// vectors of a panel take turns, one multiplied plainly and the other as a pair, which keeps multipliers and adders
+// both busy. A vector's pairs alternate in sign, so that the extra terms of positive inputs cancel and do not pile up.
 #pragma once
 
 #include "backends/cpu/simd/gemm.hpp"
@@ -23,9 +23,9 @@ struct PairedStretch {
 
 struct PairedRow {
   std::array<float, 2> terms;  // For each vector, the signed sum of a0 a1.
-  float unscale;   // Undoes the power of two that gave the row the weights' magnitude.
-  bool safe;       // If not, the row is multiplied plainly.
-  bool tile_safe;  // In a tile's first row: whether all of its rows are.
+  float unscale;               // Undoes the power of two that gave the row the weights' magnitude.
+  bool safe;                   // If not, the row is multiplied plainly.
+  bool tile_safe;              // In a tile's first row: whether all of its rows are.
 };
 
 // Packed rows times one stretch of one panel, which is two vectors wide.

@@ -90,7 +90,8 @@ void apply(const PointwiseBlock& given) {
       SPRAT_UNROLL for (int v = 0; v < together; ++v) results[v] = result(done + v * lanes, Whole{});
       SPRAT_UNROLL for (int v = 0; v < together; ++v) store(results[v], target + done + v * lanes);
     }
-    for_vectors(block.columns - done, [&](int64_t i, auto count) SPRAT_INLINE { store(result(done + i, count), target + done + i, count); });
+    for_vectors(block.columns - done,
+                [&](int64_t i, auto count) SPRAT_INLINE { store(result(done + i, count), target + done + i, count); });
   }
 }
 

@@ -14,7 +14,7 @@ struct Operand {
   Operand at(int64_t row, int64_t column) const { return {data + row * pitch + (splat ? 0 : column), pitch, splat}; }
 };
 
-// The target may be an operand. 
+// The target may be an operand.
 struct PointwiseBlock {
   Operand a;
   Operand b;

@@ -84,9 +84,9 @@ HWY_INLINE void finish_tile(Vector (&sums)[Rows][Vectors], const Finish& finish,
       step(sums[r][Vectors - 1], r, (Vectors - 1) * lanes, count);
     }
   };
-  if (finish.scale != nullptr) {
-    const float* scale = finish.scale + column;
-    each([&](Vector& sum, int, int64_t c, auto used) SPRAT_INLINE { sum *= load(scale + c, used); });
+  SPRAT_UNROLL for (const float* scale : finish.scales) {
+    if (scale == nullptr) continue;
+    each([&](Vector& sum, int, int64_t c, auto used) SPRAT_INLINE { sum *= load(scale + column + c, used); });
   }
   if (finish.bias != nullptr) {
     const float* bias = finish.bias + column;
