@@ -94,4 +94,7 @@ class Binder {
   }
 };
 
+// The order of the largest input, so that an elementwise step reads most of its data as it lies.
+Extents elementwise_order(const Binder& binder);
+
 }  // namespace sprat

@@ -1,7 +1,9 @@
 #include "runtime/memory_plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <functional>
 #include <numeric>
 
 namespace sprat {
@@ -73,27 +75,26 @@ class Occupancy {
   std::vector<Region> taken_;
 };
 
-size_t most_alive(std::span<const Lifetime> buffers, int steps) {
-  std::vector<size_t> alive(steps + 1);
+// The bytes alive at each step.
+std::vector<size_t> breadths(std::span<const Lifetime> buffers) {
+  std::vector<size_t> alive(std::ranges::max(buffers, {}, &Lifetime::last).last + 2);
   for (const Lifetime& life : buffers) {
     alive[life.first] += aligned(life.bytes);
     alive[life.last + 1] -= aligned(life.bytes);
   }
   std::partial_sum(alive.begin(), alive.end(), alive.begin());
-  return std::ranges::max(alive);
+  return alive;
 }
 
-}  // namespace
+using Priority = std::function<std::pair<size_t, size_t>(const Lifetime&)>;
 
-// The largest first, each as low as it fits.
-MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
-  if (buffers.empty()) return {};
-  const int steps = std::ranges::max(buffers, {}, &Lifetime::last).last + 1;
+// In order of falling priority, each as low as it fits.
+MemoryPlan place(std::span<const Lifetime> buffers, int steps, const Priority& priority) {
   std::vector<size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return buffers[i].bytes; });
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return priority(buffers[i]); });
 
-  MemoryPlan plan{.offsets = std::vector<size_t>(buffers.size()), .live_bytes = most_alive(buffers, steps)};
+  MemoryPlan plan{.offsets = std::vector<size_t>(buffers.size())};
   Occupancy occupancy(steps);
   for (const size_t i : order) {
     const size_t offset = plan.offsets[i] = occupancy.lowest_gap(buffers[i]);
@@ -101,6 +102,33 @@ MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
     plan.arena_bytes = std::max(plan.arena_bytes, offset + aligned(buffers[i].bytes));
   }
   return plan;
+}
+
+}  // namespace
+
+// No one order suits every graph. The largest first usually does, and others, such as working outward from the widest
+// step, are tried until one comes close.
+MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
+  if (buffers.empty()) return {};
+  const std::vector<size_t> alive = breadths(buffers);
+  const auto widest = static_cast<int>(std::ranges::max_element(alive) - alive.begin());
+  const size_t live_bytes = alive[widest];
+  const auto nearness = [&](const Lifetime& life) { return ~static_cast<size_t>(std::max({0, life.first - widest, widest - life.last})); };
+  const auto length = [](const Lifetime& life) { return static_cast<size_t>(life.last - life.first + 1); };
+  const std::array<Priority, 4> priorities{
+      [](const Lifetime& life) { return std::pair(life.bytes, 0); },
+      [&](const Lifetime& life) { return std::pair(nearness(life), length(life)); },
+      [&](const Lifetime& life) { return std::pair(nearness(life), life.bytes); },
+      [&](const Lifetime& life) { return std::pair(life.bytes * length(life), 0); },
+  };
+  MemoryPlan best;
+  for (const Priority& priority : priorities) {
+    MemoryPlan plan = place(buffers, static_cast<int>(alive.size()), priority);
+    if (best.offsets.empty() || plan.arena_bytes < best.arena_bytes) best = std::move(plan);
+    if (best.arena_bytes <= live_bytes + live_bytes / 16) break;
+  }
+  best.live_bytes = live_bytes;
+  return best;
 }
 
 }  // namespace sprat

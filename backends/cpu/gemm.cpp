@@ -51,7 +51,7 @@ class Gemm final : public Sweep {
     const int64_t tiles = divide_up(rows, tile_rows_);
     const int64_t wanted = divide_up(parts_for(cycles, left_->batches * tiles * panels(), threads), left_->batches);
     const int64_t busy = std::min<int64_t>(wanted, threads);
-    const bool has_light_weights = shape.floats() <= 3 * rows * (shape.depth / left_->segments + shape.columns);
+    const bool has_light_weights = shape.floats() <= 6 * rows * (shape.depth / left_->segments + shape.columns);
     const int64_t thread_rows = has_light_weights ? 2 * tile_rows_ : least_rows;
     row_parts_ = std::clamp<int64_t>(rows / thread_rows, 1, busy);
     while (busy % row_parts_ != 0) --row_parts_;

@@ -25,6 +25,7 @@ using Offer = std::variant<Decline, Step>;
 using Kernel = Offer(const Problem& problem, Device& device);
 
 Kernel pointwise_kernel;
+Kernel logic_kernel;
 Kernel cast_kernel;
 Kernel gather_kernel;
 Kernel matmul_kernel;
@@ -41,7 +42,7 @@ Kernel softmax_kernel;
 
 // In order of preference. What all decline runs on the operator's reference.
 inline constexpr std::array kernels{
-    pointwise_kernel, cast_kernel,   gather_kernel,          matmul_kernel,      attention_kernel,
+    pointwise_kernel, logic_kernel, cast_kernel,   gather_kernel,          matmul_kernel,      attention_kernel,
     depthwise_kernel, conv_kernel,   upsampling_conv_kernel, onednn_conv_kernel, pool_kernel,
     resize_kernel,    reduce_kernel, normalize_kernel,       softmax_kernel,
 };

@@ -53,13 +53,21 @@ void multiply_dense(const Cpu& cpu, const RowTable& left, const Panels& right, I
   }
 }
 
+// A few rows only stream the weights, and more streams bring more bandwidth. Many rows read them again from L1, where
+// narrower groups leave room for longer stretches.
+int64_t sparse_groups(const RowTable& left, const Panels& right, int64_t panels) {
+  const int64_t vectors = left.rows < SparseStrip::few_rows ? GemmLeaves::max_sparse_vectors : 9;
+  return divide_up(panels, vectors * right.lanes / right.width);
+}
+
 // Takes whole panels only.
 void multiply_sparse(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                      Scratch scratch) {
   const int64_t most_columns = GemmLeaves::max_sparse_vectors * right.lanes;
-  const int64_t groups = divide_up(panels.size(), most_columns / right.width);
+  const int64_t groups = sparse_groups(left, right, panels.size());
   const int64_t group_bytes = divide_up(panels.size(), groups) * right.width * static_cast<int64_t>(sizeof(float));
-  const int64_t most_depth = std::max(least_sparse_depth, cpu.l1_bytes * 3 / 4 / group_bytes / 8 * 8);
+  const int64_t most_depth =
+      left.rows == 1 ? left.depth : std::max(least_sparse_depth, cpu.l1_bytes * 3 / 4 / group_bytes / 8 * 8);
 
   auto* sums = scratch.take<float>(left.rows * most_columns);
   const Entries entries{scratch.take<float>(left.rows * right.depth + entry_slack),
@@ -105,11 +113,11 @@ bool lists_are_faster(const RowTable& left, const Panels& right, int64_t panels)
   if (!right.finite || panel_vectors == 1 || panels < 2 || left.depth < least_sparse_depth) return false;
   const auto rows = static_cast<double>(left.rows);
   const auto vectors = static_cast<double>(panels * panel_vectors);
-  const auto groups = static_cast<double>(divide_up(panels * panel_vectors, GemmLeaves::max_sparse_vectors));
-  const double tiled = std::max(rows * vectors / 2, 4.0 * static_cast<double>(panels));
+  const auto groups = static_cast<double>(sparse_groups(left, right, panels));
+  const double tiled = std::max(0.55 * rows * vectors, 4.0 * static_cast<double>(panels));
   const double listing = 5.0 / static_cast<double>(right.lanes);
-  const double restarts = 32 * groups / static_cast<double>(std::min<int64_t>(left.depth, 64));
-  const double each_entry = std::max(0.6 * vectors, 4 * groups);
+  const double restarts = 24 * groups / static_cast<double>(std::min<int64_t>(left.depth, 96));
+  const double each_entry = std::max(0.8 * vectors, 4 * groups);
   const double break_even = (tiled / rows - listing - restarts) / each_entry;
   return break_even >= 1 || (break_even > 0.15 && share_of_nonzeros(left) < break_even);
 }

@@ -9,7 +9,7 @@ namespace sprat::cpu {
 namespace {
 
 // Each stretch is a product of its own, whose packed rows stay in L2.
-#define most_stretch int64_t(768)
+constexpr int64_t most_stretch = 768;
 // The first few panels stand for all in what is measured along the depth and across the columns.
 constexpr int64_t sampled_panels = 4;
 
@@ -42,9 +42,13 @@ void balance(const PairedLeaves& leaves, const Panels& panels, int64_t index, fl
 
 }  // namespace
 
-bool Pairing::suits(const Cpu& cpu, int64_t segment_depth, int64_t depth, int64_t columns) {
+bool Pairing::suits(const Cpu& cpu, const Problem& problem, const Panels& shape, int64_t segment_depth) {
+  if (!cpu.has_spare_adders || problem.plain_arithmetic || segment_depth % paired_chunk != 0) return false;
+  // Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros as the data
+  // suggests. After a ReLU that wins in deep or large layers, which are the sparser.
+  if (problem.sparse_input && (shape.depth >= 384 || shape.floats() > 1 << 17)) return false;
   // Packing a row costs about what pairs save on three panels.
-  return cpu.has_spare_adders && segment_depth % paired_chunk == 0 && depth >= 48 && columns >= 10 * cpu.gemm->lanes;
+  return shape.depth >= 64 && shape.columns >= 10 * shape.lanes;
 }
 
 Pairing::Pairing(const PairedLeaves& leaves, const Panels& panels, float typical_square)

@@ -13,7 +13,7 @@ namespace sprat::cpu {
 class Pairing {
  public:
   // Whether it pays for weights of this shape, whose depth comes in segments of `segment_depth`.
-  static bool suits(const Cpu& cpu, int64_t segment_depth, int64_t depth, int64_t columns);
+  static bool suits(const Cpu& cpu, const Problem& problem, const Panels& shape, int64_t segment_depth);
   // Scales the columns of `panels`, which are two vectors wide, and gives it the scales and a pairing.
   // It leaves alone weights that are not safe.
   static void prepare(Device& device, Panels& panels);

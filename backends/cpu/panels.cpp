@@ -13,12 +13,12 @@
 namespace sprat::cpu {
 namespace {
 
-// Cycles for one row and one step of the depth, with two multipliers and two load ports.
+// For one row and one step of the depth. Multipliers or load ports set the pace; streaming the row and, more so, the
+// panel from L2 adds a little.
 double panel_cost(const GemmLeaves& leaves, int64_t vectors) {
-  const double rows = leaves.widths[vectors - 1].tile_rows;
   const auto products = static_cast<double>(vectors);
-  const double loads = 1 + products / rows;
-  return (std::max(products, loads) + 0.05 * loads) / 2;
+  const double panel_loads = products / leaves.widths[vectors - 1].tile_rows;
+  return std::max(products, 1 + panel_loads) + 0.05 + 0.25 * panel_loads;
 }
 
 bool all_finite(const float* values, int64_t count) {
@@ -33,14 +33,14 @@ bool all_finite(const float* values, int64_t count) {
 // Packing, cut along the source's outer axis so that each piece reads one compact region of it.
 class Packer {
  public:
-  Packer(const Cpu& cpu, const Strided& layout, bool may_pair)
+  Packer(const Cpu& cpu, const Strided& layout, const Problem* problem)
       : matrices_(std::span(&layout, 1), all_axes(layout.rank() - 3)),
         segments_(loop(layout, 3)),
         depth_(loop(layout, 2)),
         columns_(loop(layout, 1)),
         shape_(Panels::shaped(cpu, segments_.count * depth_.count, columns_.count)),
         cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]),
-        pairs_(may_pair && matrices_.count() == 1 && Pairing::suits(cpu, depth_.count, shape_.depth, shape_.columns)) {
+        pairs_(problem != nullptr && matrices_.count() == 1 && Pairing::suits(cpu, *problem, shape_, depth_.count)) {
     if (pairs_) shape_.width = 2 * shape_.lanes;
   }
 
@@ -137,8 +137,7 @@ void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64
   }
 }
 
-PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, bool may_pair) {
-  const Packer packer(device.cpu, layout, may_pair);
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem) { const Packer packer(device.cpu, layout, problem);
   return *device.weights.shared(constant, text("panels {} {} {}", layout.extents, layout.strides, packer.pairs()), [&] {
     PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
     std::atomic<bool> finite = true;
@@ -168,7 +167,7 @@ PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strid
 }
 
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout) {
-  const Packer packer(cpu, layout, false);
+  const Packer packer(cpu, layout, nullptr);
   const PackedMatrices packed{packer.shape(), binder.floats({packer.floats()}).buffer};
   binder.add({.kernel = "pack", .run = [=](const Workspace& workspace) {
                 const double cycles = 0.5 * static_cast<double>(packer.floats());

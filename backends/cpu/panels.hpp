@@ -3,6 +3,7 @@
 
 #include "backends/cpu/kernel.hpp"
 
+
 namespace sprat::cpu {
 
 class Pairing;
@@ -52,17 +53,11 @@ struct PackedMatrices {
   }
 };
 
-// Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros. That wins after a
-// ReLU in wide layers, which are the sparser.
-inline bool may_pair(const Problem& problem) {
-  const bool is_wide = problem.inputs[1].constant.count() >= 131072;
-  return !problem.plain_arithmetic && !(problem.sparse_input && is_wide);
-}
-
 // In both, `layout` is [matrices..., segments, depth, columns], and the segments together make a matrix's depth.
 
-// Packs now, once for all steps that read this constant in this layout.
-PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, bool may_pair = false);
+// Packs now, once for all steps that read this constant in this layout. With a problem, it prepares paired products
+// if they suit that.
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem = nullptr);
 // Adds a task that packs in each run.
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout);
 

@@ -53,7 +53,7 @@ class Chain {
     const auto is_possible = [&](int64_t parts) { return rows_ / parts >= std::max(grain_, least_rows_); };
     parts_ = threads;
     const double saved =
-        0.05 * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
+        0.25 * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
     if (parts_for(cycles_, rows_, 2) == 1 || !is_possible(parts_) || waste(parts_, threads) > saved) return false;
     // More parts let a thread that is ahead help one that is held up.
     while (threads > 1 && parts_ < most_parts_a_thread * threads && rows_ / (2 * parts_) >= 2 * band_rows_ &&

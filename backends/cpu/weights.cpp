@@ -7,7 +7,7 @@ Buffer* Weights::allocate(int64_t floats) {
   const size_t bytes = round_up(floats * static_cast<int64_t>(sizeof(float)), 64);
   const std::scoped_lock lock(mutex_);
   if (bytes >= free_.size()) {
-    const size_t chunk = std::max(bytes, least_chunk);
+    const size_t chunk = std::max(bytes, std::clamp(8 * bytes_, least_chunk, 8 * least_chunk));
     free_ = {chunks_.emplace_back(sprat::allocate(chunk)).get(), chunk};
     untouched_ = free_.data();
   }

@@ -73,6 +73,27 @@ TEST_CASE("chains with broadcast and scattered operands match the reference") {
   });
 }
 
+TEST_CASE("comparisons, logic and Where match the reference") {
+  for_seeds(30, [](Random& random) {
+    const auto few_values = [&](const Fact& fact) { return random.tensor(fact.shape.extents(), -3, 3, fact.element); };
+    check_kernel({.kernel = "logic", .tolerance = 0, .input = few_values}, [&](Builder& b) {
+      const Extents extents{random.between(1, 4), random.between(1, 90), random.between(1, 90)};
+      const auto operand = [&](Element element) {
+        Extents some = extents;
+        for (int64_t& size : some) size = random.chance(0.7) ? size : 1;
+        return scattered_input(b, random, some, element);
+      };
+      const Element compared = random.one_of({Element::f32, Element::i32, Element::i64});
+      const Element chosen = random.one_of({Element::i8, Element::f16, Element::f32, Element::i64});
+      const Pointwise comparison{random.one_of({Function::equal, Function::less, Function::less_or_equal})};
+      const Pointwise connective{random.one_of({Function::logical_and, Function::logical_or})};
+      const Value condition = emit(connective, {emit(comparison, {operand(compared), operand(compared)}),
+                                                apply(Function::logical_not, operand(Element::boolean))});
+      return emit(Pointwise{Function::where}, {condition, operand(chosen), operand(chosen)});
+    });
+  });
+}
+
 TEST_CASE("casts from and to f32 match the reference") {
   for (const Element other : {Element::f16, Element::f64, Element::i64, Element::u8, Element::boolean}) {
     const Tensor values = wide_range();

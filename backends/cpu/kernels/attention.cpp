@@ -14,8 +14,8 @@ namespace sprat::cpu {
 namespace {
 
 constexpr int64_t score_rows = 24;  // A multiple of every tile's rows.
-constexpr int64_t most_keys = 288;
-constexpr int64_t most_queries = 384;  // That share one packing of the keys and values.
+
+constexpr int64_t most_queries = 768;  // That share one packing of the keys and values.
 
 // One head's matrix.
 struct Matrix {
@@ -40,8 +40,8 @@ class Attender {
         keys_(keys),
         depth_(depth),
         value_depth_(value_depth),
-        key_blocks_(divide_up(keys, most_keys)),
-        block_keys_(round_up(std::min(keys, most_keys), key_grain)),
+        key_blocks_(divide_up(keys, most_keys(cpu, depth + value_depth))),
+ block_keys_(divide_up(divide_up(keys, key_grain), std::max<int64_t>(key_blocks_, 1)) * key_grain),
         softmax_(lanewise_leaves(cpu.isa).continue_softmax),
         multiply_(pointwise_leaf(cpu.isa, Function::mul)) {}
 
@@ -70,6 +70,12 @@ class Attender {
 
  private:
   static constexpr int64_t key_grain = 48;
+
+  // Packed keys and values fill half of L2.
+  static int64_t most_keys(const Cpu& cpu, int64_t floats_a_key) {
+    const int64_t fitting = cpu.l2_bytes / 2 / (floats_a_key * static_cast<int64_t>(sizeof(float)));
+    return round_up(std::clamp<int64_t>(fitting, 1, 1024), key_grain);
+  }
 
   struct Memory {
     float *q, *k, *v, *scores, *sums;

@@ -60,17 +60,19 @@ class Pixels final : public GemmRows {
   WindowedImage arrange(Binder& binder, const Conv& conv) {
     constexpr int64_t short_run = 8;
     const Extents extents = binder.facts()[0].shape.extents();
-    Window window = conv.window.resolved(extents);
+    const Extents order = channels_last(extents.rank());
+Window window = conv.window.resolved(extents);
     if (conv.groups > 1 || extents[1] >= short_run || window.kernel.back() == 1 || window.dilations.back() > 1) {
-      const Extents order = channels_last(extents.rank());
       input = binder.input(0, order, Fit::lanes);
       matrix = matrix_of(input, order, extents[1]);
       return {input, window, binder.output_extents()};
     }
     // With few channels, one tap is too short a run for the leaves. Once the pads are written out, a whole row of the
     // kernel is one run, and counts as one tap.
-    input = padded(binder, binder.input(0), window);
-    window.pads_before = window.pads_after = Extents(window.rank(), 0);
+    const Extents no_pads(window.rank(), 0);
+    const bool has_pads = window.pads_before != no_pads || window.pads_after != no_pads;
+    input = has_pads ? padded(binder, binder.input(0), window) : binder.input(0, order, Fit::dense);
+    window.pads_before = window.pads_after = no_pads;
     WindowedImage image(input, window, binder.output_extents());
     image.channels *= std::exchange(image.across.taps, 1);
     return image;
@@ -99,7 +101,7 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
   if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
     const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups),
-                                      may_pair(problem));
+                                      &problem);
     std::shared_ptr<Winograd> winograd;
     if (Winograd::can_run(*conv) && !problem.plain_arithmetic) winograd = std::make_shared<Winograd>(device, packed[0]);
     return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {

@@ -16,16 +16,6 @@ std::optional<Program> program_of(const Problem& problem) {
   return Program{arity(op->function), {{*op, {0, arity(op->function) - 1}}}};
 }
 
-// That of the largest operand, so that most of the data is read as it lies.
-Extents choose_order(const Binder& binder) {
-  const Facts facts = binder.facts();
-  const auto largest = std::ranges::max_element(facts, {}, [](const Fact& fact) { return fact.shape.count().value(); });
-  const Extents& extents = binder.output_extents();
-  Extents order = order_of(binder.input(static_cast<int>(largest - facts.begin())).broadcast_to(extents));
-  std::ranges::stable_partition(order, [&](int64_t axis) { return extents[axis] == 1; });
-  return order;
-}
-
 View operand_view(Binder& binder, int index, const Extents& order) {
   const View given = binder.input(index);
   View view = given.as(given.broadcast_to(binder.output_extents()));
@@ -41,7 +31,7 @@ class Elementwise final : public Sweep {
  public:
   Elementwise(Binder& binder, Arithmetic arithmetic) : arithmetic_(std::move(arithmetic)) {
     constexpr int64_t longest_row = 2048;
-    const Extents order = choose_order(binder);
+    const Extents order = elementwise_order(binder);
     const View output = binder.output(order, Fit::lanes);
     std::vector<Strided> layouts{output};
     places_.push_back({output.buffer, output.offset});

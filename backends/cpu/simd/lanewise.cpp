@@ -100,20 +100,23 @@ void softmax(const Lanes& given) {
 void continue_softmax(const Lanes& given, const float* mask, int64_t mask_pitch, RunningSoftmax* rows) {
   const Lanes all = given;
   for (int64_t row = 0; row < all.rows; ++row) {
-    const float* from = all.from + row * all.from_pitch;
-    float* to = all.to + row * all.to_pitch;
+    float* scores = all.to + row * all.to_pitch;
     const auto masked = [&](int64_t i, auto count) SPRAT_INLINE {
-      const Vector score = load(from + i, count) + load(mask + row * mask_pitch + i, count);
-      store(score, to + i, count);
+      const Vector score = load(scores + i, count) + load(mask + row * mask_pitch + i, count);
+      store(score, scores + i, count);
       return score;
     };
     RunningSoftmax& state = rows[row];
-    const float largest = std::max(
-        state.largest, mask != nullptr ? largest_of(all.length, masked) : largest_of(all.length, reader(from)));
-    const float shift = largest == -infinity ? 0 : largest;  // Else keys masked so far would give NaN.
-    state.rescale = GetLane(quick_exp(splat(state.largest - shift)));
-    state.total = state.total * state.rescale + exponentiate(mask != nullptr ? to : from, to, all.length, shift);
-    state.largest = largest;
+    state.rescale = state.largest;
+    state.largest = std::max(state.largest, mask != nullptr ? largest_of(all.length, masked) : largest_of(all.length, reader(scores)));
+  }
+  // A loop of its own, so that no row waits for its maximum.
+  for (int64_t row = 0; row < all.rows; ++row) {
+    float* scores = all.to + row * all.to_pitch;
+    RunningSoftmax& state = rows[row];
+    const float shift = state.largest == -infinity ? 0 : state.largest;  // Else keys masked so far would give NaN.
+    state.rescale = GetLane(quick_exp(splat(state.rescale - shift)));
+    state.total = state.total * state.rescale + exponentiate(scores, scores, all.length, shift);
   }
 }
 

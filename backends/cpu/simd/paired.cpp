@@ -65,29 +65,35 @@ struct RowSums {
   Chunk energy;  // What a plain product's squared terms add up to, in typical weights.
 };
 
-// Copies one row into its tile, unscaled.
-HWY_INLINE RowSums copy_row(const RowTable& left, int64_t row, const PairedStretch& stretch, float* to) {
+// Calls `body(from, count)` on the runs of one row that lie in a stretch.
+template <class Body>
+HWY_INLINE void for_runs(const RowTable& left, int64_t row, Interval depth, Body body) {
+  int64_t segment = left.segments == 1 ? 0 : depth.begin / left.depth;
+  int64_t skip = depth.begin - segment * left.depth;
+  for (int64_t rest = depth.size(); rest > 0; ++segment, skip = 0) {
+    const int64_t count = std::min(rest, left.depth - skip);
+    body(left.starts[segment * left.rows + row] + left.skip + skip, count);
+    rest -= count;
+  }
+}
+
+HWY_INLINE RowSums sum_row(const RowTable& left, int64_t row, const PairedStretch& stretch) {
   RowSums sums{Zero(chunk), Zero(chunk), Zero(chunk)};
   RowSums other = sums;  // The two take turns, to hide the latency.
   const float* loudness = stretch.loudness;
-  int64_t segment = left.segments == 1 ? 0 : stretch.depth.begin / left.depth;
-  int64_t skip = stretch.depth.begin - segment * left.depth;
-  for (int64_t rest = stretch.depth.size(); rest > 0; ++segment, skip = 0) {
-    const float* from = left.starts[segment * left.rows + row] + left.skip + skip;
-    const int64_t count = std::min(rest, left.depth - skip);
-    rest -= count;
-    for (const float* end = from + count; from < end;
-         from += paired_chunk, loudness += paired_chunk, to += chunk_floats) {
-      const Chunk x = LoadU(chunk, from);
-      StoreU(x, chunk, to);
-      const Chunk product = x * Reverse2(chunk, x);
-      const Chunk weighted = x * LoadU(chunk, loudness);
-      const RowSums added{sums.products + product, MulAdd(product, product, sums.squared_products),
-                          MulAdd(weighted, weighted, sums.energy)};
-      sums = other;
-      other = added;
+  const auto add = [&](RowSums& to, const float* from) SPRAT_INLINE {
+    const Chunk x = LoadU(chunk, from);
+    const Chunk product = x * Reverse2(chunk, x);
+    const Chunk weighted = x * LoadU(chunk, std::exchange(loudness, loudness + paired_chunk));
+    to = {to.products + product, MulAdd(product, product, to.squared_products), MulAdd(weighted, weighted, to.energy)};
+  };
+  for_runs(left, row, stretch.depth, [&](const float* from, int64_t count) SPRAT_INLINE {
+    for (; count > paired_chunk; count -= 2 * paired_chunk, from += 2 * paired_chunk) {
+      add(sums, from);
+      add(other, from + paired_chunk);
     }
-  }
+    if (count > 0) add(sums, from);
+  });
   return {sums.products + other.products, sums.squared_products + other.squared_products, sums.energy + other.energy};
 }
 
@@ -96,36 +102,38 @@ HWY_INLINE float rough_root(float x) {
   return std::bit_cast<float>((((std::bit_cast<uint32_t>(x) >> 23) + 128) >> 1) << 23);
 }
 
+HWY_INLINE float reciprocal_of_power(float power_of_two) {
+  return std::bit_cast<float>((254U << 23) - std::bit_cast<uint32_t>(power_of_two));
+}
+
 // A row is safe if its terms a0 a1 are not much larger than the products that are wanted. That fails for NaN and
 // infinity, for rows of zeros, and for an outlier that meets small weights.
-HWY_INLINE PairedRow judge_row(const RowSums& sums, const PairedStretch& stretch) {
+HWY_INLINE PairedRow judge_row(const RowSums& sums, float typical_square, float per_unit_energy) {
   constexpr float most_excess = 24;  // In squares, where 1 is usual.
   const float energy = ReduceSum(chunk, sums.energy);
-  const float unscale = rough_root(energy / (stretch.energy * stretch.typical_square));
+  const float unscale = rough_root(energy * per_unit_energy);
   const float square = unscale * unscale;
   const bool safe = energy > 0x1p-50F && energy < 0x1p50F &&
-                    ReduceSum(chunk, sums.squared_products) <= most_excess * stretch.typical_square * energy * square;
+                    ReduceSum(chunk, sums.squared_products) <= most_excess * typical_square * energy * square;
   HWY_ALIGN float products[paired_chunk];
-  Store(sums.products / Set(chunk, square), chunk, products);
+  Store(sums.products * Set(chunk, reciprocal_of_power(square)), chunk, products);
   return {{products[0] - products[4], products[2] - products[6]}, safe ? unscale : 1, safe};
 }
 
 void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes) {
   const int64_t tile_floats = tile_rows * stretch.depth.size();
+  const float per_unit_energy = 1 / (stretch.energy * stretch.typical_square);
   for (int64_t first = 0; first < left.rows; first += tile_rows, tiles += tile_floats, notes += tile_rows) {
-    bool safe = true;
+    // The last row stands in for those that a last tile lacks.
+    const auto row = [&](int r) { return std::min(first + r, left.rows - 1); };
+    for (int r = 0; r < tile_rows; ++r) notes[r] = judge_row(sum_row(left, row(r), stretch), stretch.typical_square, per_unit_energy);
+    notes->tile_safe = std::all_of(notes, notes + tile_rows, [](const PairedRow& note) { return note.safe; });
     for (int r = 0; r < tile_rows; ++r) {
-      // The last row stands in for those that a last tile lacks.
-      notes[r] =
-          judge_row(copy_row(left, std::min(first + r, left.rows - 1), stretch, tiles + r * paired_chunk), stretch);
-      safe = safe && notes[r].safe;
-    }
-    notes->tile_safe = safe;
-    Chunk scales[tile_rows];
-    SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) scales[r] = Set(chunk, 1 / notes[r].unscale);
-    for (float* x = tiles; x < tiles + tile_floats; x += chunk_floats) {
-      SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r)
-          StoreU(LoadU(chunk, x + r * paired_chunk) * scales[r], chunk, x + r * paired_chunk);
+      const Chunk scale = Set(chunk, reciprocal_of_power(notes[r].unscale));
+      float* to = tiles + r * paired_chunk;
+      for_runs(left, row(r), stretch.depth, [&](const float* from, int64_t count) SPRAT_INLINE {
+        _Pragma("GCC unroll 4") for (int64_t k = 0; k < count; k += paired_chunk, to += chunk_floats) StoreU(LoadU(chunk, from + k) * scale, chunk, to);
+      });
     }
   }
 }
