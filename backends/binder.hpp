@@ -44,6 +44,8 @@ struct Link {
     bool operator==(const Matrix&) const = default;
   };
 
+  static constexpr size_t longest_chain = 8;
+
   virtual ~Link() = default;
 
   Matrix source;

@@ -19,10 +19,9 @@ void form_chains(std::vector<BoundTask>& tasks, BufferTable& buffers, const Back
   joined.reserve(tasks.size());
   std::vector<const Task*> links;
   for (size_t first = 0; first < tasks.size(); first += links.size()) {
-    constexpr size_t longest = 8;
     links = {&tasks[first].task};
-    for (size_t i = first + 1; i < tasks.size() && links.size() < longest && feeds(tasks[i - 1], tasks[i], buffers);
-         ++i) {
+    for (size_t i = first + 1;
+         i < tasks.size() && links.size() < Link::longest_chain && feeds(tasks[i - 1], tasks[i], buffers); ++i) {
       links.push_back(&tasks[i].task);
     }
     std::optional<Task> chain;

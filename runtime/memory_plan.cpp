@@ -113,7 +113,9 @@ MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
   const std::vector<size_t> alive = breadths(buffers);
   const auto widest = static_cast<int>(std::ranges::max_element(alive) - alive.begin());
   const size_t live_bytes = alive[widest];
-  const auto nearness = [&](const Lifetime& life) { return ~static_cast<size_t>(std::max({0, life.first - widest, widest - life.last})); };
+  const auto nearness = [&](const Lifetime& life) {
+    return ~static_cast<size_t>(std::max({0, life.first - widest, widest - life.last}));
+  };
   const auto length = [](const Lifetime& life) { return static_cast<size_t>(life.last - life.first + 1); };
   const std::array<Priority, 4> priorities{
       [](const Lifetime& life) { return std::pair(life.bytes, 0); },

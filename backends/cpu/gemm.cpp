@@ -6,20 +6,28 @@
 namespace sprat::cpu {
 namespace {
 
+// Weights that stay in L2 are swept once for every few rows, which then stay in L1. Others are fetched for as many
+// rows as L2 can hold meanwhile.
+constexpr int64_t rows_for_near_weights = 48;
+constexpr int64_t rows_for_far_weights = 130;
+constexpr int64_t least_rows_for_far_weights = 60;
+// With fewer, a last tile that is not full wastes what pairs gain.
+constexpr int64_t least_paired_rows = 16;
+// How many weights can be fetched for the cost of passing one activation between cores.
+constexpr int64_t weights_an_activation = 6;
+
 class Gemm final : public Sweep {
  public:
   Gemm(const Cpu& cpu, std::unique_ptr<const GemmRows> left, const PackedMatrices& right, Epilogue epilogue)
       : cpu_(cpu), left_(std::move(left)), right_(right), epilogue_(std::move(epilogue)) {
     Panels& shape = right_.shape;
-    // Pairs need whole tiles to pay.
-    if (left_->rows < 16) shape.pairing = nullptr;
+    if (left_->rows < least_paired_rows) shape.pairing = nullptr;
     tile_rows_ = tile_rows(cpu, shape);
 
-    // Weights that stay in L2 are swept once for every few rows, which then stay in L1. Others should be fetched as
-    // seldom as possible.
-    weights_stay_ = weights() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
-    block_rows_ = round_up(weights_stay_ ? 48 : 130, tile_rows_);
-    least_rows = weights_stay_ ? 2 * tile_rows_ : 60;
+    const bool weights_stay = weights() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
+    block_rows_ =
+        round_up(std::min(left_->rows, weights_stay ? rows_for_near_weights : rows_for_far_weights), tile_rows_);
+    least_rows = weights_stay ? 2 * tile_rows_ : least_rows_for_far_weights;
 
     const auto outputs = static_cast<double>(left_->batches * left_->rows * left_->groups * shape.columns);
     const double reading = static_cast<double>(left_->batches * weights()) / 8;
@@ -51,7 +59,8 @@ class Gemm final : public Sweep {
     const int64_t tiles = divide_up(rows, tile_rows_);
     const int64_t wanted = divide_up(parts_for(cycles, left_->batches * tiles * panels(), threads), left_->batches);
     const int64_t busy = std::min<int64_t>(wanted, threads);
-    const bool has_light_weights = shape.floats() <= 6 * rows * (shape.depth / left_->segments + shape.columns);
+    const bool has_light_weights =
+        shape.floats() <= weights_an_activation * rows * (shape.depth / left_->segments + shape.columns);
     const int64_t thread_rows = has_light_weights ? 2 * tile_rows_ : least_rows;
     row_parts_ = std::clamp<int64_t>(rows / thread_rows, 1, busy);
     while (busy % row_parts_ != 0) --row_parts_;
@@ -104,7 +113,7 @@ class Gemm final : public Sweep {
   Epilogue epilogue_;
   int64_t tile_rows_;
   int64_t block_rows_;
-  bool weights_stay_;
+
   int64_t row_parts_ = 1;
   int64_t panel_parts_ = 1;
 };

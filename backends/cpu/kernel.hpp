@@ -42,9 +42,9 @@ Kernel softmax_kernel;
 
 // In order of preference. What all decline runs on the operator's reference.
 inline constexpr std::array kernels{
-    pointwise_kernel, logic_kernel, cast_kernel,   gather_kernel,          matmul_kernel,      attention_kernel,
-    depthwise_kernel, conv_kernel,   upsampling_conv_kernel, onednn_conv_kernel, pool_kernel,
-    resize_kernel,    reduce_kernel, normalize_kernel,       softmax_kernel,
+    pointwise_kernel, logic_kernel,     cast_kernel,   gather_kernel,          matmul_kernel,
+    attention_kernel, depthwise_kernel, conv_kernel,   upsampling_conv_kernel, onednn_conv_kernel,
+    pool_kernel,      resize_kernel,    reduce_kernel, normalize_kernel,       softmax_kernel,
 };
 
 Step reference_step(const Op& op);

@@ -7,7 +7,8 @@ namespace sprat::cpu {
 namespace {
 
 constexpr int64_t least_sparse_depth = 16;
-constexpr int64_t entry_slack = 16;  // Lists are written a whole vector at a time.
+constexpr int64_t most_sparse_depth = 1 << 20;  // Lists count in 32 bits.
+constexpr int64_t entry_slack = 16;             // Lists are written a whole vector at a time.
 
 // Calls `body(part of left, position in the whole depth)` on stretches of at most `most` of the depth.
 // A stretch is part of one segment or, if `joins`, several whole ones.
@@ -106,11 +107,15 @@ double share_of_nonzeros(const RowTable& left) {
   return static_cast<double>(nonzeros) / samples;
 }
 
+bool may_list(const Panels& right) {
+  return right.finite && right.width > right.lanes && right.depth <= most_sparse_depth;
+}
+
 // Compares cycles for one step of the depth. With a row or two, tiles wait on latency, and lists win even without
 // zeros.
 bool lists_are_faster(const RowTable& left, const Panels& right, int64_t panels) {
   const int64_t panel_vectors = right.width / right.lanes;
-  if (!right.finite || panel_vectors == 1 || panels < 2 || left.depth < least_sparse_depth) return false;
+  if (!may_list(right) || panels < 2 || left.depth < least_sparse_depth) return false;
   const auto rows = static_cast<double>(left.rows);
   const auto vectors = static_cast<double>(panels * panel_vectors);
   const auto groups = static_cast<double>(sparse_groups(left, right, panels));
@@ -131,7 +136,7 @@ int64_t tile_rows(const Cpu& cpu, const Panels& right) {
 size_t multiply_scratch_bytes(const Panels& right, int64_t rows) {
   const size_t sums = Scratch::bytes_for<float>(rows * GemmLeaves::max_sparse_vectors * right.lanes);
   if (right.pairing != nullptr) return std::max(sums, right.pairing->scratch_bytes(rows));
-  if (!right.finite) return sums;
+  if (!may_list(right)) return sums;
   const int64_t most_lists = rows * divide_up(right.depth, least_sparse_depth / 2);
   return sums + 2 * Scratch::bytes_for<float>(rows * right.depth + entry_slack) +
          Scratch::bytes_for<int32_t>(most_lists + 1);

@@ -25,6 +25,16 @@ float typical_square_of(const PairedLeaves& leaves, const Panels& panels) {
   return sums[sums.size() / 2] / static_cast<float>(panels.depth);
 }
 
+float mean_square_of_row(const Panels& panels, int64_t k) {
+  const int64_t count = std::min(sampled_panels, whole_panels(panels));
+  float sum = 0;
+  for (int64_t p = 0; p < count; ++p) {
+    const float* row = panels.panel(p) + k * panels.width;
+    sum += std::transform_reduce(row, row + panels.width, row, 0.0F);
+  }
+  return sum / static_cast<float>(count * panels.width);
+}
+
 // Gives each column about the typical magnitude, and stores the scales that undo that.
 void balance(const PairedLeaves& leaves, const Panels& panels, int64_t index, float typical_square, float* scales) {
   constexpr int widest_shift = 40;
@@ -51,48 +61,40 @@ bool Pairing::suits(const Cpu& cpu, const Problem& problem, const Panels& shape,
   return shape.depth >= 64 && shape.columns >= 10 * shape.lanes;
 }
 
-Pairing::Pairing(const PairedLeaves& leaves, const Panels& panels, float typical_square)
-    : leaves_(leaves), loudness_(panels.depth), scales_(round_up(panels.columns, panels.lanes)) {
+void Pairing::prepare(Device& device, Panels& panels) {
+  if (!panels.finite || panels.look_handmade()) return;
+  const float typical_square = typical_square_of(paired_leaves(device.cpu.isa), panels);
+  if (typical_square < 0x1p-40F || typical_square > 0x1p40F) return;  // Fourth powers must not leave f32's range.
+  const auto& pairing = device.weights.keep<Pairing>(device, panels, typical_square);
+  panels.scales = pairing.scales_.data();
+  panels.pairing = &pairing;
+}
+
+Pairing::Pairing(Device& device, const Panels& panels, float typical_square)
+    : leaves_(paired_leaves(device.cpu.isa)), loudness_(panels.depth), scales_(round_up(panels.columns, panels.lanes)) {
   const int64_t count = divide_up(panels.depth, most_stretch);
   for (int64_t i = 0; i < count; ++i) {
     const Interval depth = share_of(panels.depth, i, count, paired_chunk);
     stretches_.push_back({depth, &loudness_[depth.begin], 0, typical_square});
   }
   column_terms_.resize(whole_panels(panels) * count * panels.width);
-}
-
-void Pairing::prepare(Device& device, Panels& panels) {
-  const PairedLeaves& leaves = paired_leaves(device.cpu.isa);
-  const float typical_square = typical_square_of(leaves, panels);
-  if (!panels.finite || !(typical_square > 0x1p-40F && typical_square < 0x1p40F) || panels.look_handmade()) return;
-  auto& pairing = device.weights.keep<Pairing>(leaves, panels, typical_square);
-
   parallel(device.executor, static_cast<double>(panels.floats()), panels.count(), [&](Interval share, int) {
     for (int64_t p = share.begin; p < share.end; ++p) {
-      balance(leaves, panels, p, typical_square, &pairing.scales_[p * panels.width]);
-      for (size_t i = 0; p < whole_panels(panels) && i < pairing.stretches_.size(); ++i) {
-        const Interval depth = pairing.stretches_[i].depth;
-        leaves.column_terms(panels.panel(p) + depth.begin * panels.width, depth.size(),
-                            &pairing.column_terms_[(p * pairing.stretches_.size() + i) * panels.width]);
+      balance(leaves_, panels, p, typical_square, &scales_[p * panels.width]);
+      for (int64_t i = 0; i < count && p < whole_panels(panels); ++i) {
+        const Interval depth = stretches_[i].depth;
+        leaves_.column_terms(panels.panel(p) + depth.begin * panels.width, depth.size(),
+                             &column_terms_[(p * count + i) * panels.width]);
       }
     }
   });
-
-  const int64_t sampled = std::min(sampled_panels, whole_panels(panels));
-  for (PairedStretch& stretch : pairing.stretches_) {
+  for (PairedStretch& stretch : stretches_) {
     for (int64_t k = stretch.depth.begin; k < stretch.depth.end; ++k) {
-      float sum = 0;
-      for (int64_t p = 0; p < sampled; ++p) {
-        const float* row = panels.panel(p) + k * panels.width;
-        sum += std::transform_reduce(row, row + panels.width, row, 0.0F);
-      }
-      const float square = sum / (typical_square * static_cast<float>(sampled * panels.width));
-      pairing.loudness_[k] = std::sqrt(square);
+      const float square = mean_square_of_row(panels, k) / typical_square;
+      loudness_[k] = std::sqrt(square);
       stretch.energy += square;
     }
   }
-  panels.scales = pairing.scales_.data();
-  panels.pairing = &pairing;
 }
 
 size_t Pairing::scratch_bytes(int64_t rows) const {
@@ -119,9 +121,8 @@ void Pairing::multiply(const RowTable& left, const Panels& right, Interval panel
     for (int64_t p = panels.begin; p < panels.end; ++p) {
       const float* panel = right.panel(p) + depth.begin * right.width;
       const bool goes_deeper = p + 1 == panels.end && depth.end < right.depth;
-      const float* next = goes_deeper           ? right.panel(panels.begin) + depth.end * right.width
-                          : p + 1 == panels.end ? right.panel(p + 1)
-                                                : panel + right.depth * right.width;
+      const float* next = goes_deeper ? right.panel(panels.begin) + depth.end * right.width
+                                      : right.panel(p + 1) + (p + 1 < panels.end ? depth.begin * right.width : 0);
       leaves_.multiply({tiles, notes, left.rows, depth.size(), panel,
                         &column_terms_[(p * stretches_.size() + i) * right.width], next, part.at(0, p * right.width)});
     }

@@ -24,7 +24,8 @@ class Pairing {
   void multiply(const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 std::byte* scratch) const;
 
-  Pairing(const PairedLeaves& leaves, const Panels& panels, float typical_square);
+  // For `prepare`.
+  Pairing(Device& device, const Panels& panels, float typical_square);
 
  private:
   const PairedLeaves& leaves_;

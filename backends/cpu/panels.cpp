@@ -137,7 +137,8 @@ void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64
   }
 }
 
-PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem) { const Packer packer(device.cpu, layout, problem);
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem) {
+  const Packer packer(device.cpu, layout, problem);
   return *device.weights.shared(constant, text("panels {} {} {}", layout.extents, layout.strides, packer.pairs()), [&] {
     PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
     std::atomic<bool> finite = true;

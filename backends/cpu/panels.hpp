@@ -3,7 +3,6 @@
 
 #include "backends/cpu/kernel.hpp"
 
-
 namespace sprat::cpu {
 
 class Pairing;
@@ -57,7 +56,8 @@ struct PackedMatrices {
 
 // Packs now, once for all steps that read this constant in this layout. With a problem, it prepares paired products
 // if they suit that.
-PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem = nullptr);
+PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout,
+                             const Problem* problem = nullptr);
 // Adds a task that packs in each run.
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout);
 

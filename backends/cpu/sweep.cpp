@@ -7,7 +7,8 @@
 namespace sprat::cpu {
 namespace {
 
-constexpr size_t most_stages = 8;
+constexpr size_t most_stages = Link::longest_chain;
+constexpr int64_t least_band_rows = 32;
 
 class Chain {
  public:
@@ -23,8 +24,9 @@ class Chain {
       cycles_ += stage->cycles;
       if (stage != stages_.back()) passed_bytes_ += stage->target.rows * row_bytes(*stage);
     }
-    const int64_t fitting = static_cast<int64_t>(l2_bytes * 0.4) / divide_up(passed_bytes_, rows_);
-    band_rows_ = std::max({fitting / grain_ * grain_, round_up(std::max<int64_t>(least_rows_, 32), grain_)});
+    // The rest of L2 is for the weights, and for the two ends.
+    const int64_t fitting = l2_bytes * 2 / 5 / divide_up(passed_bytes_, rows_);
+    band_rows_ = std::max(fitting / grain_ * grain_, round_up(std::max(least_rows_, least_band_rows), grain_));
     while (band_rows_ < rows_ / 4 && slides_much()) band_rows_ = round_up(band_rows_ * 5 / 4, grain_);
   }
 
@@ -49,12 +51,14 @@ class Chain {
   // Returns whether the chain pays.
   bool share_among(int threads) {
     constexpr double cycles_a_fork = 2000;
+    constexpr double cycles_a_byte = 0.25;  // To write it to shared memory and read it back, perhaps from another core.
     constexpr int most_parts_a_thread = 4;
-    const auto is_possible = [&](int64_t parts) { return rows_ / parts >= std::max(grain_, least_rows_); };
+
     parts_ = threads;
     const double saved =
-        0.25 * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
-    if (parts_for(cycles_, rows_, 2) == 1 || !is_possible(parts_) || waste(parts_, threads) > saved) return false;
+        cycles_a_byte * static_cast<double>(passed_bytes_) + cycles_a_fork * static_cast<double>(stages_.size() - 1);
+    const bool is_tiny = parts_for(cycles_, rows_, 2) == 1;
+    if (is_tiny || rows_ / parts_ < std::max(grain_, least_rows_) || waste(parts_, threads) > saved) return false;
     // More parts let a thread that is ahead help one that is held up.
     while (threads > 1 && parts_ < most_parts_a_thread * threads && rows_ / (2 * parts_) >= 2 * band_rows_ &&
            waste(2 * parts_, threads) < 0.01 * cycles_) {
@@ -168,7 +172,6 @@ Task sweep_task(Task description, std::shared_ptr<const Sweep> sweep) {
 }
 
 std::optional<Task> chain_task(std::span<const Task* const> tasks, int64_t l2_bytes, int threads) {
-  if (tasks.size() > most_stages || !1) return std::nullopt;
   Chain chain(tasks, l2_bytes);
   if (!chain.share_among(threads)) return std::nullopt;
   Task task{.scratch_bytes = chain.scratch_bytes()};

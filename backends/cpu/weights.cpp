@@ -12,7 +12,7 @@ Buffer* Weights::allocate(int64_t floats) {
     untouched_ = free_.data();
   }
   buffers_.push_back(std::make_unique<Buffer>(free_.data()));
-  if (bytes < least_chunk) touch_up_to(free_.data() + bytes);
+  touch_up_to(free_.data() + bytes);
   free_ = free_.subspan(bytes);
   bytes_ += bytes;
   return buffers_.back().get();

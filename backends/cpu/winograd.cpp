@@ -100,7 +100,10 @@ class Tiler {
     int64_t run = 0;  // The tiles so far in this row of them.
     for_tiles(group, [&](int64_t i, const Tile& at) {
       if (!safe[i]) convolve_plainly(at, panels, finish, scratch.rest());
-      if (i + 1 < count && at.columns.end < image_.across.output) return static_cast<void>(++run);
+      if (i + 1 < count && at.columns.end < image_.across.output) {
+        ++run;
+        return;
+      }
       for (int64_t y = at.rows.begin; y < at.rows.end; ++y) {
         epilogue_.complete(finish, {pixel(at, y) - run * tile, pixel(at, y) + at.columns.size()},
                            plain_.columns_of(panels));
@@ -199,6 +202,7 @@ bool Winograd::suits(const WindowedImage& image) {
   // In cycles. Transformed filters are four times as large, and usually come from memory.
   constexpr double transform_cycles = 170;
   constexpr double filter_floats_a_cycle = 1;
+  constexpr double least_gain = 1.25;  // Pairs or skipping zeros give as much, with no more memory.
   const auto lanes = static_cast<double>(plain_.lanes);
   const auto filters = static_cast<double>(plain_.floats() / taps);
   const auto vectors =
@@ -208,7 +212,7 @@ bool Winograd::suits(const WindowedImage& image) {
   const double plain = static_cast<double>(image.pixels()) * taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
                      points * filters / filter_floats_a_cycle;
-  if (image.taps() != taps || own > 0.8 * plain) return false;
+  if (image.taps() != taps || own * least_gain > plain) return false;
   std::call_once(once_, [&] { transform_filters(); });
   return transformed_.data != nullptr;
 }

@@ -68,7 +68,8 @@ template <int64_t Width>
 GemmLeaves::Width width_leaves(int tile_rows) {
   return {tile_rows,
           multiply<Width>,
-          {multiply_sparse<Width, 1>, multiply_sparse<Width, 2>, multiply_sparse<Width, 3>, multiply_sparse<Width, 4>, multiply_sparse<Width, 5>, multiply_sparse<Width, 6>}};
+          {multiply_sparse<Width, 1>, multiply_sparse<Width, 2>, multiply_sparse<Width, 3>, multiply_sparse<Width, 4>,
+           multiply_sparse<Width, 5>, multiply_sparse<Width, 6>}};
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class Attender {
         depth_(depth),
         value_depth_(value_depth),
         key_blocks_(divide_up(keys, most_keys(cpu, depth + value_depth))),
- block_keys_(divide_up(divide_up(keys, key_grain), std::max<int64_t>(key_blocks_, 1)) * key_grain),
+        block_keys_(divide_up(divide_up(keys, key_grain), std::max<int64_t>(key_blocks_, 1)) * key_grain),
         softmax_(lanewise_leaves(cpu.isa).continue_softmax),
         multiply_(pointwise_leaf(cpu.isa, Function::mul)) {}
 

@@ -61,7 +61,7 @@ class Pixels final : public GemmRows {
     constexpr int64_t short_run = 8;
     const Extents extents = binder.facts()[0].shape.extents();
     const Extents order = channels_last(extents.rank());
-Window window = conv.window.resolved(extents);
+    Window window = conv.window.resolved(extents);
     if (conv.groups > 1 || extents[1] >= short_run || window.kernel.back() == 1 || window.dilations.back() > 1) {
       input = binder.input(0, order, Fit::lanes);
       matrix = matrix_of(input, order, extents[1]);
@@ -100,8 +100,8 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   if (conv == nullptr) return {};
   if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
   if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups),
-                                      &problem);
+    const auto packed =
+        pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups), &problem);
     std::shared_ptr<Winograd> winograd;
     if (Winograd::can_run(*conv) && !problem.plain_arithmetic) winograd = std::make_shared<Winograd>(device, packed[0]);
     return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {

@@ -23,7 +23,8 @@ void loop(const Run& run) {
     const std::tuple inputs{reinterpret_cast<const Arguments*>(run.starts[I + 1])...};
     const std::array strides{run.strides[I + 1]...};
     auto* results = reinterpret_cast<Result*>(run.starts[0]);
-    for (int64_t i = 0, count = run.count; i < count; ++i) results[i] = Formula{}(std::get<I>(inputs)[i * strides[I]]...);
+    for (int64_t i = 0, count = run.count; i < count; ++i)
+      results[i] = Formula{}(std::get<I>(inputs)[i * strides[I]]...);
   }(std::index_sequence_for<Arguments...>());
 }
 
@@ -67,27 +68,29 @@ void bind_logic(Binder& binder, Loop run_loop) {
   const Extents& extents = binder.output_extents();
   const Extents order = elementwise_order(binder);
   std::vector<View> views{binder.output(order, Fit::lanes)};
-  for (int i = 0; i < std::ssize(binder.facts()); ++i) views.push_back(binder.input(i).as(binder.input(i).broadcast_to(extents)));
+  for (int i = 0; i < std::ssize(binder.facts()); ++i)
+    views.push_back(binder.input(i).as(binder.input(i).broadcast_to(extents)));
   Nest nest(std::vector<Strided>(views.begin(), views.end()), order);
   const Nest::Loop columns = nest.pop();
   const Nest::Loop rows = nest.pop();
   const Blocks blocks(std::move(nest), rows, columns, block_elements, block_elements);
 
-  binder.add({.kernel = "logic", .run = [=, cycles = 2 * static_cast<double>(count_of(extents))](const Workspace& workspace) {
-    const auto run_block = [&](const Blocks::Block& block) {
-      for (int64_t row = 0; row < block.rows; ++row) {
-        Run run{.strides = columns.strides, .count = block.columns};
-        for (size_t i = 0; i < views.size(); ++i) {
-          const auto size = static_cast<int64_t>(size_of(views[i].element));
-          run.starts[i] = views[i].bytes() + (block.offsets[i] + row * rows.strides[i]) * size;
-        }
-        run_loop(run);
-      }
-    };
-    parallel(workspace.executor, cycles, blocks.count(), [&](Interval share, int) {
-      for (int64_t i = share.begin; i < share.end; ++i) run_block(blocks[i]);
-    });
-  }});
+  binder.add(
+      {.kernel = "logic", .run = [=, cycles = 2 * static_cast<double>(count_of(extents))](const Workspace& workspace) {
+         const auto run_block = [&](const Blocks::Block& block) {
+           for (int64_t row = 0; row < block.rows; ++row) {
+             Run run{.strides = columns.strides, .count = block.columns};
+             for (size_t i = 0; i < views.size(); ++i) {
+               const auto size = static_cast<int64_t>(size_of(views[i].element));
+               run.starts[i] = views[i].bytes() + (block.offsets[i] + row * rows.strides[i]) * size;
+             }
+             run_loop(run);
+           }
+         };
+         parallel(workspace.executor, cycles, blocks.count(), [&](Interval share, int) {
+           for (int64_t i = share.begin; i < share.end; ++i) run_block(blocks[i]);
+         });
+       }});
 }
 
 }  // namespace

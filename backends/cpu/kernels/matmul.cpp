@@ -69,8 +69,8 @@ Offer matmul_kernel(const Problem& problem, Device& device) {
   if (matmul == nullptr) return {};
   const bool transposed = matmul->transpose_b;
   if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto right = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), transposed),
-                                     &problem);
+    const auto right =
+        pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), transposed), &problem);
     return Step{[=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) {
                   bind_matmul(binder, cpu, right, program);
                 },

@@ -1,7 +1,5 @@
 #include "backends/cpu/simd/gemm.hpp"
 
-
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/gemm.cpp"
 #include "backends/cpu/simd/targets.hpp"
@@ -108,8 +106,8 @@ void multiply_sparse(const SparseStrip& strip) {
   constexpr int64_t line = 64 / sizeof(float);
   const float* panels[Panels];
   SPRAT_UNROLL for (int p = 0; p < Panels; ++p) panels[p] = strip.panel + p * strip.panel_pitch;
-  const bool streams = strip.rows < SparseStrip::few_rows;  
-const int64_t lines_a_row = streams ? 0 : (strip.stretch_floats / line + strip.rows - 1) / strip.rows;
+  const bool streams = strip.rows < SparseStrip::few_rows;
+  const int64_t lines_a_row = streams ? 0 : (strip.stretch_floats / line + strip.rows - 1) / strip.rows;
   int64_t ahead = strip.stretch_floats;
   int64_t entry = strip.left.ends[-1];
   for (int64_t row = 0; row < strip.rows; ++row) {
@@ -121,7 +119,7 @@ const int64_t lines_a_row = streams ? 0 : (strip.stretch_floats / line + strip.r
     for (const int64_t end = strip.left.ends[row]; entry < end; ++entry) {
       const Vector x = splat(strip.left.values[entry]);
       const int64_t offset = strip.left.offsets[entry];
- SPRAT_UNROLL for (int i = 0; i < Panels * Vectors; ++i) {
+      SPRAT_UNROLL for (int i = 0; i < Panels * Vectors; ++i) {
         sums[0][i] = MulAdd(x, load(panels[i / Vectors] + offset + i % Vectors * lanes), sums[0][i]);
       }
     }

@@ -36,8 +36,8 @@ struct Entries {
 
 // Listed rows times one stretch of a few whole panels.
 struct SparseStrip {
- static constexpr int64_t few_rows = 4;  // Fewer cannot spread the fetching of a stretch over the one before.
-  Entries left;  // `ends` points at the stretch's first list, and has an entry before it.
+  static constexpr int64_t few_rows = 4;  // Fewer cannot spread the fetching of a stretch over the one before.
+  Entries left;                           // `ends` points at the stretch's first list, and has an entry before it.
   int64_t rows;
   const float* panel;
   int64_t panel_pitch;

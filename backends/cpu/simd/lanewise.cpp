@@ -108,7 +108,8 @@ void continue_softmax(const Lanes& given, const float* mask, int64_t mask_pitch,
     };
     RunningSoftmax& state = rows[row];
     state.rescale = state.largest;
-    state.largest = std::max(state.largest, mask != nullptr ? largest_of(all.length, masked) : largest_of(all.length, reader(scores)));
+    state.largest = std::max(state.largest,
+                             mask != nullptr ? largest_of(all.length, masked) : largest_of(all.length, reader(scores)));
   }
   // A loop of its own, so that no row waits for its maximum.
   for (int64_t row = 0; row < all.rows; ++row) {

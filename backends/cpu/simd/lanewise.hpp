@@ -29,7 +29,8 @@ struct RunningSoftmax {
 struct LanewiseLeaves {
   void (*normalize)(const Lanes&, float epsilon, bool centred);
   void (*softmax)(const Lanes&);
-  // Adds `mask`, if any, to a stretch of each row, and turns it in place into weights that are not yet divided by their total.
+  // Adds `mask`, if any, to a stretch of each row, and turns it in place into weights that are not yet divided by their
+  // total.
   void (*continue_softmax)(const Lanes&, const float* mask, int64_t mask_pitch, RunningSoftmax* rows);
 
   // By Fold. Each row gives one float, times `scale`.

@@ -126,13 +126,15 @@ void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, Pair
   for (int64_t first = 0; first < left.rows; first += tile_rows, tiles += tile_floats, notes += tile_rows) {
     // The last row stands in for those that a last tile lacks.
     const auto row = [&](int r) { return std::min(first + r, left.rows - 1); };
-    for (int r = 0; r < tile_rows; ++r) notes[r] = judge_row(sum_row(left, row(r), stretch), stretch.typical_square, per_unit_energy);
+    for (int r = 0; r < tile_rows; ++r)
+      notes[r] = judge_row(sum_row(left, row(r), stretch), stretch.typical_square, per_unit_energy);
     notes->tile_safe = std::all_of(notes, notes + tile_rows, [](const PairedRow& note) { return note.safe; });
     for (int r = 0; r < tile_rows; ++r) {
       const Chunk scale = Set(chunk, reciprocal_of_power(notes[r].unscale));
       float* to = tiles + r * paired_chunk;
       for_runs(left, row(r), stretch.depth, [&](const float* from, int64_t count) SPRAT_INLINE {
-        _Pragma("GCC unroll 4") for (int64_t k = 0; k < count; k += paired_chunk, to += chunk_floats) StoreU(LoadU(chunk, from + k) * scale, chunk, to);
+        _Pragma("GCC unroll 4") for (int64_t k = 0; k < count; k += paired_chunk, to += chunk_floats)
+            StoreU(LoadU(chunk, from + k) * scale, chunk, to);
       });
     }
   }
