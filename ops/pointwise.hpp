@@ -60,6 +60,7 @@ struct Pointwise {
 struct Cast {
   static constexpr std::string_view name = "Cast";
   Element to = Element::f32;
+  bool implied = false;  // The file has no such node: it rounds a result that was computed in a wider type.
 
   Fact infer(Facts inputs) const;
   void reference(Tensors inputs, const Tensor& output) const;

@@ -68,7 +68,8 @@ Values lower(const Call& call, const Values& inputs, Emitter& emitter) {
           call.output_count);
   outputs.resize(call.output_count);
   // Not `cast`, which would read the type of an output that may have none yet.
-  if (widen && lowering->work != Work::comparison) outputs[0] = emit(Cast{Element::f16}, {outputs[0]});
+  if (widen && lowering->work != Work::comparison)
+    outputs[0] = emit(Cast{.to = Element::f16, .implied = true}, {outputs[0]});
   return outputs;
 }
 

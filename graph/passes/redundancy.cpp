@@ -41,6 +41,13 @@ Rule plain_copy() {
   return {"plain copy", node_if(keeps_elements, {x}), [=](const Match& m) { return m[x]; }};
 }
 
+// Between two operators on f16, the value stays in f32: that is faster, and closer to the true result.
+Rule implied_rounding() {
+  const Floats x;
+  const auto is_implied = [](const Node& node) { return node.as<Cast>() && node.as<Cast>()->implied; };
+  return {"implied rounding", node<Cast>(shared(node_if(is_implied, {x}))), [=](const Match& m) { return m[x]; }};
+}
+
 Rule reduction_of_one() {
   const Any x;
   return {"reduction of one element", node<Reduce>(x), [=](const Match& m) {
@@ -72,7 +79,7 @@ Rule empty_concat_operands() {
 }  // namespace
 
 Rules redundancy_rules(Folding effort) {
-  return {plain_copy(),       constants(effort), common_subexpression(),
+  return {plain_copy(),       constants(effort), common_subexpression(), implied_rounding(),
           reduction_of_one(), neutral_operand(), empty_concat_operands()};
 }
 

@@ -98,6 +98,19 @@ TEST_CASE("a Concat that extends another reads that one") {
   CHECK(b.graph().producer(outputs[2].value)->inputs == Values{outputs[1].value, parts[3]});
 }
 
+TEST_CASE("f16 is rounded where the file casts to it, but not between operators") {
+  const auto outline_of = [](const Recipe& recipe) {
+    Builder b;
+    b.output(recipe(b));
+    optimize(b.graph());
+    return outline(b.graph());
+  };
+  CHECK(outline_of([](Builder& b) { return b.call("Log", {b.call("Exp", {b.input({3}, Element::f16)})}); }) ==
+        "Cast Exp+Log Cast");
+  CHECK(outline_of([](Builder& b) { return b.call("Log", {cast(b.input({3}), Element::f16)}); }) ==
+        "Cast Cast Log Cast");
+}
+
 TEST_CASE("adjacent Slices are not concatenated") {
   const auto joined = [](int64_t start, int64_t end, int axis) {
     return optimized([=](Builder& b) {
