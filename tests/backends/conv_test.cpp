@@ -137,7 +137,8 @@ TEST_CASE("transposed convolutions that tile their output match the reference") 
       const Extents input{2, random.between(1, 20), random.between(1, 5), random.between(1, 20)};
       const Value weights = filters(b, random, input[1], random.between(1, 20), window, 1);
       return random_epilogue(
-          b, random, emit(ConvTranspose{window, 1, {0, 0}, {}}, {scattered_input(b, random, input), weights}), 1);
+          b, random,
+          emit(ConvTranspose{window, 1, {0, 0}, Extents(0, 0)}, {scattered_input(b, random, input), weights}), 1);
     });
   });
 }
