@@ -92,7 +92,9 @@ using Priority = std::function<std::pair<size_t, size_t>(const Lifetime&)>;
 MemoryPlan place(std::span<const Lifetime> buffers, int steps, const Priority& priority) {
   std::vector<size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return priority(buffers[i]); });
+  std::vector<Priority::result_type> keys(buffers.size());
+  std::ranges::transform(buffers, keys.begin(), priority);
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return keys[i]; });
 
   MemoryPlan plan{.offsets = std::vector<size_t>(buffers.size())};
   Occupancy occupancy(steps);
@@ -106,22 +108,20 @@ MemoryPlan place(std::span<const Lifetime> buffers, int steps, const Priority& p
 
 }  // namespace
 
-// No one order suits every graph. The largest first usually does, and others, such as working outward from the widest
-// step, are tried until one comes close.
+// No one order suits every graph. The largest first usually does. Others, such as those of the fullest steps first, are
+// tried until one comes close.
 MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
   if (buffers.empty()) return {};
   const std::vector<size_t> alive = breadths(buffers);
-  const auto widest = static_cast<int>(std::ranges::max_element(alive) - alive.begin());
-  const size_t live_bytes = alive[widest];
-  const auto nearness = [&](const Lifetime& life) {
-    return ~static_cast<size_t>(std::max({0, life.first - widest, widest - life.last}));
+  const size_t live_bytes = std::ranges::max(alive);
+  const auto breadth = [&](const Lifetime& life) {
+    return *std::max_element(&alive[life.first], &alive[life.last + 1]);
   };
-  const auto length = [](const Lifetime& life) { return static_cast<size_t>(life.last - life.first + 1); };
   const std::array<Priority, 4> priorities{
       [](const Lifetime& life) { return std::pair(life.bytes, 0); },
-      [&](const Lifetime& life) { return std::pair(nearness(life), length(life)); },
-      [&](const Lifetime& life) { return std::pair(nearness(life), life.bytes); },
-      [&](const Lifetime& life) { return std::pair(life.bytes * length(life), 0); },
+      [&](const Lifetime& life) { return std::pair(breadth(life), life.last - life.first); },
+      [&](const Lifetime& life) { return std::pair(breadth(life), life.bytes); },
+      [](const Lifetime& life) { return std::pair(life.last - life.first, life.bytes); },
   };
   MemoryPlan best;
   for (const Priority& priority : priorities) {

@@ -134,11 +134,10 @@ TEST_CASE("transposed convolutions that tile their output match the reference") 
     check_kernel({.widest_tiles = true}, [&](Builder& b) {
       Window window = square_window(2);
       window.kernel = window.strides = {random.between(1, 3), random.between(2, 4)};
+      const ConvTranspose op{window, 1, Extents(2, 0), {}};
       const Extents input{2, random.between(1, 20), random.between(1, 5), random.between(1, 20)};
       const Value weights = filters(b, random, input[1], random.between(1, 20), window, 1);
-      return random_epilogue(
-          b, random,
-          emit(ConvTranspose{window, 1, {0, 0}, Extents(0, 0)}, {scattered_input(b, random, input), weights}), 1);
+      return random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1);
     });
   });
 }
