@@ -57,9 +57,10 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
 }
 
 template <int Rows, int Vectors>
-HWY_NOINLINE void multiply_last_rows(const Strip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
+HWY_NOINLINE void multiply_few_rows(const Strip& strip, int64_t row, int64_t count, const char* ahead,
+                                    int64_t ahead_step) {
   if constexpr (Rows > 1) {
-    if (strip.left.rows - row < Rows) return multiply_last_rows<Rows - 1, Vectors>(strip, row, ahead, ahead_step);
+    if (count < Rows) return multiply_few_rows<Rows - 1, Vectors>(strip, row, count, ahead, ahead_step);
   }
   multiply_tile<Rows, Vectors>(strip, row, ahead, ahead_step);
 }
@@ -70,13 +71,20 @@ void multiply(const Strip& strip) {
   constexpr int rows = tile_rows(Vectors);
   constexpr int64_t row_bytes = Vectors * lanes * sizeof(float);
   const int64_t depth = strip.left.segments * strip.left.depth;
-  const int64_t ahead_step = 4 * row_bytes * rows / std::max<int64_t>(strip.left.rows, rows) + 1;
+  const int64_t ahead_step = 4 * row_bytes / std::max<int64_t>((strip.left.rows + rows - 1) / rows, 1) + 1;
   const char* ahead = reinterpret_cast<const char*>(strip.panel) + depth * row_bytes;
+  // A tile of a row or two would wait on latency, so it shares the rows of the one before.
+  const int64_t odd = strip.left.rows % rows;
+  const int64_t last = odd > 0 && odd < rows - 1 && strip.left.rows > rows ? rows + odd : odd;
   int64_t row = 0;
-  for (; row + rows <= strip.left.rows; row += rows, ahead += depth / 4 * ahead_step) {
+  for (; row < strip.left.rows - last; row += rows, ahead += depth / 4 * ahead_step) {
     multiply_tile<rows, Vectors>(strip, row, ahead, ahead_step);
   }
-  if (row < strip.left.rows) multiply_last_rows<rows - 1, Vectors>(strip, row, ahead, ahead_step);
+  const int64_t half = last > rows ? last / 2 : 0;
+  if (half > 0) multiply_few_rows<rows - 1, Vectors>(strip, row, half, ahead, ahead_step);
+  if (last > 0)
+    multiply_few_rows<rows - 1, Vectors>(strip, row + half, last - half,
+                                         ahead + (half > 0 ? depth / 4 * ahead_step : 0), ahead_step);
 }
 
 void list_entries(const RowTable& left, int32_t panel_width, const Entries& entries) {
