@@ -82,11 +82,12 @@ void multiply(const Strip& strip) {
   for (; row < strip.left.rows - last; row += rows, ahead += depth / 4 * ahead_step) {
     multiply_tile<rows, Vectors>(strip, row, ahead, ahead_step);
   }
-  const int64_t half = last > rows ? last / 2 : 0;
-  if (half > 0) multiply_few_rows<rows - 1, Vectors>(strip, row, half, ahead, ahead_step);
-  if (last > 0)
-    multiply_few_rows<rows - 1, Vectors>(strip, row + half, last - half,
-                                         ahead + (half > 0 ? depth / 4 * ahead_step : 0), ahead_step);
+  if (last > rows) {
+    multiply_few_rows<rows - 1, Vectors>(strip, row, last / 2, ahead, ahead_step);
+    row += last / 2;
+    ahead += depth / 4 * ahead_step;
+  }
+  if (last > 0) multiply_few_rows<rows - 1, Vectors>(strip, row, strip.left.rows - row, ahead, ahead_step);
 }
 
 void list_entries(const RowTable& left, int32_t panel_width, const Entries& entries) {
