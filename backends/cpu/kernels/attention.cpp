@@ -1,4 +1,4 @@
-// Attention in one pass over the keys. Scores exist only a few rows at a time, in L1.
+// Attention in one pass over the keys. Scores exist only a few rows at a time.
 
 #include <cmath>
 #include <limits>
@@ -170,7 +170,7 @@ void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op) {
   const int64_t value_depth = views[2].extents.back();
 
   const int64_t blocks_for_threads = std::min(divide_up(2 * binder.threads() - 1, heads.count()), queries / score_rows);
-  const int64_t blocks = std::max(divide_up(queries, most_queries), binder.threads() > 1 ? blocks_for_threads : 1);
+  const int64_t blocks = std::max(divide_up(queries, most_queries), blocks_for_threads);
   const Attender attender(cpu, op, round_up(divide_up(queries, blocks), score_rows), keys, depth, value_depth);
   const auto key_floats = static_cast<double>(heads.count() * keys * (depth + value_depth));
   const double flops = 2 * key_floats * static_cast<double>(queries);

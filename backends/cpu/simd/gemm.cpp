@@ -1,5 +1,7 @@
 #include "backends/cpu/simd/gemm.hpp"
 
+#include "backends/executor.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/gemm.cpp"
 #include "backends/cpu/simd/targets.hpp"
@@ -71,7 +73,7 @@ void multiply(const Strip& strip) {
   constexpr int rows = tile_rows(Vectors);
   constexpr int64_t row_bytes = Vectors * lanes * sizeof(float);
   const int64_t depth = strip.left.segments * strip.left.depth;
-  const int64_t tiles = std::max<int64_t>((strip.left.rows + rows - 1) / rows, 1);
+  const int64_t tiles = std::max<int64_t>(divide_up(strip.left.rows, rows), 1);
   // A few tiles cannot fetch it all. Skipping lines would then confuse the processor's own prefetcher.
   const int64_t ahead_step = std::min<int64_t>(4 * row_bytes / tiles + 1, 64);
   const char* ahead = reinterpret_cast<const char*>(strip.panel) + depth * row_bytes;
@@ -118,7 +120,7 @@ void multiply_sparse(const SparseStrip& strip) {
   const float* panels[Panels];
   SPRAT_UNROLL for (int p = 0; p < Panels; ++p) panels[p] = strip.panel + p * strip.panel_pitch;
   const bool streams = strip.rows < SparseStrip::few_rows;
-  const int64_t lines_a_row = streams ? 0 : (strip.stretch_floats / line + strip.rows - 1) / strip.rows;
+  const int64_t lines_a_row = streams ? 0 : divide_up(strip.stretch_floats / line, strip.rows);
   int64_t ahead = strip.stretch_floats;
   int64_t entry = strip.left.ends[-1];
   for (int64_t row = 0; row < strip.rows; ++row) {
