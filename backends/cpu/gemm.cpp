@@ -27,6 +27,8 @@ class Gemm final : public Sweep {
     const bool weights_stay = weights() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
     block_rows_ =
         round_up(std::min(left_->rows, weights_stay ? rows_for_near_weights : rows_for_far_weights), tile_rows_);
+    // Pairs even out their own tiles.
+    row_grain_ = shape.pairing != nullptr && left_->rows >= 2 * least_rows_for_far_weights ? 1 : tile_rows_;
     least_rows = weights_stay ? 2 * tile_rows_ : least_rows_for_far_weights;
 
     const auto outputs = static_cast<double>(left_->batches * left_->rows * left_->groups * shape.columns);
@@ -72,7 +74,7 @@ class Gemm final : public Sweep {
   void run(const Workspace& workspace) const {
     const auto multiply_part = [&](int64_t part, int thread) {
       const int64_t band = part / panel_parts_;
-      multiply_rows(band / row_parts_, share_of(left_->rows, band % row_parts_, row_parts_, tile_rows_),
+      multiply_rows(band / row_parts_, share_of(left_->rows, band % row_parts_, row_parts_, row_grain_),
                     share_of(panels(), part % panel_parts_, panel_parts_), {}, Scratch(workspace.scratch(thread)));
     };
     parallel(workspace.executor, cycles, left_->batches * row_parts_ * panel_parts_, [&](Interval parts, int thread) {
@@ -112,6 +114,7 @@ class Gemm final : public Sweep {
   PackedMatrices right_;
   Epilogue epilogue_;
   int64_t tile_rows_;
+  int64_t row_grain_;
   int64_t block_rows_;
 
   int64_t row_parts_ = 1;

@@ -17,7 +17,7 @@ WindowedImage::WindowedImage(const View& input, const Window& window, const Exte
 }
 
 Interval WindowedImage::reads(Interval pixels) const {
-  if (down.is_identity() && across.is_identity()) return pixels;
+  if (is_pointwise()) return pixels;
   const auto input_line = [&](int64_t pixel, int64_t tap, int64_t past) {
     const int64_t line = pixel / across.output;
     return line / down.output * down.input +

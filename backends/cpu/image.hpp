@@ -42,6 +42,7 @@ struct WindowedImage {
 
   int64_t pixels() const { return batch * down.output * across.output; }
   int64_t taps() const { return down.taps * across.taps; }
+  bool is_pointwise() const { return down.is_identity() && across.is_identity(); }
   // For each tap and then each of these output pixels, where its input pixel lies, or else `padding`.
   void locate(const float* source, Interval pixels, const float* padding, const float** starts) const;
   // The input pixels, counted through the whole batch, that these output pixels read. Whole lines, unless one to one.

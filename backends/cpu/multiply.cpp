@@ -35,22 +35,30 @@ void for_stretches(const RowTable& left, int64_t most, bool joins, Body body) {
 
 void multiply_dense(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                     Scratch scratch) {
-  auto* sums = scratch.take<float>(left.rows * right.width);
+  if (panels.size() <= 0) return;
   // A stretch of the panel, and the next that is being fetched, must leave most of L2 to the rows.
-  const int64_t most_depth = cpu.l2_bytes / 8 / (right.width * static_cast<int64_t>(sizeof(float)));
+  const int64_t most_floats = cpu.l2_bytes / 8 / static_cast<int64_t>(sizeof(float));
+  auto* sums = scratch.take<float>(left.rows * right.width);
+  auto leaf = cpu.gemm->of_width(right.width).multiply;
+  Strip strip{left, right.panel(panels.begin), right.width, nullptr, finish.at(0, panels.begin * right.width)};
   for (int64_t index = panels.begin; index < panels.end; ++index) {
-    const int64_t width = right.width_of(index);
-    const Interval columns = right.columns_of({index, index + 1});
-    const auto leaf = cpu.gemm->of_width(width).multiply;
-    if (right.depth <= most_depth) {
-      leaf({left, right.panel(index), columns.size(), nullptr, finish.at(0, columns.begin)});
-      continue;
+    int64_t width = right.width;
+    if ((index + 1) * width > right.columns) {
+      strip.columns = right.columns - index * width;
+      width = right.width_of(index);
+      leaf = cpu.gemm->of_width(width).multiply;
     }
-    for_stretches(left, most_depth, true, [&](const RowTable& stretch, int64_t position) {
-      const bool last = position + stretch.segments * stretch.depth == right.depth;
-      leaf({stretch, right.panel(index) + position * width, last ? columns.size() : width,
-            position == 0 ? nullptr : sums, last ? finish.at(0, columns.begin) : Finish{sums, width}});
-    });
+    if (right.depth * right.width <= most_floats) {
+      leaf(strip);
+    } else {
+      for_stretches(left, most_floats / right.width, true, [&](const RowTable& stretch, int64_t position) {
+        const bool last = position + stretch.segments * stretch.depth == right.depth;
+        leaf({stretch, strip.panel + position * width, last ? strip.columns : width, position == 0 ? nullptr : sums,
+              last ? strip.finish : Finish{sums, width}});
+      });
+    }
+    strip.panel += right.depth * width;
+    strip.finish.move(0, width);
   }
 }
 
@@ -97,12 +105,14 @@ void multiply_sparse(const Cpu& cpu, const RowTable& left, const Panels& right, 
 
 // From a sample, scattered by steps that share no factor with common sizes.
 double share_of_nonzeros(const RowTable& left) {
-  constexpr uint32_t samples = 48;
+  constexpr int samples = 48;
+  constexpr int enough_to_be_dense = 12;
   const auto scattered = [](uint32_t phase, int64_t size) { return (phase * static_cast<uint64_t>(size)) >> 32; };
   int nonzeros = 0;
   for (uint32_t i = 1; i <= samples; ++i) {
     const float* start = left.starts[scattered(i * 0x9E3779B9U, left.rows * left.segments)] + left.skip;
     nonzeros += static_cast<int>(start[scattered(i * 0x6A09E667U, left.depth)] != 0);
+    if (i == enough_to_be_dense && nonzeros == i) return 1;
   }
   return static_cast<double>(nonzeros) / samples;
 }

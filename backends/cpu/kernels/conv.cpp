@@ -51,7 +51,11 @@ class Pixels final : public GemmRows {
   const WindowedImage& image() const { return image_; }
 
   void locate(const float* source, int64_t /*batch*/, Interval pixels, const float** starts) const override {
-    image_.locate(source, pixels, zeros_.data(), starts);
+    if (image_.is_pointwise() && matrix.buffer != nullptr) {
+      rows_of(source + pixels.begin * matrix.columns, matrix.columns, pixels.size(), 0, starts);
+    } else {
+      image_.locate(source, pixels, zeros_.data(), starts);
+    }
   }
 
   Interval reads(Interval pixels) const override { return image_.reads(pixels); }

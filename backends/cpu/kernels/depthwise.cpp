@@ -28,16 +28,20 @@ Panels pack_filters(Device& device, const Tensor& weights) {
 
 class Depthwise final : public Sweep {
  public:
-  Depthwise(Binder& binder, Isa isa, const Window& window, const Panels& filters, const std::optional<Program>& program)
+  Depthwise(Binder& binder, const Cpu& cpu, const Window& window, const Panels& filters,
+            const std::optional<Program>& program)
       : input_(binder.input(0, channels_last(window.rank() + 2), Fit::lanes)),
         image_(input_, window, binder.output_extents()),
         filters_(filters),
-        epilogue_(isa, binder, program, {channels_last(input_.rank())}),
+        epilogue_(cpu.isa, binder, program, {channels_last(input_.rank())}),
         window_{image_.across.taps, image_.across.stride, image_.across.dilation, image_.across.pad},
-        leaf_(depthwise_leaf(isa, window_, image_.across.output)) {
+        leaf_(depthwise_leaf(cpu.isa, window_, image_.across.output)) {
     source = matrix_of(input_, channels_last(input_.rank()), image_.channels);
     target = epilogue_.matrix();
     grain = image_.across.output;
+    const int64_t floats_a_window_row = image_.down.taps * image_.across.input * image_.channels;
+    const int64_t fitting = cpu.l2_bytes / 8 / static_cast<int64_t>(sizeof(float));
+    strips_ = std::min(divide_up(floats_a_window_row, fitting), divide_up(grain, strip_grain));
     cycles = flops() / 16 + static_cast<double>(target.rows * target.columns) * epilogue_.cycles_an_element();
   }
 
@@ -47,32 +51,44 @@ class Depthwise final : public Sweep {
   void run(Interval pixels, Ends ends, std::byte* /*scratch*/) const override {
     const float* images = ends.source != nullptr ? ends.source : input_.data();
     const Finish finish = epilogue_.finish(ends.target);
-    const Slide& down = image_.down;
-    for (int64_t line = pixels.begin / grain; line < pixels.end / grain; ++line) {
-      const int64_t y = line % down.output;
-      const Interval taps = down.taps_inside(y);
-      leaf_({.input = images + line / down.output * image_.image_pitch + down.position(y, taps.begin) * down.pitch,
-             .row_pitch = down.dilation * down.pitch,
-             .pixel_pitch = image_.across.pitch,
-             .rows = taps.size(),
-             .input_width = image_.across.input,
-             .window = window_,
-             .weights = filters_.data + taps.begin * window_.taps * filters_.width,
-             .weights_pitch = filters_.depth * filters_.width,
-             .width = grain,
-             .channels = image_.channels,
-             .finish = finish.at(line * grain, 0)});
-      epilogue_.complete(finish, {line * grain, (line + 1) * grain}, {0, image_.channels});
+    for (int64_t strip = 0; strip < strips_; ++strip) {
+      const Interval across = share_of(grain, strip, strips_, strip_grain);
+      for (int64_t line = pixels.begin / grain; line < pixels.end / grain; ++line) {
+        convolve(images, line, across, finish);
+      }
     }
   }
 
  private:
+  static constexpr int64_t strip_grain = 8;
+
+  void convolve(const float* images, int64_t line, Interval across, const Finish& finish) const {
+    const Slide& down = image_.down;
+    const int64_t y = line % down.output;
+    const Interval taps = down.taps_inside(y);
+    RowWindow window = window_;
+    window.pad -= across.begin * window.stride;
+    leaf_({.input = images + line / down.output * image_.image_pitch + down.position(y, taps.begin) * down.pitch,
+           .row_pitch = down.dilation * down.pitch,
+           .pixel_pitch = image_.across.pitch,
+           .rows = taps.size(),
+           .input_width = image_.across.input,
+           .window = window,
+           .weights = filters_.data + taps.begin * window_.taps * filters_.width,
+           .weights_pitch = filters_.depth * filters_.width,
+           .width = across.size(),
+           .channels = image_.channels,
+           .finish = finish.at(line * grain + across.begin, 0)});
+    epilogue_.complete(finish, across.shifted(line * grain), {0, image_.channels});
+  }
+
   View input_;
   WindowedImage image_;
   Panels filters_;
   Epilogue epilogue_;
   RowWindow window_;
   DepthwiseLeaf leaf_;
+  int64_t strips_;  // A wide image is cut up, so that the lines under a window are still in L2 for the next.
 };
 
 }  // namespace
@@ -84,9 +100,9 @@ Offer depthwise_kernel(const Problem& problem, Device& device) {
   if (!weights) return Decline{"the weights vary"};
   if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
   if (weights.extents()[0] != conv->groups || weights.extents()[1] != 1) return Decline{"a group has several channels"};
-  return Step{[isa = device.cpu.isa, window = conv->window, filters = pack_filters(device, weights),
+  return Step{[&cpu = device.cpu, window = conv->window, filters = pack_filters(device, weights),
                program = problem.epilogue](Binder& binder) {
-                const auto sweep = std::make_shared<Depthwise>(binder, isa, window, filters, program);
+                const auto sweep = std::make_shared<Depthwise>(binder, cpu, window, filters, program);
                 binder.add(sweep_task({"depthwise", sweep->flops()}, sweep));
               },
               InputSet{0b10}};

@@ -6,7 +6,7 @@
 
 namespace sprat::cpu {
 
-// target[row][column] = clamp(sum * scales[][column] + bias[column] + addend[row][column]).
+// target[row][column] = clamp(sum * scales[][column] + addend[row][column] + bias[column]).
 // Those that are null are left out. The addend may be the target itself.
 struct Finish {
   float* target = nullptr;
@@ -16,18 +16,22 @@ struct Finish {
   const float* addend = nullptr;
   int64_t addend_pitch = 0;
   bool has_low = false;
-  bool has_high = false;
+  bool has_high = false;  // Only with `has_low`.
   float low = 0;
   float high = 0;
 
+  void move(int64_t rows, int64_t columns) {
+    target += rows * pitch + columns;
+    for (const float*& scale : scales) {
+      if (scale != nullptr) scale += columns;
+    }
+    if (bias != nullptr) bias += columns;
+    if (addend != nullptr) addend += rows * addend_pitch + columns;
+  }
+
   Finish at(int64_t row, int64_t column) const {
     Finish moved = *this;
-    moved.target += row * pitch + column;
-    for (const float*& scale : moved.scales) {
-      if (scale != nullptr) scale += column;
-    }
-    if (bias != nullptr) moved.bias += column;
-    if (addend != nullptr) moved.addend += row * addend_pitch + column;
+    moved.move(row, column);
     return moved;
   }
 };

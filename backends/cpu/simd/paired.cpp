@@ -1,5 +1,7 @@
 #include "backends/cpu/simd/paired.hpp"
 
+#include <span>
+
 #include <bit>
 
 #undef HWY_TARGET_INCLUDE
@@ -123,13 +125,16 @@ HWY_INLINE PairedRow judge_row(const RowSums& sums, float typical_square, float 
 void pack(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes) {
   const int64_t tile_floats = tile_rows * stretch.depth.size();
   const float per_unit_energy = 1 / (stretch.energy * stretch.typical_square);
-  for (int64_t first = 0; first < left.rows; first += tile_rows, tiles += tile_floats, notes += tile_rows) {
+  const PairedTiling tiling(left.rows, tile_rows);
+  for (int64_t tile = 0; tile < tiling.count; ++tile, tiles += tile_floats, notes += tile_rows) {
+    const int rows = tile < tiling.full ? tile_rows : tile_rows - 1;
     // The last row stands in for those that a last tile lacks.
-    const auto row = [&](int r) { return std::min(first + r, left.rows - 1); };
-    for (int r = 0; r < tile_rows; ++r)
+    const auto row = [&](int r) { return std::min(tiling.first_row(tile) + r, left.rows - 1); };
+    for (int r = 0; r < rows; ++r) {
       notes[r] = judge_row(sum_row(left, row(r), stretch), stretch.typical_square, per_unit_energy);
-    notes->tile_safe = std::all_of(notes, notes + tile_rows, [](const PairedRow& note) { return note.safe; });
-    for (int r = 0; r < tile_rows; ++r) {
+    }
+    notes->tile_safe = std::all_of(notes, notes + rows, [](const PairedRow& note) { return note.safe; });
+    for (int r = 0; r < rows; ++r) {
       const Chunk scale = Set(chunk, reciprocal_of_power(notes[r].unscale));
       float* to = tiles + r * paired_chunk;
       for_runs(left, row(r), stretch.depth, [&](const float* from, int64_t count) SPRAT_INLINE {
@@ -149,14 +154,14 @@ struct Cursor {
   int64_t ahead_step;
 };
 
-template <bool Paired>
-HWY_INLINE void add_products(Vector (&sums)[tile_rows][2], Cursor at) {
+template <bool Paired, int Rows>
+HWY_INLINE void add_products(Vector (&sums)[Rows][2], Cursor at) {
   for (; at.right < at.right_end; at.right += paired_chunk * width, at.left += chunk_floats) {
     SPRAT_UNROLL for (int k = 0; k < paired_chunk; k += 2) {
       if (k % 4 == 0) prefetch_to_l2(std::exchange(at.ahead, at.ahead + at.ahead_step));
       Vector b[2][2];
       SPRAT_UNROLL for (int i = 0; i < 4; ++i) b[i / 2][i % 2] = load(at.right + k * width + i * lanes);
-      SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
+      SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector a0 = splat(at.left[r * paired_chunk + k]);
         const Vector a1 = splat(at.left[r * paired_chunk + k + 1]);
         SPRAT_UNROLL for (int v = 0; v < 2; ++v) {
@@ -174,17 +179,21 @@ HWY_INLINE void add_products(Vector (&sums)[tile_rows][2], Cursor at) {
 
 #if HWY_TARGET == HWY_AVX2
 // The same loop. It needs every register, and GCC's spills would cost the whole gain.
-template <>
-HWY_INLINE void add_products<true>(Vector (&sums)[tile_rows][2], Cursor at) {
+template <bool Paired, int Rows>
+  requires Paired
+HWY_INLINE void add_products(Vector (&sums)[Rows][2], Cursor at) {
+  Vector spare[2] = {zero(), zero()};
+  Vector(&fifth)[2] = Rows == 5 ? sums[Rows - 1] : spare;
   // clang-format off
 #define SPRAT_ROW(r, plain, paired, k, add, multiply_add)         \
+  ".if " #r " < %c[rows]\n"                                       \
   "vbroadcastss " #r "*32+" #k "*4(%[left]), %%ymm14\n"           \
   "vbroadcastss " #r "*32+" #k "*4+4(%[left]), %%ymm15\n"         \
   "vfmadd231ps %%ymm10, %%ymm14, %" #plain "\n"                   \
   "vfmadd231ps %%ymm11, %%ymm15, %" #plain "\n"                   \
   add " %%ymm13, %%ymm14, %%ymm14\n"                              \
   add " %%ymm12, %%ymm15, %%ymm15\n"                              \
-  multiply_add " %%ymm14, %%ymm15, %" #paired "\n"
+  multiply_add " %%ymm14, %%ymm15, %" #paired "\n.endif\n"
 #define SPRAT_WEIGHTS(k, plain, paired)                           \
   "vmovups " #k "*64+" #plain "*32(%[right]), %%ymm10\n"          \
   "vmovups " #k "*64+" #plain "*32+64(%[right]), %%ymm11\n"       \
@@ -201,9 +210,9 @@ HWY_INLINE void add_products<true>(Vector (&sums)[tile_rows][2], Cursor at) {
       "lea (%[ahead],%[step],2), %[ahead]\n add $160, %[left]\n add $512, %[right]\n"
       "cmp %[end], %[right]\n jb 1b"
       : "+x"(sums[0][0].raw), "+x"(sums[0][1].raw), "+x"(sums[1][0].raw), "+x"(sums[1][1].raw), "+x"(sums[2][0].raw),
-        "+x"(sums[2][1].raw), "+x"(sums[3][0].raw), "+x"(sums[3][1].raw), "+x"(sums[4][0].raw), "+x"(sums[4][1].raw),
+        "+x"(sums[2][1].raw), "+x"(sums[3][0].raw), "+x"(sums[3][1].raw), "+x"(fifth[0].raw), "+x"(fifth[1].raw),
         [left] "+&r"(at.left), [right] "+&r"(at.right), [ahead] "+&r"(at.ahead)
-      : [end] "r"(at.right_end), [step] "r"(at.ahead_step)
+      : [end] "r"(at.right_end), [step] "r"(at.ahead_step), [rows] "i"(Rows)
       : "ymm10", "ymm11", "ymm12", "ymm13", "ymm14", "ymm15", "cc", "memory");
 #undef SPRAT_TWO_PAIRS
 #undef SPRAT_WEIGHTS
@@ -212,60 +221,61 @@ HWY_INLINE void add_products<true>(Vector (&sums)[tile_rows][2], Cursor at) {
 }
 #endif
 
-template <bool Paired>
-HWY_INLINE void sum_tile(Vector (&sums)[tile_rows][2], const PairedStrip& strip, int64_t row, const char* ahead,
+template <bool Paired, int Rows>
+HWY_INLINE void sum_tile(Vector (&sums)[Rows][2], const PairedStrip& strip, int64_t tile, const char* ahead,
                          int64_t ahead_step) {
-  const PairedRow* notes = strip.notes + row;
-  SPRAT_UNROLL for (int i = 0; i < 2 * tile_rows; ++i) {
+  const PairedRow* notes = strip.notes + tile * tile_rows;
+  SPRAT_UNROLL for (int i = 0; i < 2 * Rows; ++i) {
     sums[i / 2][i % 2] =
         Paired ? Neg(load(strip.column_terms + i % 2 * lanes)) - splat(notes[i / 2].terms[i % 2]) : zero();
   }
-  add_products<Paired>(
-      sums, {strip.tiles + row * strip.depth, strip.panel, strip.panel + strip.depth * width, ahead, ahead_step});
-  SPRAT_UNROLL for (int i = 0; i < 2 * tile_rows; ++i) sums[i / 2][i % 2] *= splat(notes[i / 2].unscale);
+  const float* left = strip.tiles + tile * tile_rows * strip.depth;
+  add_products<Paired>(sums, {left, strip.panel, strip.panel + strip.depth * width, ahead, ahead_step});
+  SPRAT_UNROLL for (int i = 0; i < 2 * Rows; ++i) sums[i / 2][i % 2] *= splat(notes[i / 2].unscale);
 }
 
-// Each row gets the same bits whichever rows share its tile.
-HWY_NOINLINE void multiply_mixed_tile(const PairedStrip& strip, int64_t row) {
-  const PairedRow* notes = strip.notes + row;
-  Vector sums[tile_rows][2];
-  const auto* nothing_new = reinterpret_cast<const char*>(strip.panel);
-  sum_tile<false>(sums, strip, row, nothing_new, 0);
-  if (std::any_of(notes, notes + tile_rows, [](const PairedRow& note) { return note.safe; })) {
-    Vector paired[tile_rows][2];
-    sum_tile<true>(paired, strip, row, nothing_new, 0);
-    SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-      if (notes[r].safe) std::ranges::copy(paired[r], sums[r]);
-    }
+// For a tile with gaps or with rows that are not safe. Each row gets the same bits whichever rows share its tile.
+template <int Rows>
+HWY_NOINLINE void multiply_odd_tile(const PairedStrip& strip, int64_t tile, int64_t row, const char* ahead,
+                                    int64_t ahead_step) {
+  const std::span notes(strip.notes + tile * tile_rows, Rows);
+  Vector sums[Rows][2];
+  Vector plain[Rows][2];
+  if (std::ranges::any_of(notes, &PairedRow::safe)) sum_tile<true>(sums, strip, tile, ahead, ahead_step);
+  if (!notes[0].tile_safe) sum_tile<false>(plain, strip, tile, ahead, ahead_step);
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
+    if (!notes[r].safe) std::ranges::copy(plain[r], sums[r]);
   }
   finish_tile(sums, strip.finish, row, 0, strip.rows - row);
 }
 
+template <int Rows>
 HWY_INLINE void prefetch_rows(const float* matrix, int64_t pitch, int64_t row) {
-  SPRAT_UNROLL for (int r = 0; r < tile_rows; ++r) {
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
     SPRAT_UNROLL for (int64_t column = 0; column < width; column += 16)
         __builtin_prefetch(matrix + (row + r) * pitch + column);
   }
 }
 
-void multiply(const PairedStrip& strip) {
-  const int64_t ahead_step = 4 * width * static_cast<int64_t>(sizeof(float)) / divide_up(strip.rows, tile_rows) + 1;
-  const char* ahead = reinterpret_cast<const char*>(strip.next_panel);
-  for (int64_t row = 0; row < strip.rows; row += tile_rows, ahead += strip.depth / 4 * ahead_step) {
-    if (!strip.notes[row].tile_safe) [[unlikely]] {
-      multiply_mixed_tile(strip, row);
-      continue;
-    }
-    prefetch_rows(strip.finish.target, strip.finish.pitch, row);
-    if (strip.finish.addend != nullptr) prefetch_rows(strip.finish.addend, strip.finish.addend_pitch, row);
-    Vector sums[tile_rows][2];
-    sum_tile<true>(sums, strip, row, ahead, ahead_step);
-    if (row + tile_rows <= strip.rows) [[likely]] {
-      finish_tile(sums, strip.finish, row, 0);
-    } else {
-      finish_tile(sums, strip.finish, row, 0, strip.rows - row);
-    }
+template <int Rows>
+HWY_INLINE void multiply_tile(const PairedStrip& strip, int64_t tile, int64_t row, int64_t ahead_step) {
+  const char* ahead = reinterpret_cast<const char*>(strip.next_panel) + tile * (strip.depth / 4) * ahead_step;
+  if (!strip.notes[tile * tile_rows].tile_safe || row + Rows > strip.rows) [[unlikely]] {
+    return multiply_odd_tile<Rows>(strip, tile, row, ahead, ahead_step);
   }
+  prefetch_rows<Rows>(strip.finish.target, strip.finish.pitch, row);
+  if (strip.finish.addend != nullptr) prefetch_rows<Rows>(strip.finish.addend, strip.finish.addend_pitch, row);
+  Vector sums[Rows][2];
+  sum_tile<true>(sums, strip, tile, ahead, ahead_step);
+  finish_tile(sums, strip.finish, row, 0);
+}
+
+void multiply(const PairedStrip& strip) {
+  const PairedTiling tiling(strip.rows, tile_rows);
+  const int64_t ahead_step = 4 * width * static_cast<int64_t>(sizeof(float)) / tiling.count + 1;
+  int64_t tile = 0;
+  for (; tile < tiling.full; ++tile) multiply_tile<tile_rows>(strip, tile, tile * tile_rows, ahead_step);
+  for (; tile < tiling.count; ++tile) multiply_tile<tile_rows - 1>(strip, tile, tiling.first_row(tile), ahead_step);
 }
 
 constexpr PairedLeaves leaves{tile_rows, sum_squares, scale_columns, column_terms, pack, multiply};

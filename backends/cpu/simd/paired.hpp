@@ -28,10 +28,26 @@ struct PairedRow {
   bool tile_safe;              // In a tile's first row: whether all of its rows are.
 };
 
+// Rows cut into tiles. The last tiles are a row short, as far as that spares the very last from having gaps.
+struct PairedTiling {
+  PairedTiling(int64_t rows, int64_t tile_rows)
+      : rows(rows),
+        tile_rows(tile_rows),
+        count(divide_up(rows, tile_rows)),
+        full(std::max<int64_t>(0, rows - count * (tile_rows - 1))) {}
+
+  int64_t first_row(int64_t tile) const { return tile * (tile_rows - 1) + std::min(tile, full); }
+
+  int64_t rows;
+  int64_t tile_rows;
+  int64_t count;
+  int64_t full;
+};
+
 // Packed rows times one stretch of one panel, which is two vectors wide.
 struct PairedStrip {
-  const float* tiles;  // [tiles][depth / chunk][tile rows][chunk]
-  const PairedRow* notes;
+  const float* tiles;      // [tiles][depth / chunk][tile rows][chunk]
+  const PairedRow* notes;  // [tiles][tile rows]
   int64_t rows;
   int64_t depth;
   const float* panel;

@@ -85,7 +85,7 @@ void apply(const PointwiseBlock& given) {
     // A polynomial is one long chain. The compiler interleaves several, to keep the multipliers busy.
     constexpr int together = 4;
     int64_t done = 0;
-    for (; !MaySplat && done + together * lanes <= block.columns; done += together * lanes) {
+    for (; done + together * lanes <= block.columns; done += together * lanes) {
       Vector results[together];
       SPRAT_UNROLL for (int v = 0; v < together; ++v) results[v] = result(done + v * lanes, Whole{});
       SPRAT_UNROLL for (int v = 0; v < together; ++v) store(results[v], target + done + v * lanes);

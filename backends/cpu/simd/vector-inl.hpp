@@ -88,10 +88,6 @@ HWY_INLINE void finish_tile(Vector (&sums)[Rows][Vectors], const Finish& finish,
     if (scale == nullptr) continue;
     each([&](Vector& sum, int, int64_t c, auto used) SPRAT_INLINE { sum *= load(scale + column + c, used); });
   }
-  if (finish.bias != nullptr) {
-    const float* bias = finish.bias + column;
-    each([&](Vector& sum, int, int64_t c, auto used) SPRAT_INLINE { sum += load(bias + c, used); });
-  }
   if (finish.addend != nullptr) {
     const int64_t pitch = finish.addend_pitch;
     const float* addend = finish.addend + row * pitch + column;
@@ -99,19 +95,23 @@ HWY_INLINE void finish_tile(Vector (&sums)[Rows][Vectors], const Finish& finish,
       if (r < rows) sum += load(addend + r * pitch + c, used);
     });
   }
-  if (finish.has_low) {
-    const Vector low = splat(finish.low);
-    each([&](Vector& sum, int, int64_t, auto) SPRAT_INLINE { sum = at_least(sum, low); });
-  }
-  if (finish.has_high) {
-    const Vector high = splat(finish.high);
-    each([&](Vector& sum, int, int64_t, auto) SPRAT_INLINE { sum = at_most(sum, high); });
+  // The rest takes one sum at a time to memory, so that stores overlap arithmetic and the next tile starts sooner.
+  Vector biases[Vectors];
+  SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const float* bias = finish.bias + column + v * lanes;
+    biases[v] = finish.bias == nullptr ? splat(-0.0F) : (v + 1 < Vectors ? load(bias) : load(bias, count));
   }
   const int64_t pitch = finish.pitch;
   float* target = finish.target + row * pitch + column;
-  each([&](Vector& sum, int r, int64_t c, auto used) SPRAT_INLINE {
-    if (r < rows) store(sum, target + r * pitch + c, used);
-  });
+  const auto store_all = [&](auto limit) SPRAT_INLINE {
+    each([&](Vector& sum, int r, int64_t c, auto used) SPRAT_INLINE {
+      if (r < rows) store(limit(sum + biases[c / lanes]), target + r * pitch + c, used);
+    });
+  };
+  if (!finish.has_low) return store_all([](Vector x) SPRAT_INLINE { return x; });
+  const Vector low = splat(finish.low);
+  if (!finish.has_high) return store_all([=](Vector x) SPRAT_INLINE { return at_least(x, low); });
+  store_all([=, high = splat(finish.high)](Vector x) SPRAT_INLINE { return clamp(x, low, high); });
 }
 
 }  // namespace sprat::cpu::HWY_NAMESPACE
