@@ -34,9 +34,10 @@ void fold_and_move(Graph& graph) {
 }
 
 constexpr std::array pipeline{
-    Pass{"dead code", remove_dead_code},
+    Pass{"dead-code", remove_dead_code},
     Pass{"idioms", recognise_idioms},
     Pass{"folding", fold_and_move},
+    Pass{"merging", merge_products, true},
     Pass{"fusion", fuse},
 };
 
@@ -44,8 +45,10 @@ constexpr std::array pipeline{
 
 std::span<const Pass> all_passes() { return pipeline; }
 
-void optimize(Graph& graph) {
-  for (const Pass& pass : pipeline) pass.run(graph);
+void optimize(Graph& graph, Place place, const Names& disabled) {
+  for (const Pass& pass : pipeline) {
+    if ((place == Place::gpu || !pass.only_for_gpu) && !disabled.contains(pass.name)) pass.run(graph);
+  }
 }
 
 }  // namespace sprat

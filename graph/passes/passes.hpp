@@ -19,6 +19,9 @@ Rules weight_rules();
 Rules epilogue_rules();
 Rules row_rules();
 
+// Makes one product of those that share their input, for a device on which each step is a launch.
+void merge_products(Graph& graph);
+
 // Groups arithmetic into Fused nodes. No rule looks inside one, so this comes last.
 void fuse(Graph& graph);
 

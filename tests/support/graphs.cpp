@@ -124,7 +124,7 @@ std::string outline(const Graph& graph) {
   return result;
 }
 
-std::string optimized(const Recipe& recipe) {
+std::string optimized(const Recipe& recipe, Place place) {
   Builder builder;
   builder.output(recipe(builder));
   Graph& graph = builder.graph();
@@ -138,6 +138,7 @@ std::string optimized(const Recipe& recipe) {
   }
   const std::vector<Tensor> wanted = run(graph, inputs);
   for (const Pass& pass : all_passes()) {
+    if (pass.only_for_gpu && place != Place::gpu) continue;
     INFO("after " << pass.name);
     pass.run(graph);
     validate(graph);

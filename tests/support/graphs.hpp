@@ -59,6 +59,6 @@ void validate(Graph& graph);
 std::string outline(const Graph& graph);
 
 // The outline once optimized. Fails the test if a pass breaks the graph or changes its outputs. Free sizes are 3.
-std::string optimized(const Recipe& recipe);
+std::string optimized(const Recipe& recipe, Place place = Place::cpu);
 
 }  // namespace sprat::test
