@@ -21,6 +21,7 @@ dependencies:
   - libpng
   - zlib
   - catch2=3
+  - libboost-devel  # The simulated GPU's fibers.
   # Linters
   - clang-format=22
   - clang-tools=22
@@ -38,3 +39,5 @@ dependencies:
       - huggingface_hub
       - safetensors
       - scikit-image
+      # Only for its C++ headers. Later versions bring 250 MB of Python packages with them.
+      - nvidia-cudnn-frontend==1.28.0
