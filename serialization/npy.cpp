@@ -55,10 +55,11 @@ Format parse_format(std::string_view value) {
   const std::string_view descr = value.substr(1, end - 1);
   const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   for (const Element element : all_elements) {
-    if (code == type_code(element)) return {element, descr.starts_with('>')};
+    if (element != Element::bf16 && code == type_code(element)) return {element, descr.starts_with('>')};
   }
   fail(ErrorCode::unsupported,
-       "the NumPy type '{:.20}' is not supported; it must be bool, an integer, float16, float32 or float64", descr);
+       "the NumPy type '{:.20}' is not supported; it must be bool, an integer, float16, float32 or float64{}", descr,
+       code == "V2" ? " (.npy has no bfloat16; use .pb)" : "");
 }
 
 Extents parse_extents(std::string_view value) {
@@ -101,6 +102,7 @@ Tensor parse_npy(std::string_view bytes) {
 }
 
 std::string npy_header(const Tensor& tensor) {
+  if (tensor.element() == Element::bf16) fail(ErrorCode::unsupported, ".npy has no bfloat16; use .pb");
   std::string sizes;
   for (const int64_t size : tensor.extents()) sizes += text("{},", size);
   std::string header =

@@ -24,6 +24,7 @@ sprat_code code_of(ErrorCode code) {
     case ErrorCode::unsupported: return SPRAT_UNSUPPORTED;
     case ErrorCode::io: return SPRAT_IO;
     case ErrorCode::too_large: return SPRAT_TOO_LARGE;
+    case ErrorCode::device: return SPRAT_DEVICE;
   }
   // clang-format on
   return SPRAT_INTERNAL;

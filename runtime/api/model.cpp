@@ -4,10 +4,12 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstring>
+#include <limits>
 #include <string_view>
 #include <unordered_map>
 
 #include "runtime/api/boundary.hpp"
+#include "runtime/api/options.hpp"
 #include "runtime/api/summary.hpp"
 #include "runtime/api/tensor.hpp"
 
@@ -18,7 +20,8 @@ struct sprat_model {
   sprat_model(ImportedModel imported, const Options& options)
       : model(std::move(imported), options),
         summary(expose(model.summary(), storage)),
-        instruction_set(model.instruction_set()) {
+        instruction_set(model.instruction_set()),
+        device(model.device()) {
     for (size_t i = 0; i < summary.input_count; ++i) input_positions.emplace(summary.inputs[i]->name, i);
   }
 
@@ -26,6 +29,7 @@ struct sprat_model {
   Storage storage;
   sprat_summary summary;
   std::string instruction_set;
+  std::string device;
   std::unordered_map<std::string_view, size_t> input_positions;
 };
 
@@ -38,19 +42,6 @@ using Few = absl::InlinedVector<T, 8>;
 struct OwnedProfile : sprat_profile {
   Storage storage;
 };
-
-Options read_options(const sprat_options* options) {
-  if (!options) return {};
-  const sprat_options given = read_sized(options, "options");
-  require(given.threads >= 0 && given.threads <= SPRAT_MAX_THREADS, "threads is {}, not from 0 to {}", given.threads,
-          SPRAT_MAX_THREADS);
-  if (const uint32_t unknown = given.flags & ~uint32_t{SPRAT_NO_OPTIMIZE | SPRAT_PLAIN_ARITHMETIC}) {
-    fail(ErrorCode::unsupported, "sprat {} has no flag {:#x}", sprat_version(), unknown);
-  }
-  return {.threads = given.threads,
-          .optimize = (given.flags & SPRAT_NO_OPTIMIZE) == 0,
-          .plain_arithmetic = (given.flags & SPRAT_PLAIN_ARITHMETIC) != 0};
-}
 
 [[noreturn]] void fail_unknown_input(const sprat_model& model, const char* name) {
   std::string names;
@@ -72,7 +63,7 @@ size_t position_of(const sprat_model& model, const char* name, size_t index) {
   return found->second;
 }
 
-Few<Tensor> run(const sprat_model& model, std::span<const sprat_input> inputs, std::vector<StepTime>* profile) {
+Few<Tensor> run(const sprat_model& model, std::span<const sprat_input> inputs, const RunOptions& options) {
   Few<Tensor> fed(model.summary.input_count);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const size_t position = position_of(model, inputs[index].name, index);
@@ -85,8 +76,28 @@ Few<Tensor> run(const sprat_model& model, std::span<const sprat_input> inputs, s
     }
   }
   Few<Tensor> outputs(model.summary.output_count);
-  model.model.run(fed, outputs, profile);
+  model.model.run(fed, outputs, options);
   return outputs;
+}
+
+void check_output_count(const sprat_model* model, size_t output_count) {
+  const size_t expected = non_null(model, "model")->summary.output_count;
+  require(output_count == expected, "output_count is {}, but the model has {}", output_count, expected);
+}
+
+// Each output's memory, as a vector of bytes.
+Few<Tensor> destinations_of(const sprat_model& model, std::span<const sprat_output> outputs) {
+  Few<Tensor> destinations;
+  for (const sprat_output& output : outputs) {
+    try {
+      require(output.capacity <= std::numeric_limits<int64_t>::max(), "no memory holds {} bytes", output.capacity);
+      destinations.push_back(
+          borrow({output.data, SPRAT_UINT8, 1, {static_cast<int64_t>(output.capacity)}, output.device}));
+    } catch (const Error& error) {
+      throw error.within(text("output '{}'", model.summary.outputs[destinations.size()]->name));
+    }
+  }
+  return destinations;
 }
 
 // Fills all of `handles`, or none.
@@ -107,7 +118,8 @@ sprat_step expose(const StepTime& step, Storage& storage) {
           .origin_count = step.origins.size(),
           .start_seconds = step.start_seconds,
           .seconds = step.seconds,
-          .flops = step.flops};
+          .flops = step.flops,
+          .device = device_of(step.place)};
 }
 
 }  // namespace
@@ -143,6 +155,8 @@ const char* sprat_model_instruction_set(const sprat_model* model) {
   return model ? model->instruction_set.c_str() : "";
 }
 
+const char* sprat_model_device(const sprat_model* model) { return model ? model->device.c_str() : ""; }
+
 sprat_error* sprat_model_memory_use(const sprat_model* model, sprat_memory_use* use) {
   return guarded([&] {
     const size_t shared = shared_size(use, "use");
@@ -157,10 +171,22 @@ sprat_error* sprat_model_run(const sprat_model* model, const sprat_input* inputs
   return guarded([&] {
     const std::span handles = array(outputs, output_count, "outputs");
     std::ranges::fill(handles, nullptr);
-    const size_t expected = non_null(model, "model")->summary.output_count;
-    require(output_count == expected, "output_count is {}, but the model has {}", output_count, expected);
-    Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"), nullptr);
+    check_output_count(model, output_count);
+    Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"), {});
     hand_out(results, handles);
+  });
+}
+
+sprat_error* sprat_model_run_into(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                  sprat_output* outputs, size_t output_count, void* stream) {
+  return guarded([&] {
+    const std::span places = array(outputs, output_count, "outputs");
+    for (sprat_output& place : places) place.result = {};
+    check_output_count(model, output_count);
+    const Few<Tensor> destinations = destinations_of(*model, places);
+    const Few<Tensor> results =
+        run(*model, array(inputs, input_count, "inputs"), {.destinations = destinations, .stream = stream});
+    for (size_t i = 0; i < places.size(); ++i) places[i].result = view_of(results[i]);
   });
 }
 
@@ -169,7 +195,7 @@ sprat_error* sprat_model_profile(const sprat_model* model, const sprat_input* in
   return guarded([&] {
     const sprat_profile*& result = cleared(profile, "profile");
     std::vector<StepTime> times;
-    run(*non_null(model, "model"), array(inputs, input_count, "inputs"), &times);
+    run(*non_null(model, "model"), array(inputs, input_count, "inputs"), {.profile = &times});
     Storage storage;
     const std::vector<StepTime>& kept = *storage.keep(std::move(times));
     const auto* steps = storage.array(kept, [&](const StepTime& step) { return storage.keep(expose(step, storage)); });

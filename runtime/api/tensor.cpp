@@ -20,11 +20,9 @@ struct ElementTraits {
 
 const ElementTraits& traits_of(sprat_element number) {
   static const auto table = [] {
-    std::array<ElementTraits, SPRAT_UINT64 + 1> traits;
-    for (const sprat_element known : {SPRAT_FLOAT16, SPRAT_FLOAT32, SPRAT_FLOAT64, SPRAT_INT8, SPRAT_INT16, SPRAT_INT32,
-                                      SPRAT_INT64, SPRAT_UINT8, SPRAT_UINT16, SPRAT_UINT32, SPRAT_UINT64, SPRAT_BOOL}) {
-      const Element element = element_numbered(known);
-      traits[known] = {to_string(element), size_of(element)};
+    std::array<ElementTraits, static_cast<size_t>(std::ranges::max(all_elements)) + 1> traits;
+    for (const Element element : all_elements) {
+      traits[static_cast<size_t>(element)] = {to_string(element), size_of(element)};
     }
     return traits;
   }();
@@ -41,7 +39,18 @@ Tensor converted(const Tensor& source, Element element) {
   return result;
 }
 
+Tensor borrow_from_cpu(const sprat_view* view) {
+  Tensor tensor = borrow(*non_null(view, "view"));
+  require(tensor.place() == Place::cpu, "{} lies in a GPU's memory, where only a model can read it", tensor);
+  return tensor;
+}
+
 }  // namespace
+
+Place place_of(sprat_device device) {
+  require(device == SPRAT_CPU || device == SPRAT_CUDA, "the device is {}, not SPRAT_CPU or SPRAT_CUDA", device);
+  return device == SPRAT_CUDA ? Place::gpu : Place::cpu;
+}
 
 Tensor borrow(const sprat_view& view) {
   const Element element = element_numbered(view.element);
@@ -54,7 +63,15 @@ Tensor borrow(const sprat_view& view) {
   require(reinterpret_cast<uintptr_t>(view.data) % size == 0, "{} data must be aligned to {} bytes", element, size);
   // Aliasing an empty pointer owns nothing and allocates nothing.
   auto* data = static_cast<std::byte*>(const_cast<void*>(view.data));
-  return {element, std::move(extents), std::shared_ptr<std::byte>(std::shared_ptr<void>(), data)};
+  return {element, std::move(extents), std::shared_ptr<std::byte>(std::shared_ptr<void>(), data),
+          place_of(view.device)};
+}
+
+sprat_view view_of(const Tensor& tensor) {
+  sprat_view view{
+      tensor.bytes(), static_cast<sprat_element>(tensor.element()), tensor.rank(), {}, device_of(tensor.place())};
+  std::ranges::copy(tensor.extents(), view.shape);
+  return view;
 }
 
 }  // namespace sprat::api
@@ -69,7 +86,7 @@ size_t sprat_element_size(sprat_element element) { return traits_of(element).siz
 sprat_error* sprat_tensor_copy(const sprat_view* view, sprat_element element, sprat_tensor** tensor) {
   return guarded([&] {
     sprat_tensor*& result = cleared(tensor, "tensor");
-    result = new sprat_tensor{{.tensor = converted(borrow(*non_null(view, "view")), element_numbered(element))}};
+    result = new sprat_tensor{{.tensor = converted(borrow_from_cpu(view), element_numbered(element))}};
   });
 }
 
@@ -82,16 +99,10 @@ sprat_error* sprat_tensor_read(const char* path, sprat_tensor** tensor) {
 }
 
 sprat_error* sprat_tensor_write(const char* path, const char* name, const sprat_view* view) {
-  return guarded([&] { write_tensor(non_null(path, "path"), {name ? name : "", borrow(*non_null(view, "view"))}); });
+  return guarded([&] { write_tensor(non_null(path, "path"), {name ? name : "", borrow_from_cpu(view)}); });
 }
 
-sprat_view sprat_tensor_view(const sprat_tensor* tensor) {
-  if (!tensor) return {};
-  const Tensor& owned = tensor->tensor;
-  sprat_view view{owned.bytes(), static_cast<sprat_element>(owned.element()), owned.rank(), {}};
-  std::ranges::copy(owned.extents(), view.shape);
-  return view;
-}
+sprat_view sprat_tensor_view(const sprat_tensor* tensor) { return tensor ? view_of(tensor->tensor) : sprat_view{}; }
 
 const char* sprat_tensor_name(const sprat_tensor* tensor) { return tensor ? tensor->name.c_str() : ""; }
 

@@ -9,7 +9,12 @@ struct sprat_tensor : sprat::NamedTensor {};
 
 namespace sprat::api {
 
+// Throws if there is no such device.
+Place place_of(sprat_device device);
+inline sprat_device device_of(Place place) { return place == Place::gpu ? SPRAT_CUDA : SPRAT_CPU; }
+
 // A tensor over the caller's memory. Throws if the view is malformed.
 Tensor borrow(const sprat_view& view);
+sprat_view view_of(const Tensor& tensor);
 
 }  // namespace sprat::api

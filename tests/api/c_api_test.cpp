@@ -38,6 +38,8 @@ TEST_CASE("A null argument is named, and results are left null") {
   check_c_error(ErrorCode::invalid, "'inputs'", sprat_model_run(model.get(), nullptr, 2, outputs.data(), 2));
   check_c_error(ErrorCode::invalid, "'outputs'", sprat_model_run(model.get(), nullptr, 0, nullptr, 2));
   check_c_error(ErrorCode::invalid, "the model has 2", sprat_model_run(model.get(), nullptr, 0, outputs.data(), 1));
+  check_c_error(ErrorCode::invalid, "'outputs'", sprat_model_run_into(model.get(), nullptr, 0, nullptr, 2, nullptr));
+  check_c_error(ErrorCode::invalid, "'model'", sprat_model_run_into(nullptr, nullptr, 0, nullptr, 0, nullptr));
   check_c_error(ErrorCode::invalid, "'profile'", sprat_model_profile(model.get(), nullptr, 0, nullptr));
   check_c_error(ErrorCode::invalid, "'use'", sprat_model_memory_use(model.get(), nullptr));
   check_c_error(ErrorCode::invalid, "'summary'", sprat_summary_read("model.onnx", nullptr));
@@ -53,6 +55,7 @@ TEST_CASE("A null handle has empty properties") {
   CHECK(std::string(sprat_error_message(nullptr)).empty());
   CHECK(sprat_model_summary(nullptr) == nullptr);
   CHECK(sprat_model_threads(nullptr) == 0);
+  CHECK(std::string(sprat_model_device(nullptr)).empty());
   CHECK(sprat_tensor_view(nullptr).element == SPRAT_UNKNOWN);
   CHECK(std::string(sprat_element_name(-7)) == "unknown");
   CHECK(sprat_element_size(1000) == 0);
@@ -66,6 +69,7 @@ TEST_CASE("A malformed view is refused") {
   };
   refuses("the rank is 33", {&value, SPRAT_FLOAT32, 33});
   refuses("the rank is -1", {&value, SPRAT_FLOAT32, -1});
+  refuses("the device is 7", {&value, SPRAT_FLOAT32, 0, {}, 7});
   refuses("no memory can hold", {&value, SPRAT_FLOAT32, 1, {int64_t{1} << 62}});
 }
 

@@ -5,7 +5,8 @@
 float first_difference_from_c(const void* bytes, size_t size) {
   const float a[] = {5, 7};
   const float b[] = {1, 2};
-  const sprat_input inputs[] = {{"a", {a, SPRAT_FLOAT32, 2, {1, 2}}}, {"b", {b, SPRAT_FLOAT32, 2, {1, 2}}}};
+  const sprat_input inputs[] = {{"a", {a, SPRAT_FLOAT32, 2, {1, 2}, SPRAT_CPU}},
+                                {"b", {b, SPRAT_FLOAT32, 2, {1, 2}, SPRAT_CPU}}};
   const sprat_options options = {.size = sizeof options, .threads = 1};
   sprat_model* model = NULL;
   sprat_tensor* outputs[2] = {NULL, NULL};

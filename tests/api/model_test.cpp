@@ -1,5 +1,6 @@
 // Loading and running through the C++ API.
 #include <algorithm>
+#include <array>
 #include <future>
 
 #include "tests/api/checks.hpp"
@@ -38,6 +39,38 @@ TEST_CASE("Outputs outlive their model and later runs, and feed other runs") {
   CHECK(contents(second) == Floats{7, 11, 15, 19});
 }
 
+TEST_CASE("Outputs go into the caller's memory, and no further than they reach") {
+  Floats sum(5, -1);
+  Floats difference(4);
+  std::array outputs{Output(sum.data(), 20), Output(difference.data(), 16)};
+  load().run_into({view_a, view_b}, outputs);
+  CHECK(sum == Floats{6, 9, 12, 15, -1});
+  CHECK(difference == Floats{4, 5, 6, 7});
+  CHECK(to_string(outputs[0].result()) == "float32[2, 2]");
+  CHECK(outputs[0].result().data() == sum.data());
+}
+
+TEST_CASE("Memory that cannot take an output is named, and the model still works") {
+  const Model model = load();
+  Floats sum(4);
+  Floats difference(5, -1);
+  const auto refuses = [&](const std::string& words, const Output& second) {
+    std::array outputs{Output(sum.data(), 16), second};
+    check_error(ErrorCode::invalid, words, [&] { model.run_into({view_a, view_b}, outputs); });
+    CHECK(outputs[0].result().data() == nullptr);
+  };
+  refuses("16 bytes", {difference.data(), 15});
+  refuses("16 bytes", {nullptr, 0});
+  refuses("output 'difference'", {nullptr, 16});
+  refuses("output 'difference'", {difference.data(), SIZE_MAX});
+  refuses("GPU", {difference.data(), 16, Device::cuda});
+  CHECK(difference == Floats(5, -1));
+
+  std::array too_few{Output(sum.data(), 16)};
+  check_error(ErrorCode::invalid, "the model has 2", [&] { model.run_into({view_a, view_b}, too_few); });
+  CHECK(contents(model.run({view_a, view_b})[0]) == Floats{6, 9, 12, 15});
+}
+
 TEST_CASE("An empty batch needs no memory") {
   const View nothing(nullptr, Element::f32, {0, 2});
   CHECK(to_string(load().run({nothing, nothing})[0]) == "float32[0, 2]");
@@ -57,6 +90,37 @@ TEST_CASE("Options reach the model") {
   CHECK(contents(model.run({view_a, view_b})["sum"]) == Floats{6, 9, 12, 15});
   CHECK(model.memory_use().arena_bytes >= model.memory_use().live_bytes);
   check_error(ErrorCode::invalid, "threads is -1", [] { load({-1}); });
+}
+
+TEST_CASE("Tuning and switches change no answer") {
+  Options options;
+  options.tune = true;
+  options.workspace_bytes = 0;
+  options.disabled = "graphs,cudnn";
+  options.enabled = "branches";
+  const Model model = load(options);
+  CHECK(model.device() == "cpu");
+  CHECK(contents(model.run({view_a, view_b})["sum"]) == Floats{6, 9, 12, 15});
+}
+
+TEST_CASE("An option that cannot be met is named") {
+  const auto refuses = [](ErrorCode code, const std::string& words, auto field, auto value) {
+    Options options;
+    options.*field = value;
+    check_error(code, words, [&] { load(options); });
+  };
+  refuses(ErrorCode::unsupported, "bfloat16 needs a GPU", &Options::precision, Element::bf16);
+  refuses(ErrorCode::invalid, "not int8", &Options::precision, Element::i8);
+  refuses(ErrorCode::invalid, "gpu is -1", &Options::gpu, -1);
+  refuses(ErrorCode::invalid, "'fins' to disable", &Options::disabled, "graphs,fins");
+  refuses(ErrorCode::invalid, "early-launch", &Options::enabled, "fins");
+}
+
+TEST_CASE("A GPU that is not there has an error code of its own") {
+  Options options;
+  options.device = Device::cuda;
+  options.gpu = 1000;
+  check_error(ErrorCode::device, "", [&] { load(options); });
 }
 
 TEST_CASE("Threads share one model, each with its own batch size") {
@@ -91,6 +155,7 @@ TEST_CASE("A wrong input is named, and the model still works") {
   refuses("'b'", {view_a, view(b, {4})});
   refuses("input 'b': the data of float32[2, 2] is null", {view_a, View(nullptr, Element::f32, {2, 2})});
   refuses("input 'b'", {view_a, View(b.data(), Element::f32, {-1, 2})});
+  refuses("GPU", {view_a, view(b.data(), {2, 2}, Device::cuda)});
   refuses("aligned", {view_a, View(reinterpret_cast<const char*>(b.data()) + 1, Element::f32, {1, 2})});
   CHECK(contents(model.run({view_a, view_b})[0]) == Floats{6, 9, 12, 15});
 }
@@ -128,6 +193,7 @@ TEST_CASE("A profile accounts for the file's nodes") {
   std::vector<std::string> origins;
   for (const Step& step : load().profile({view_a, view_b})) {
     CHECK_FALSE(step.kernel.empty());
+    CHECK(step.device == Device::cpu);
     CHECK(step.output == "float32[2, 2]");
     origins.insert(origins.end(), step.origins.begin(), step.origins.end());
   }

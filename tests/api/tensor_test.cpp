@@ -34,6 +34,27 @@ TEST_CASE("A copy converts its elements") {
   CHECK(copy.values<int64_t>()[0] == beyond_a_double);
 }
 
+TEST_CASE("bfloat16 converts, and has a place in .pb files but not in .npy") {
+  const TemporaryFolder folder;
+  const Floats values{1.5, -0x1p100, 257};
+  const Tensor narrow = Tensor::copy(view(values, {3}), Element::bf16);
+  CHECK(to_string(narrow) == "bfloat16[3]");
+  CHECK((is_float(Element::bf16) && size_of(Element::bf16) == 2));
+  write(folder / "tensor.pb", narrow);
+  CHECK(contents(Tensor::copy(Tensor::read(folder / "tensor.pb"), Element::f32)) == Floats{1.5, -0x1p100, 256});
+  check_error(ErrorCode::unsupported, ".npy has no bfloat16", [&] { write(folder / "tensor.npy", narrow); });
+  CHECK_FALSE(std::filesystem::exists(folder / "tensor.npy"));
+}
+
+TEST_CASE("Only a model reads a view in a GPU's memory") {
+  const TemporaryFolder folder;
+  const float value = 0;
+  const View far = view(&value, {1}, Device::cuda);
+  check_error(ErrorCode::invalid, "GPU's memory", [&] { far.values<float>(); });
+  check_error(ErrorCode::invalid, "GPU's memory", [&] { Tensor::copy(far); });
+  check_error(ErrorCode::invalid, "GPU's memory", [&] { write(folder / "tensor.npy", far); });
+}
+
 TEST_CASE("A tensor survives being written, and needs its file no more once read") {
   const TemporaryFolder folder;
   const Floats values(300'000, 0.25);

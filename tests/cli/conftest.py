@@ -26,10 +26,18 @@ class Sprat:
         return message
 
     def start(self, *arguments):
-        return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+        return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300)
 
 
 @pytest.fixture
 def sprat(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Sprat()
+
+
+@pytest.fixture
+def simulated_gpu(monkeypatch):
+    module = COMMAND.parents[1] / "lib/libsprat_simulated_gpu.so"
+    if not module.exists():
+        pytest.skip("the simulated GPU was not built")
+    monkeypatch.setenv("SPRAT_CUDA_MODULE", str(module))

@@ -49,6 +49,7 @@ def test_bench_json(sprat):
     assert 1 <= report["weights_mb"] < report["peak_rss_mb"]
     assert report["live_mb"] <= report["arena_mb"]
     assert report["instruction_set"]
+    assert report["device"] == "cpu"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_a_failure_shows_the_invented_inputs(sprat):
 
 def test_profile_table(sprat):
     lines = lines_of(sprat("profile", dense(), "--dim", "batch=4"))
-    assert lines[0] == "ms Share GFLOP/s Kernel Operation Output Nodes"
+    assert lines[0] == "ms Share GFLOP/s Device Kernel Operation Output Nodes"
     assert any(line.endswith("float32[4, 500] dense") for line in lines)
     assert lines[-1].split()[1::2] == ["100.0%", "total"]
 
@@ -106,7 +107,7 @@ def test_profile_json_and_trace_keep_a_name_as_text(sprat):
     name = '"}]\\\x1b<b>größe'
     steps = json.loads(sprat("profile", dense(name), "--dim=batch=4", "--json", "--trace", "trace.json"))["steps"]
     [step] = [step for step in steps if step["gflops"] > 0]
-    assert step["nodes"] == [name]
+    assert (step["nodes"], step["device"]) == ([name], "cpu")
     assert step["gflops"] * step["ms"] * 1e6 == pytest.approx(2 * 4 * 500 * 500)
 
     events = json.loads(Path("trace.json").read_text())["traceEvents"]

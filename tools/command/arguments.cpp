@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "request.hpp"
 #include "text.hpp"
@@ -13,6 +14,7 @@ constexpr const char* general_help = R"(Examples:
   sprat inspect model.onnx
   sprat run model.onnx -i input.npy -o outputs
   sprat bench model.onnx --dim batch=8
+  sprat bench model.onnx --device cuda --precision f16
   sprat profile model.onnx --trace trace.json
 
 `sprat VERB --help` lists a verb's flags.
@@ -83,18 +85,59 @@ void add_only_choice(CLI::App& verb, const std::string& flag, const std::string&
   verb.add_option(flag)->description(help)->type_name(built)->check(check)->group("Model");
 }
 
+void set_device(Options& options, const std::string& argument) {
+  if (argument == "cpu") return;
+  constexpr std::string_view numbered = "cuda:";
+  options.device = Device::cuda;
+  if (argument == "cuda") return;
+  const auto number =
+      argument.starts_with(numbered) ? parse_sizes(argument.substr(numbered.size()), ',') : std::nullopt;
+  if (!number || number->size() != 1 || !std::in_range<int>(number->front())) {
+    fail<UsageError>("--device {}: expected cpu, cuda or cuda:N", argument);
+  }
+  options.gpu = static_cast<int>(number->front());
+}
+
+void add_names(CLI::App& verb, const std::string& flag, std::string& names, const std::string& help) {
+  const auto store = [&names](const std::vector<std::string>& lists) { names = join(lists, ","); };
+  verb.add_option_function<std::vector<std::string>>(flag, store, help)
+      ->option_text("NAME,...")
+      ->allow_extra_args(false);
+}
+
+void add_device_flags(CLI::App& verb, Options& options) {
+  static const std::map<std::string, Element> precisions{
+      {"f32", Element::f32}, {"f16", Element::f16}, {"bf16", Element::bf16}};
+  const auto choose_device = [&](const std::string& device) { set_device(options, device); };
+  const auto set_precision = [&](const std::string& name) { options.precision = precisions.at(name); };
+  const auto set_workspace = [&](int megabytes) { options.workspace_bytes = size_t{1'000'000} * megabytes; };
+  verb.add_option_function<std::string>("--device", choose_device, "Where the model runs [cpu]")
+      ->type_name("cpu|cuda|cuda:N");
+  verb.add_option_function<std::string>("--precision", set_precision,
+                                        "How a GPU stores and multiplies float32 tensors [f32]")
+      ->option_text("f32|f16|bf16")
+      ->check(CLI::IsMember(precisions));
+  verb.add_option_function<int>("--workspace", set_workspace, "The most that one library call on a GPU may use [268]")
+      ->type_name("MB")
+      ->check(between(0, 1'000'000));
+}
+
 void add_model_flags(CLI::App& verb, Request& request) {
   Options& options = request.options;
   verb.option_defaults()->group("Model");
   verb.add_option("--threads", options.threads, "Threads that share a run [every available core]")
       ->type_name("N")
       ->check(between(0, SPRAT_MAX_THREADS));
-  add_only_choice(verb, "--device", "cpu", "Where the model runs");
-  add_only_choice(verb, "--precision", "f32", "The arithmetic of float32 tensors");
+  add_device_flags(verb, options);
   add_only_choice(verb, "--layout", "auto", "How images lie in memory between steps");
   verb.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run the graph as the file has it");
   verb.add_flag("--plain-arithmetic", options.plain_arithmetic,
                 "Use no algorithm, such as Winograd's, that rounds otherwise than a plain sum of products");
+  verb.add_flag("--tune", options.tune,
+                "In the first run at each size, time the ways to do each step and keep the fastest");
+  add_names(verb, "--disable", options.disabled,
+            "Passes, kernels or features to do without. An unknown name lists them");
+  add_names(verb, "--enable", options.enabled, "Features that are off by default. An unknown name lists them");
 }
 
 void add_per_channel(CLI::App& verb, const std::string& flag, Channels& values, const CLI::Validator& check,

@@ -53,6 +53,7 @@ size_t peak_resident_bytes() {
 BenchReport measure(const Model& model, const std::vector<Feed>& feeds, const Request& request) {
   BenchReport report{.threads = model.threads(), .callers = request.callers};
   report.instruction_set = model.instruction_set();
+  report.device = model.device();
   Calls calls;
   for (const Feed& feed : feeds) {
     calls.push_back(feed.inputs());
@@ -80,6 +81,7 @@ BenchReport measure(const Model& model, const std::vector<Feed>& feeds, const Re
 void print_report(const BenchReport& report, const std::vector<Feed>& feeds) {
   Table table("ll");
   for (const Feed& feed : feeds) table.add({"Inputs", feed.describe()});
+  table.add({"Device", report.device});
   table.add({"Threads", text("{}, with {}", report.threads, report.instruction_set)});
   if (report.callers > 1) table.add({"Callers", std::to_string(report.callers)});
   table.add({"Load", text("{:.3f} ms", report.load_ms)});

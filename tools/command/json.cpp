@@ -12,8 +12,9 @@ using Json = nlohmann::ordered_json;
 std::string dump(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 Json describe(const Step& step) {
-  return {{"operation", step.operation}, {"kernel", step.kernel},  {"output", step.output},
-          {"ms", 1e3 * step.seconds},    {"gflops", gflops(step)}, {"nodes", step.origins}};
+  return {{"operation", step.operation},     {"kernel", step.kernel},  {"output", step.output},
+          {"ms", 1e3 * step.seconds},        {"gflops", gflops(step)}, {"nodes", step.origins},
+          {"device", to_string(step.device)}};
 }
 
 }  // namespace
@@ -33,13 +34,14 @@ std::string to_json(const BenchReport& report) {
       {"threads", report.threads},
       {"callers", report.callers},
       {"instruction_set", report.instruction_set},
+      {"device", report.device},
   });
 }
 
 std::string to_json(const std::vector<Step>& steps) {
   Json list = Json::array();
   for (const Step& step : steps) list.push_back(describe(step));
-  return dump({{"steps", list}});
+  return dump({{"steps", list}, {"launches", launches(steps)}});
 }
 
 std::string to_trace(const std::vector<Step>& steps) {

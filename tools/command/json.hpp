@@ -1,6 +1,7 @@
 // What `bench` and `profile` report as JSON. nlohmann/json compiles slowly, so only json.cpp includes it.
 #pragma once
 
+#include <algorithm>
 #include <sprat/sprat.hpp>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct BenchReport {
   int threads = 0;
   int callers = 0;
   std::string instruction_set;
+  std::string device;
 };
 
 std::string to_json(const BenchReport& report);
@@ -29,6 +31,12 @@ std::string to_json(const std::vector<Step>& steps);
 
 // Chrome's trace event format, which Perfetto reads.
 std::string to_trace(const std::vector<Step>& steps);
+
+// Each step on a GPU, except a copy to the CPU, is one launch of a kernel or one call of a library.
+inline int64_t launches(const std::vector<Step>& steps) {
+  return std::ranges::count_if(
+      steps, [](const Step& step) { return step.device == Device::cuda && step.operation != "Download"; });
+}
 
 inline double gflops(const Step& step) { return step.seconds > 0 ? step.flops / step.seconds / 1e9 : 0; }
 

@@ -68,10 +68,11 @@ std::string first_nodes(const std::vector<std::string>& names) {
 }
 
 void print_steps(const std::vector<Step>& steps, const Total& all) {
-  Table table("rrrllll");
-  table.add({"ms", "Share", "GFLOP/s", "Kernel", "Operation", "Output", "Nodes"});
+  Table table("rrrlllll");
+  table.add({"ms", "Share", "GFLOP/s", "Device", "Kernel", "Operation", "Output", "Nodes"});
   for (const Step& step : steps) {
-    table.add(row_of(step, all, {step.kernel, step.operation, step.output, first_nodes(step.origins)}));
+    table.add(row_of(step, all,
+                     {to_string(step.device), step.kernel, step.operation, step.output, first_nodes(step.origins)}));
   }
   table.print();
 }
@@ -108,6 +109,9 @@ void profile(const Request& request) {
   print_steps(steps, all);
   print();
   print_kernels(steps, all);
+  if (request.options.device == Device::cpu) return;
+  print();
+  print(text("Launches: {}, on {}", launches(steps), model.device()));
 }
 
 }  // namespace sprat::command

@@ -31,6 +31,7 @@ typedef enum sprat_code {
   SPRAT_IO = 3,           // A file cannot be read or written.
   SPRAT_TOO_LARGE = 4,    // A stated limit or the machine's memory is exceeded.
   SPRAT_INTERNAL = 5,     // A fault in sprat or in a library under it.
+  SPRAT_DEVICE = 6,       // The GPU that was asked for is missing, or has failed.
 } sprat_code;
 
 typedef struct sprat_error sprat_error;
@@ -58,12 +59,17 @@ enum {
   SPRAT_FLOAT64 = 11,
   SPRAT_UINT32 = 12,
   SPRAT_UINT64 = 13,
+  SPRAT_BFLOAT16 = 16,
 };
 
 // NumPy's name, such as "float32"; "unknown" for any other number.
 SPRAT_API const char* sprat_element_name(sprat_element element);
 // In bytes; 0 if unknown.
 SPRAT_API size_t sprat_element_size(sprat_element element);
+
+// Where a model or one of its steps runs, or whose memory holds an array.
+typedef int32_t sprat_device;
+enum { SPRAT_CPU = 0, SPRAT_CUDA = 1 };
 
 #define SPRAT_MAX_RANK 32
 
@@ -73,16 +79,17 @@ typedef struct sprat_view {
   sprat_element element;
   int32_t rank;
   int64_t shape[SPRAT_MAX_RANK];
+  sprat_device device;  // Only a model on that GPU can read a view in a GPU's memory.
 } sprat_view;
 
-// An array that owns its elements, and never changes.
+// An array that owns its elements, in the CPU's memory, and never changes.
 typedef struct sprat_tensor sprat_tensor;
 
 // Converts as a C cast does, except that a float beyond an integer's range saturates and NaN gives 0.
 SPRAT_API sprat_error* sprat_tensor_copy(const sprat_view* view, sprat_element element, sprat_tensor** tensor);
 // Reads NumPy's .npy or ONNX's TensorProto (.pb), as the extension says.
 SPRAT_API sprat_error* sprat_tensor_read(const char* path, sprat_tensor** tensor);
-// The file appears whole or not at all. Only a .pb file keeps the name, which may be NULL.
+// The file appears whole or not at all. Only a .pb file keeps the name, which may be NULL, and can hold bfloat16.
 SPRAT_API sprat_error* sprat_tensor_write(const char* path, const char* name, const sprat_view* view);
 SPRAT_API sprat_view sprat_tensor_view(const sprat_tensor* tensor);
 // The name in the file that it was read from, or "".
@@ -148,6 +155,8 @@ enum {
   SPRAT_NO_OPTIMIZE = 1 << 0,
   // Forbids the algorithms, such as Winograd's, that round otherwise than a plain sum of products.
   SPRAT_PLAIN_ARITHMETIC = 1 << 1,
+  // The first run at each size times the ways to do each step, and keeps the fastest.
+  SPRAT_TUNE = 1 << 2,
 };
 
 // Zero is each field's default: sprat_options options = {.size = sizeof options, .threads = 4};
@@ -155,6 +164,16 @@ typedef struct sprat_options {
   size_t size;
   int32_t threads;  // 0 takes every core that the process may use.
   uint32_t flags;
+  sprat_device device;
+  int32_t gpu;  // As CUDA numbers them.
+  // The type in which a GPU stores and multiplies float32 values: that, float16 or bfloat16. Sums are in float32, and
+  // inputs and outputs keep their declared types.
+  sprat_element precision;
+  // The most that one library call on a GPU may use. The default is 256 MiB; 1 allows none.
+  size_t workspace_bytes;
+  // Passes, kernels and features, by name, with commas between them. An unknown name's error lists the known ones.
+  const char* disabled;
+  const char* enabled;
 } sprat_options;
 
 // Never changes, so any number of threads may use it at once.
@@ -171,6 +190,8 @@ SPRAT_API const sprat_summary* sprat_model_summary(const sprat_model* model);
 SPRAT_API int32_t sprat_model_threads(const sprat_model* model);
 // The one that its kernels use on this machine.
 SPRAT_API const char* sprat_model_instruction_set(const sprat_model* model);
+// "cpu", or the GPU's name and the versions of its libraries.
+SPRAT_API const char* sprat_model_device(const sprat_model* model);
 
 typedef struct sprat_memory_use {
   size_t size;
@@ -189,9 +210,24 @@ typedef struct sprat_input {
   sprat_view view;   // Read in place, and only during the call.
 } sprat_input;
 
-// `outputs` gets one new tensor for each of the model's outputs, in the summary's order.
+// `outputs` gets one new tensor for each of the model's outputs, in the summary's order. Inputs in a GPU's memory are
+// read on CUDA's default stream.
 SPRAT_API sprat_error* sprat_model_run(const sprat_model* model, const sprat_input* inputs, size_t input_count,
                                        sprat_tensor** outputs, size_t output_count);
+
+// The caller's own memory for one output.
+typedef struct sprat_output {
+  void* data;       // Aligned to the size of an element. It overlaps no input and no other output.
+  size_t capacity;  // In bytes. If it is too small, the error names the size that is needed.
+  sprat_device device;
+  sprat_view result;  // A run sets this to the output, at `data`.
+} sprat_output;
+
+// Writes each of the model's outputs, in the summary's order, into the caller's memory. If any input or output lies on
+// the GPU, the run follows earlier work on `stream`, a cudaStream_t. If all outputs do, it may still be under way when
+// the call returns: what lies on the GPU is then in use until the stream has passed it.
+SPRAT_API sprat_error* sprat_model_run_into(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                            sprat_output* outputs, size_t output_count, void* stream);
 
 typedef struct sprat_step {
   const char* operation;       // "Conv+Add+Clamp"
@@ -202,6 +238,7 @@ typedef struct sprat_step {
   double start_seconds;  // From the start of the run.
   double seconds;
   double flops;  // As plain arithmetic would take; 0 for a step that only moves data.
+  sprat_device device;
 } sprat_step;
 
 typedef struct sprat_profile {

@@ -7,6 +7,7 @@
 
 #include <sprat/sprat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -29,6 +30,20 @@ struct Options {
   bool optimize = true;
   // Forbids the algorithms, such as Winograd's, that round otherwise than a plain sum of products.
   bool plain_arithmetic = false;
+
+  Device device = Device::cpu;
+  int gpu = 0;  // As CUDA numbers them.
+  // The type in which a GPU stores and multiplies f32 values: that, f16 or bf16. Sums are in f32, and inputs and
+  // outputs keep their declared types.
+  Element precision = Element::f32;
+
+  // The first run at each size times the ways to do each step, and keeps the fastest.
+  bool tune = false;
+  size_t workspace_bytes = size_t{256} << 20;  // The most that one library call on a GPU may use.
+
+  // Passes, kernels and features, by name, with commas between them. An unknown name's error lists the known ones.
+  std::string disabled{};  // NOLINT(readability-redundant-member-init): lets callers leave it out without a warning.
+  std::string enabled{};   // NOLINT(readability-redundant-member-init)
 };
 
 // What feeds one input of a run. It borrows both the name and the elements.
@@ -44,6 +59,20 @@ class Input {
 
  private:
   sprat_input raw_;
+};
+
+// The caller's own memory for one output of `Model::run_into`.
+class Output {
+ public:
+  // `data` is aligned to the size of an element, and overlaps no input and no other output.
+  Output(void* data, size_t capacity_bytes, Device device = Device::cpu)
+      : raw_{data, capacity_bytes, static_cast<sprat_device>(device), {}} {}
+
+  // What the last run wrote there.
+  View result() const { return View(raw_.result); }
+
+ private:
+  sprat_output raw_;
 };
 
 // The results of a run, in the order of the model's outputs. They may outlive the model, and be moved out one by one.
@@ -97,6 +126,7 @@ struct Step {
   double start_seconds = 0;          // From the start of the run.
   double seconds = 0;
   double flops = 0;  // As plain arithmetic would take; 0 for a step that only moves data.
+  Device device = Device::cpu;
 };
 
 struct MemoryUse {
@@ -125,6 +155,8 @@ class Model {
   int threads() const { return sprat_model_threads(handle_.get()); }
   // The one that its kernels use on this machine.
   std::string instruction_set() const { return sprat_model_instruction_set(handle_.get()); }
+  // "cpu", or the GPU's name and the versions of its libraries.
+  std::string device() const { return sprat_model_device(handle_.get()); }
 
   MemoryUse memory_use() const {
     sprat_memory_use use{sizeof use, 0, 0, 0};
@@ -132,7 +164,7 @@ class Model {
     return {use.weight_bytes, use.arena_bytes, use.live_bytes};
   }
 
-  // Reads the inputs in place, and only during the call.
+  // Reads the inputs in place, and only during the call. Those in a GPU's memory are read on CUDA's default stream.
   Outputs run(Span<Input> inputs) const {
     std::vector<sprat_tensor*> handles(summary_->outputs.size());
     Outputs outputs(summary_);
@@ -142,6 +174,15 @@ class Model {
     return outputs;
   }
 
+  // `outputs` is a vector, array or span with an Output for each of the model's. If any input or output lies on the
+  // GPU, the run follows earlier work on `stream`, a cudaStream_t. If all outputs do, it may still be under way when
+  // the call returns: what lies on the GPU is then in use until the stream has passed it.
+  template <class Range>
+  void run_into(Span<Input> inputs, Range& outputs, void* stream = nullptr) const {
+    detail::check(
+        sprat_model_run_into(handle_.get(), to_c(inputs), inputs.size(), to_c(outputs.data()), outputs.size(), stream));
+  }
+
   // Runs once, and times each step.
   std::vector<Step> profile(Span<Input> inputs) const {
     const auto raw = detail::make<const sprat_profile>(sprat_model_profile, handle_.get(), to_c(inputs), inputs.size());
@@ -149,7 +190,7 @@ class Model {
     for (const sprat_step* step : Span(raw->steps, raw->step_count)) {
       std::vector<std::string> origins(step->origins, step->origins + step->origin_count);
       steps.push_back({step->operation, step->kernel, step->output, std::move(origins), step->start_seconds,
-                       step->seconds, step->flops});
+                       step->seconds, step->flops, static_cast<Device>(step->device)});
     }
     return steps;
   }
@@ -162,14 +203,27 @@ class Model {
         summary_(std::make_shared<Summary>(detail::from_c(*sprat_model_summary(handle_.get())))) {}
 
   static sprat_options to_c(const Options& options) {
-    sprat_options raw{sizeof raw, options.threads, 0};
+    sprat_options raw{};
+    raw.size = sizeof raw;
+    raw.threads = options.threads;
     if (!options.optimize) raw.flags |= SPRAT_NO_OPTIMIZE;
     if (options.plain_arithmetic) raw.flags |= SPRAT_PLAIN_ARITHMETIC;
+    if (options.tune) raw.flags |= SPRAT_TUNE;
+    raw.device = static_cast<sprat_device>(options.device);
+    raw.gpu = options.gpu;
+    raw.precision = static_cast<sprat_element>(options.precision);
+    raw.workspace_bytes = std::max<size_t>(options.workspace_bytes, 1);  // In C, 0 is the default.
+    raw.disabled = options.disabled.c_str();
+    raw.enabled = options.enabled.c_str();
     return raw;
   }
   static const sprat_input* to_c(Span<Input> inputs) {
     static_assert(std::is_standard_layout_v<Input> && sizeof(Input) == sizeof(sprat_input));
     return reinterpret_cast<const sprat_input*>(inputs.data());
+  }
+  static sprat_output* to_c(Output* outputs) {
+    static_assert(std::is_standard_layout_v<Output> && sizeof(Output) == sizeof(sprat_output));
+    return reinterpret_cast<sprat_output*>(outputs);
   }
 
   std::shared_ptr<const sprat_model> handle_;

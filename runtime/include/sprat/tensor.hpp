@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <limits>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -23,6 +24,7 @@ enum class ErrorCode {
   io = SPRAT_IO,                    // A file cannot be read or written.
   too_large = SPRAT_TOO_LARGE,      // A stated limit or the machine's memory is exceeded.
   internal = SPRAT_INTERNAL,        // A fault in sprat or in a library under it.
+  device = SPRAT_DEVICE,            // The GPU that was asked for is missing, or has failed.
 };
 
 // What every failure throws. The message names the file, node or input, and what was expected.
@@ -91,6 +93,7 @@ class Span {
 enum class Element : sprat_element {
   unknown = SPRAT_UNKNOWN,
   f16 = SPRAT_FLOAT16,
+  bf16 = SPRAT_BFLOAT16,
   f32 = SPRAT_FLOAT32,
   f64 = SPRAT_FLOAT64,
   i8 = SPRAT_INT8,
@@ -108,26 +111,37 @@ enum class Element : sprat_element {
 inline std::string to_string(Element element) { return sprat_element_name(static_cast<sprat_element>(element)); }
 inline size_t size_of(Element element) { return sprat_element_size(static_cast<sprat_element>(element)); }
 constexpr bool is_float(Element element) {
-  return element == Element::f16 || element == Element::f32 || element == Element::f64;
+  return element == Element::f16 || element == Element::bf16 || element == Element::f32 || element == Element::f64;
 }
 
 template <class T>
 constexpr Element element_of = [] {
-  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "no element has this type; for float16, make a View");
+  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "no element has this type; for a 16-bit float, make a View");
   constexpr bool is_signed = std::is_signed_v<T>;
   if (std::is_same_v<T, bool>) return Element::boolean;
-  if (std::is_floating_point_v<T>) return sizeof(T) == 2 ? Element::f16 : sizeof(T) == 4 ? Element::f32 : Element::f64;
+  if (std::is_floating_point_v<T> && sizeof(T) == 2)
+    return std::numeric_limits<T>::digits == 8 ? Element::bf16 : Element::f16;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? Element::f32 : Element::f64;
   if (sizeof(T) == 1) return is_signed ? Element::i8 : Element::u8;
   if (sizeof(T) == 2) return is_signed ? Element::i16 : Element::u16;
   if (sizeof(T) == 4) return is_signed ? Element::i32 : Element::u32;
   return is_signed ? Element::i64 : Element::u64;
 }();
 
+// Where a model or one of its steps runs, or whose memory holds an array.
+enum class Device : sprat_device { cpu = SPRAT_CPU, cuda = SPRAT_CUDA };
+
+inline std::string to_string(Device device) { return device == Device::cuda ? "cuda" : "cpu"; }
+
 // A dense, row-major array in memory that someone else owns.
 class View {
  public:
-  View(const void* data, Element element, Span<int64_t> shape)
-      : raw_{data, static_cast<sprat_element>(element), static_cast<int32_t>(shape.size()), {}} {
+  View(const void* data, Element element, Span<int64_t> shape, Device device = Device::cpu)
+      : raw_{data,
+             static_cast<sprat_element>(element),
+             static_cast<int32_t>(shape.size()),
+             {},
+             static_cast<sprat_device>(device)} {
     if (shape.size() > SPRAT_MAX_RANK) {
       throw Error(ErrorCode::too_large, "a tensor has at most " + std::to_string(SPRAT_MAX_RANK) + " axes");
     }
@@ -137,6 +151,7 @@ class View {
 
   const void* data() const { return raw_.data; }
   Element element() const { return static_cast<Element>(raw_.element); }
+  Device device() const { return static_cast<Device>(raw_.device); }
   int rank() const { return raw_.rank; }
   std::vector<int64_t> shape() const { return {raw_.shape, raw_.shape + raw_.rank}; }
   size_t count() const {
@@ -145,9 +160,10 @@ class View {
     return product;
   }
 
-  // Throws unless the elements are of type T.
+  // Throws unless the elements are of type T, and in the CPU's memory.
   template <class T>
   Span<T> values() const {
+    if (device() != Device::cpu) throw Error(ErrorCode::invalid, "the tensor lies in a GPU's memory");
     if (element() != element_of<T>) {
       throw Error(ErrorCode::invalid, "the tensor holds " + to_string(element()) + ", not " + to_string(element_of<T>));
     }
@@ -168,8 +184,8 @@ inline std::string to_string(const View& view) {
 }
 
 template <class T>
-View view(const T* data, Span<int64_t> shape) {
-  return {data, element_of<T>, shape};
+View view(const T* data, Span<int64_t> shape, Device device = Device::cpu) {
+  return {data, element_of<T>, shape, device};
 }
 
 // Over a vector, array or span. Throws unless it has as many elements as the shape.
@@ -182,7 +198,7 @@ View view(const Range& range, Span<int64_t> shape) {
   return result;
 }
 
-// A view that owns its elements.
+// A view that owns its elements, in the CPU's memory.
 class Tensor : public View {
  public:
   // Converts as a C++ cast does, except that a float beyond an integer's range saturates and NaN gives 0.
@@ -206,7 +222,7 @@ class Tensor : public View {
   detail::Owned<sprat_tensor> handle_;
 };
 
-// The file appears whole or not at all. Only a .pb file keeps the name.
+// The file appears whole or not at all. Only a .pb file keeps the name, and can hold bfloat16.
 inline void write(const std::filesystem::path& file, const View& view, const std::string& name = {}) {
   detail::check(sprat_tensor_write(file.c_str(), name.c_str(), &view.raw()));
 }

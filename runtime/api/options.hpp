@@ -1,0 +1,13 @@
+// The C API's load options, in terms of the library's own.
+#pragma once
+
+#include <sprat/sprat.h>
+
+#include "backends/options.hpp"
+
+namespace sprat::api {
+
+// `options` may be null. The model itself checks the names, and whether the options go together.
+Options read_options(const sprat_options* options);
+
+}  // namespace sprat::api
