@@ -2,9 +2,19 @@ find_package(absl REQUIRED)
 find_package(dnnl 3.12 REQUIRED)
 find_package(hwy REQUIRED)
 
-sprat_library(sprat_backends *.cpp)
-target_link_libraries(sprat_backends PUBLIC sprat_ops absl::function_ref Threads::Threads PRIVATE DNNL::dnnl hwy::hwy)
+sprat_library(sprat_backends cpu/*.cpp cuda/kernels/*.cpp)
+# cuda/module is a library of its own, which is loaded on demand.
+file(GLOB planning CONFIGURE_DEPENDS *.cpp cuda/*.cpp)
+file(GLOB device_headers CONFIGURE_DEPENDS cuda/device/*)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+add_custom_command(OUTPUT device_headers.cpp DEPENDS ${device_headers} ${embed}
+                   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=device_headers.cpp -P ${embed})
+target_sources(sprat_backends PRIVATE ${planning} device_headers.cpp)
+target_link_libraries(sprat_backends PUBLIC sprat_ops absl::function_ref Threads::Threads
+                                     PRIVATE DNNL::dnnl hwy::hwy ${CMAKE_DL_LIBS})
 
 # On x86, GCC interleaves independent chains of instructions only if asked to.
 set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
+
+add_subdirectory(cuda/module)

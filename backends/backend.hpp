@@ -1,9 +1,11 @@
-// What a device gives the runtime: a step for each node.
+// What a device gives the runtime: a step for each node, and queues that run them.
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "backends/binder.hpp"
+#include "backends/queue.hpp"
 #include "ops/fused.hpp"
 
 namespace sprat {
@@ -29,6 +31,8 @@ struct Problem {
   const T* as_f32() const {
     return inputs.front().element == Element::f32 ? op.as<T>() : nullptr;
   }
+  // All that it does as one program, if it is only arithmetic on f32.
+  std::optional<Program> as_program() const;
 };
 
 // Immutable, and shared by all threads that run the model.
@@ -38,20 +42,41 @@ struct Step {
   InputSet packed;
 };
 
+// With no reason, the problem is of another operator altogether.
+struct Decline {
+  std::string_view reason;
+};
+using Offer = std::variant<Decline, Step>;
+
+// The step, if there is one. A reason for declining goes to the log.
+std::optional<Step> accept(Offer offer, const Problem& problem);
+
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // Empty only for a problem with an epilogue, which the runtime then runs as a step of its own.
+  virtual Place place() const = 0;
+  // The type in which values of this type lie between steps.
+  virtual Element stored(Element element) const { return element; }
+  // Of each buffer in an arena, in bytes.
+  virtual size_t alignment() const { return 64; }
+  // Among which steps share their work.
+  virtual int threads() const { return 1; }
+
+  // Empty if it declines. The CPU declines only epilogues, which the runtime then runs as steps of their own.
   virtual std::optional<Step> compile(const Problem& problem) = 0;
-  // A constant in memory that lasts as long as the backend, for steps to read as it is.
+  // A constant in the backend's memory, for steps to read as it is. It lasts as long as the backend.
   virtual Tensor keep(const Tensor& constant) = 0;
   // Ends a series of `compile` calls, during which constants were alive and could be told apart by address.
-  virtual void finish_compiling() = 0;
+  virtual void finish_compiling() noexcept = 0;
+
   virtual Task copy(const View& from, const View& to) const = 0;
   // One task in place of these, each of which reads the last one's target, if that pays. It uses no buffer between
   // them.
-  virtual std::optional<Task> chain(std::span<const Task* const> tasks) const = 0;
+  virtual std::optional<Task> chain(std::span<const Task* const> /*tasks*/) const { return std::nullopt; }
+
+  // For one caller. It must not outlive the backend.
+  virtual std::unique_ptr<Queue> make_queue() = 0;
   virtual size_t weight_bytes() const = 0;
 };
 

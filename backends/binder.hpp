@@ -1,6 +1,7 @@
 // Binding: a step, told the concrete sizes of a run, chooses its layouts and algorithm and adds the tasks to run.
 #pragma once
 
+#include <any>
 #include <functional>
 #include <memory>
 #include <string>
@@ -59,6 +60,7 @@ struct Task {
   size_t scratch_bytes = 0;  // For each thread.
   std::function<void(const Workspace&)> run;
   std::shared_ptr<const Link> link;
+  std::any command;  // On a GPU, what its backend does in place of `run`.
 };
 
 // What a step sees while it binds. A step whose output is empty is not bound at all.
@@ -71,9 +73,10 @@ class Binder {
   virtual const Extents& output_extents() const = 0;
   virtual int threads() const = 0;
 
-  // As it lies.
+  // As it lies, which on a GPU may be in a narrower or wider float than its fact's.
   virtual View input(int index) const = 0;
-  // As it lies if that fits, or else a copy, which later steps may read too.
+  // As it lies if that fits and is in the type that the backend stores such values in. Or else a copy, which later
+  // steps may read too.
   virtual View input(int index, const Extents& order, Fit fit) = 0;
   // Under a loose fit, this may be the output's place inside a Concat that follows.
   virtual View output(const Extents& order, Fit fit) = 0;
@@ -81,10 +84,17 @@ class Binder {
   virtual void alias(const View& view) = 0;
   // Dense, and alive for this step only.
   virtual View temporary(Element element, const Extents& extents, const Extents& order) = 0;
+  // A table that the step has made, where its tasks can read it.
+  virtual View constant(const Tensor& contents) = 0;
   // Promises that each element of this input is read before the matching element of the output is written.
   virtual void may_overwrite(const View& input) = 0;
 
+  // Offers ways to do one job, the best guess first. `attempt` adds the tasks of a way, or returns false and adds none.
+  // The runtime takes the first that works, or under tuning the fastest. The last must work. At most once a step.
+  virtual void choose(int ways, absl::FunctionRef<bool(int way)> attempt) = 0;
+
   virtual void add(Task task) = 0;
+  // On a GPU, it also converts between floats.
   virtual void copy(const View& from, const View& to) = 0;
 
   View floats(const Extents& extents) { return temporary(Element::f32, extents, all_axes(extents.rank())); }

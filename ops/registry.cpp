@@ -34,11 +34,12 @@ void check_inputs(const Lowering& lowering, const Values& inputs) {
 }
 
 Values widened(Values inputs, Work work) {
+  const Element narrow = inputs[0].element();
   for (Value& input : inputs) {
     if (!input) continue;
     require(input.element() != Element::f32 || work == Work::mixed_arithmetic,
-            "the inputs are float16 and float32, but must have one type");
-    if (input.element() == Element::f16) input = cast(input, Element::f32);
+            "the inputs are {} and float32, but must have one type", narrow);
+    if (input.element() == narrow) input = cast(input, Element::f32);
   }
   return inputs;
 }
@@ -60,7 +61,7 @@ Values lower(const Call& call, const Values& inputs, Emitter& emitter) {
   check_inputs(*lowering, inputs);
   require(call.output_count >= 1, "{} needs at least one output", call.name);
 
-  const bool widen = lowering->work != Work::movement && inputs[0].element() == Element::f16;
+  const bool widen = lowering->work != Work::movement && is_narrow_float(inputs[0].element());
   Arguments arguments(call, inputs, widen ? widened(inputs, lowering->work) : inputs, emitter);
   Values outputs = std::visit([&](auto formula) { return Values{formula(arguments)}; }, lowering->formula);
   arguments.require_all_read();
@@ -68,8 +69,9 @@ Values lower(const Call& call, const Values& inputs, Emitter& emitter) {
           call.output_count);
   outputs.resize(call.output_count);
   // Not `cast`, which would read the type of an output that may have none yet.
-  if (widen && lowering->work != Work::comparison)
-    outputs[0] = emit(Cast{.to = Element::f16, .implied = true}, {outputs[0]});
+  if (widen && lowering->work != Work::comparison) {
+    outputs[0] = emit(Cast{.to = inputs[0].element(), .implied = true}, {outputs[0]});
+  }
   return outputs;
 }
 

@@ -8,18 +8,16 @@
 namespace sprat {
 namespace {
 
-// What follows from sizes alone is computed once, while binding, if no tensor involved is larger than this.
-constexpr int64_t most_bound_elements = 1024;
-
 // Two passes: the first finds every size, so that the second can look ahead to a Concat while it binds each step.
 class BlockBinder final : public Binder {
  public:
-  BlockBinder(const Block& block, const Backend& backend, int threads, Binding& binding)
+  BlockBinder(const Block& block, const Picks& picks, Binding& binding)
       : block_(block),
-        backend_(backend),
-        threads_(threads),
+        backend_(*block.backend),
+        picks_(picks),
         binding_(binding),
-        buffers_(binding),
+        schedule_(binding.schedule),
+        buffers_(binding.schedule),
         facts_(block.value_count),
         views_(block.value_count) {}
 
@@ -28,29 +26,41 @@ class BlockBinder final : public Binder {
     for_instructions([&] { infer(); });
     instruction_ = nullptr;
     step_ = 0;
-    for (int value = 0; value < block_.value_count; ++value) give_constant_a_view(value);
-    binding_.outputs.resize(block_.outputs.size());
+    for (int value = 0; value < block_.value_count; ++value) {
+      if (facts_[value].constant && views_[value].buffer == nullptr) views_[value] = constant(facts_[value].constant);
+    }
+    binding_.choices.resize(block_.instructions.size());
+    schedule_.outputs.resize(block_.outputs.size());
     output_numbers_.assign(block_.value_count, -1);
     for (int i = 0; i < std::ssize(block_.outputs); ++i) output_numbers_[block_.outputs[i]] = i;
     for (const int output : block_.outputs) {
       if (views_[output].buffer != nullptr) export_if_output(output);
     }
     for_instructions([&] { bind_step(); });
-    form_chains(binding_.tasks, buffers_, backend_);
-    for (const Binding::BoundTask& bound : binding_.tasks)
-      binding_.scratch_bytes = std::max(binding_.scratch_bytes, bound.task.scratch_bytes);
-    buffers_.plan();
+    form_chains(tasks_, buffers_, backend_);
+    schedule_.tasks.reserve(tasks_.size());
+    binding_.origins.reserve(tasks_.size());
+    for (BoundTask& bound : tasks_) {
+      schedule_.tasks.push_back(std::move(bound.task));
+      binding_.origins.push_back(std::move(bound.origin));
+    }
+    binding_.live_bytes = buffers_.plan(backend_.alignment());
   }
 
   Facts facts() const override { return input_facts_; }
   const Extents& output_extents() const override { return output_extents_; }
-  int threads() const override { return threads_; }
+  int threads() const override { return backend_.threads(); }
   View input(int index) const override { return views_[instruction_->inputs[index]]; }
 
   View input(int index, const Extents& order, Fit fit) override {
-    View& view = views_[instruction_->inputs[index]];
-    if (!fits(view, order, fit)) view = copied(view, order);
-    return view;
+    const int value = instruction_->inputs[index];
+    View& view = views_[value];
+    const bool stays_exact = block_.exact[value] && block_.exact[instruction_->output];
+    const Element element = stays_exact ? facts_[value].element : backend_.stored(facts_[value].element);
+    if (fits(view, order, fit) && view.element == element) return view;
+    const View arranged = converted(view, element, order);
+    if (!block_.exact[value] || element == view.element) view = arranged;
+    return arranged;
   }
 
   View output(const Extents& order, Fit fit) override { return place(*instruction_, order, fit); }
@@ -60,12 +70,26 @@ class BlockBinder final : public Binder {
     return buffers_.planned(element, extents, order, step_);
   }
 
+  View constant(const Tensor& contents) override {
+    const View view = buffers_.outside(contents.element(), contents.extents());
+    schedule_.constants.push_back({view.buffer, contents});
+    return view;
+  }
+
+  void choose(int ways, absl::FunctionRef<bool(int way)> attempt) override {
+    const size_t index = instruction_ - block_.instructions.data();
+    int way = picks_.empty() ? 0 : std::min(picks_[index], ways - 1);
+    while (way < ways && !attempt(way)) ++way;
+    if (way == ways) fail(ErrorCode::unsupported, "the device has no way to run it");
+    binding_.choices[index] = {way, ways};
+  }
+
   void may_overwrite(const View& input) override { overwritable_.push_back(input); }
 
   void add(Task task) override {
     const std::span instructions(instruction_, instruction_ != nullptr ? 1 : 0);
     const bool once = task.link && task.link->source.buffer != nullptr && readings_of(task.link->source.buffer) == 1;
-    binding_.tasks.push_back({std::move(task), instructions, step_, once, output_element_, output_extents_});
+    tasks_.push_back({std::move(task), {instructions, output_element_, output_extents_}, step_, once});
   }
 
   void copy(const View& from, const View& to) override {
@@ -73,6 +97,18 @@ class BlockBinder final : public Binder {
   }
 
  private:
+  View converted(const View& from, Element element, const Extents& order) {
+    const View to = temporary(element, from.extents, order);
+    copy(from, to);
+    return to;
+  }
+
+  // Narrower than its fact says only if the backend stores floats so, and the value may be rounded.
+  Element stored(int value) const {
+    const Element element = facts_[value].element;
+    return block_.exact[value] || output_numbers_[value] >= 0 ? element : backend_.stored(element);
+  }
+
   void take_inputs(Tensors inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Tensor& given = inputs[i];
@@ -83,9 +119,13 @@ class BlockBinder final : public Binder {
         std::copy_n(given.bytes(), given.byte_size(), facts_[value].constant.bytes());
       }
       views_[value] = buffers_.outside(given.element(), given.extents());
-      binding_.inputs.push_back({views_[value].buffer, given.element(), given.extents(), facts_[value].constant});
+      schedule_.inputs.push_back({views_[value].buffer, given.element(), given.extents()});
+      binding_.contents.push_back(facts_[value].constant);
     }
-    for (const auto& [value, fact] : block_.constants) facts_[value] = fact;
+    for (const auto& [value, fact, kept] : block_.constants) {
+      facts_[value] = fact;
+      if (kept) views_[value] = buffers_.outside(kept.element(), kept.extents(), kept.bytes());
+    }
   }
 
   template <class Body>
@@ -120,18 +160,11 @@ class BlockBinder final : public Binder {
     result.constant = evaluate(op, inputs);
   }
 
-  void give_constant_a_view(int value) {
-    const Tensor& constant = facts_[value].constant;
-    if (!constant || views_[value].buffer != nullptr) return;
-    binding_.constants.push_back(constant);
-    views_[value] = buffers_.outside(constant.element(), constant.extents(), constant.bytes());
-  }
-
   void bind_step() {
     const int output = instruction_->output;
     const Fact& result = facts_[output];
     if (result.constant) return;
-    output_element_ = result.element;
+    output_element_ = stored(output);
     output_extents_ = result.shape.extents();
     overwritable_.clear();
     use_inputs();
@@ -162,13 +195,14 @@ class BlockBinder final : public Binder {
     if (view.buffer != nullptr) return view;
     const Fact& fact = facts_[instruction.output];
     if (const auto inside = place_in_concat(instruction, order, fit)) return view = *inside;
-    return view = temporary(fact.element, fact.shape.extents(), order);
+    return view = temporary(stored(instruction.output), fact.shape.extents(), order);
   }
 
   std::optional<View> place_in_concat(const Block::Instruction& part, const Extents& order, Fit fit) {
     constexpr int most_nesting = 256;  // Bounds the recursion.
     if (part.concat < 0 || nesting_ >= most_nesting) return std::nullopt;
     const Block::Instruction& concat = block_.instructions[part.concat];
+    if (stored(concat.output) != stored(part.output)) return std::nullopt;
     const int axis = concat.op.as<Concat>()->axis;
     int64_t start = 0;
     for (const int input : std::span(concat.inputs).first(part.concat_input)) start += facts_[input].dim(axis).value();
@@ -187,19 +221,21 @@ class BlockBinder final : public Binder {
   void export_if_output(int value) {
     if (output_numbers_[value] < 0) return;
     View view = views_[value];
-    output_element_ = view.element;
+    output_element_ = facts_[value].element;
     output_extents_ = view.extents;
-    if (!buffers_.export_whole(view)) {
-      view = copied(view, all_axes(view.rank()));
+    if (view.element != output_element_ || !buffers_.export_whole(view)) {
+      view = converted(view, output_element_, all_axes(view.rank()));
       buffers_.export_whole(view);
     }
-    binding_.outputs[output_numbers_[value]] = {view.buffer, view.element, view.extents};
+    schedule_.outputs[output_numbers_[value]] = {view.buffer, view.element, view.extents};
   }
 
   const Block& block_;
   const Backend& backend_;
-  int threads_;
+  const Picks& picks_;
   Binding& binding_;
+  Schedule& schedule_;
+  std::vector<BoundTask> tasks_;
   BufferTable buffers_;
   // By value.
   std::vector<Fact> facts_;
@@ -219,15 +255,23 @@ class BlockBinder final : public Binder {
 }  // namespace
 
 bool Binding::serves(Tensors given) const {
-  return std::ranges::equal(inputs, given, [](const Port& port, const Tensor& tensor) {
-    return port.element == tensor.element() && port.extents == tensor.extents() &&
-           (!port.contents || port.contents == tensor);
-  });
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Schedule::Port& port = schedule.inputs[i];
+    if (port.element != given[i].element() || port.extents != given[i].extents()) return false;
+    if (contents[i] && contents[i] != given[i]) return false;
+  }
+  return true;
 }
 
-std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Backend& backend, int threads) {
+Picks Binding::picks() const {
+  Picks taken(choices.size());
+  std::ranges::transform(choices, taken.begin(), &Choice::taken);
+  return taken;
+}
+
+std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks) {
   auto binding = std::make_unique<Binding>();
-  BlockBinder(block, backend, threads, *binding).bind(inputs);
+  BlockBinder(block, picks, *binding).bind(inputs);
   return binding;
 }
 

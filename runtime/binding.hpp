@@ -1,50 +1,34 @@
 // A block bound to concrete sizes: its tasks, and the place of every buffer that they use.
 #pragma once
 
-#include <deque>
-
 #include "runtime/block.hpp"
 
 namespace sprat {
 
 struct Binding {
-  struct BoundTask {
-    Task task;
+  // What a task stands for.
+  struct Origin {
     std::span<const Block::Instruction> instructions;  // Several for a chain, and none for a copy to an output.
-    int step;
-    bool reads_source_once;  // No other input of its step shares the buffer of its link's source.
     Element element;
     Extents extents;
   };
-
-  struct ArenaBuffer {
-    Buffer* buffer;
-    size_t offset;
+  struct Choice {
+    int taken = 0;
+    int ways = 1;
   };
 
-  struct Port {
-    Buffer* buffer;
-    Element element;
-    Extents extents;
-    Tensor contents;  // Of a shaping input.
-  };
-
-  std::vector<BoundTask> tasks;
-  // A run gives these buffers their addresses.
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::vector<ArenaBuffer> arena;
-
-  size_t arena_bytes = 0;
+  Schedule schedule;
+  std::vector<Origin> origins;   // By task.
+  std::vector<Choice> choices;   // By instruction.
+  std::vector<Tensor> contents;  // By input: of those that shape an output.
   size_t live_bytes = 0;
-  size_t scratch_bytes = 0;
-
-  std::deque<Buffer> buffers;
-  std::vector<Tensor> constants;  // Computed while binding.
 
   bool serves(Tensors given) const;
+  // The way that each instruction took.
+  Picks picks() const;
 };
 
-std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Backend& backend, int threads);
+// The inputs that shape an output must lie in the CPU's memory.
+std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks);
 
 }  // namespace sprat

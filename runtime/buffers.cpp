@@ -19,14 +19,14 @@ bool lie_alike(const Strided& a, const Strided& b) {
 }  // namespace
 
 View BufferTable::outside(Element element, const Extents& extents, std::byte* data) {
-  return {Strided::dense(extents), element, &binding_.buffers.emplace_back(data)};
+  return {Strided::dense(extents), element, &schedule_.buffers.emplace_back(data)};
 }
 
 View BufferTable::planned(Element element, const Extents& extents, const Extents& order, int step) {
   const int64_t count = count_of(extents);
   if (count > most_elements)
     fail(ErrorCode::too_large, "a tensor of {}{} is too large for any memory", element, extents);
-  Buffer& buffer = binding_.buffers.emplace_back(nullptr, static_cast<int>(entries_.size()));
+  Buffer& buffer = schedule_.buffers.emplace_back(nullptr, static_cast<int>(entries_.size()));
   entries_.push_back({{count * size_of(element), step, step}});
   return {Strided::dense(extents, order), element, &buffer};
 }
@@ -69,7 +69,7 @@ void BufferTable::stretch_over_merged_steps(Entry& entry) const {
   if (const auto* steps = around(entry.life.last)) entry.life.last = steps->second;
 }
 
-void BufferTable::plan() {
+size_t BufferTable::plan(size_t alignment) {
   for (Entry& entry : entries_) stretch_over_merged_steps(entry);
   std::vector<Lifetime> lives;
   std::vector<size_t> life_of(entries_.size());
@@ -83,13 +83,14 @@ void BufferTable::plan() {
     if (life_of[i] == lives.size()) lives.push_back(entry.life);
     lives[life_of[i]].last = entry.life.last;
   }
+  for (Lifetime& life : lives) life.bytes = round_up(static_cast<int64_t>(life.bytes), static_cast<int64_t>(alignment));
   const MemoryPlan plan = plan_memory(lives);
-  for (Buffer& buffer : binding_.buffers) {
+  for (Buffer& buffer : schedule_.buffers) {
     if (buffer.planned < 0 || entries_[buffer.planned].unplanned) continue;
-    binding_.arena.push_back({&buffer, plan.offsets[life_of[buffer.planned]]});
+    schedule_.arena.push_back({&buffer, plan.offsets[life_of[buffer.planned]], entries_[buffer.planned].life.bytes});
   }
-  binding_.arena_bytes = plan.arena_bytes;
-  binding_.live_bytes = plan.live_bytes;
+  schedule_.arena_bytes = plan.arena_bytes;
+  return plan.live_bytes;
 }
 
 }  // namespace sprat

@@ -1,14 +1,14 @@
 // The buffers of a binding while it is made: when each is alive, and which may take another's place.
 #pragma once
 
-#include "runtime/binding.hpp"
+#include "backends/queue.hpp"
 #include "runtime/memory_plan.hpp"
 
 namespace sprat {
 
 class BufferTable {
  public:
-  explicit BufferTable(Binding& binding) : binding_(binding) {}
+  explicit BufferTable(Schedule& schedule) : schedule_(schedule) {}
 
   // Both are dense. Only the second is planned into the arena.
   View outside(Element element, const Extents& extents, std::byte* data = nullptr);
@@ -26,8 +26,8 @@ class BufferTable {
   // These steps run interleaved, so whatever is alive in one is alive in all, and none may work in place.
   void merge_steps(int first, int last) { merged_.push_back({first, last}); }
 
-  // Fills in the binding's arena.
-  void plan();
+  // Fills in the schedule's arena. Returns the most bytes that are alive at once.
+  size_t plan(size_t alignment);
 
  private:
   struct Entry {
@@ -39,7 +39,7 @@ class BufferTable {
   bool is_whole(const View& view) const;
   void stretch_over_merged_steps(Entry& entry) const;
 
-  Binding& binding_;
+  Schedule& schedule_;
   std::vector<Entry> entries_;
   std::vector<std::pair<int, int>> merged_;  // Ascending.
 };

@@ -3,8 +3,6 @@
 namespace sprat {
 namespace {
 
-using BoundTask = Binding::BoundTask;
-
 bool feeds(const BoundTask& first, const BoundTask& second, const BufferTable& buffers) {
   if (!first.task.link || !second.task.link) return false;
   const Link::Matrix& between = first.task.link->target;
@@ -32,7 +30,7 @@ void form_chains(std::vector<BoundTask>& tasks, BufferTable& buffers, const Back
       for (const Task* link : std::span(links).first(links.size() - 1)) buffers.drop(*link->link->target.buffer);
       buffers.merge_steps(tasks[first].step, last.step);
       last.task = std::move(*chain);
-      last.instructions = {tasks[first].instructions.data(), last.instructions.data() + 1};
+      last.origin.instructions = {tasks[first].origin.instructions.data(), last.origin.instructions.data() + 1};
     }
     joined.push_back(std::move(last));
   }

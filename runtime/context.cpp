@@ -1,45 +1,23 @@
 #include "runtime/context.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
+
+#include "runtime/block_runner.hpp"
+#include "runtime/output_memory.hpp"
 
 namespace sprat {
 namespace {
 
-// Memory for one output, used again once the caller has let go of it.
-class OutputMemory {
- public:
-  std::shared_ptr<std::byte> take(size_t bytes) {
-    for (const Piece& piece : pieces_) {
-      if (piece.data.use_count() != 1 || piece.bytes < bytes || piece.bytes > 2 * bytes + 4096) continue;
-      std::atomic_thread_fence(std::memory_order_acquire);  // The caller may have let go on another thread.
-      return piece.data;
-    }
-    // An output that has grown will probably grow again, as a KV cache does.
-    const size_t room = pieces_[0].data && pieces_[0].bytes < bytes ? bytes + bytes / 4 : bytes;
-    pieces_[1] = std::exchange(pieces_[0], {allocate(room), room});
-    return pieces_[0].data;
-  }
+bool overlap(const Tensor& a, const Tensor& b) {
+  return std::less()(a.bytes(), b.bytes() + b.byte_size()) && std::less()(b.bytes(), a.bytes() + a.byte_size());
+}
 
- private:
-  struct Piece {
-    std::shared_ptr<std::byte> data;
-    size_t bytes = 0;
-  };
-
-  std::array<Piece, 2> pieces_;  // A caller often holds one result while it asks for the next.
-};
-
-// Lets go of tensors when a run ends, however it ends.
-class Release {
- public:
-  explicit Release(std::span<Tensor> tensors) : tensors_(tensors) {}
-  Release(const Release&) = delete;
-  Release& operator=(const Release&) = delete;
-  ~Release() { std::ranges::fill(tensors_, Tensor()); }
-
- private:
-  std::span<Tensor> tensors_;
-};
+// The start of `memory` as a tensor.
+Tensor laid_in(const Tensor& memory, Element element, const Extents& extents) {
+  return {element, extents, {std::shared_ptr<void>(), memory.bytes()}, memory.place()};
+}
 
 }  // namespace
 
@@ -47,9 +25,8 @@ struct Context::StageState {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   // Of a block.
-  std::unique_ptr<Binding> binding;
-  const std::byte* arena = nullptr;  // Where the binding's buffers point.
   std::vector<OutputMemory> output_memory;
+  std::unique_ptr<BlockRunner> runner;
   // Of a nested stage.
   std::vector<std::pair<Nested::Key, std::unique_ptr<Frame>>> frames;
 };
@@ -70,47 +47,69 @@ struct Context::Frame {
   std::vector<StageState> stages;
 };
 
-std::byte* Context::Memory::reserve(size_t least) {
-  if (least > bytes || !data) {
-    *this = {};  // So that the old and the new never exist together.
-    // Small pages scatter over L2's sets, so memory that should just fit there would not.
-    constexpr size_t worth_a_huge_page = 128 << 10;
-    *this = {allocate(least < worth_a_huge_page ? least : std::max(least, huge_page)), least};
-  }
-  return data.get();
-}
-
-Context::Context(const Plan& plan, Compiler& compiler, Executor& executor)
-    : compiler_(compiler), executor_(executor), root_(std::make_unique<Frame>(plan)) {}
+Context::Context(const Plan& plan, Compiler& compiler)
+    : compiler_(compiler),
+      cpu_(compiler.cpu.make_queue()),
+      gpu_(compiler.gpu != nullptr ? compiler.gpu->make_queue() : nullptr),
+      root_(std::make_unique<Frame>(plan)) {}
 
 Context::~Context() = default;
 
-void Context::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile) {
-  profile_ = profile;
-  if (profile != nullptr) start_ = std::chrono::steady_clock::now();
+void Context::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) {
+  inputs_ = inputs;
+  destinations_ = options.destinations;
+  const bool reads_gpu = check_places(inputs, "input");
+  const bool writes_gpu = check_places(destinations_, "the memory for output");
+  profile_.reset();
+  if (options.profile != nullptr) profile_.emplace(*options.profile);
+
+  Queue& device = queue(gpu_ ? Place::gpu : Place::cpu);
+  device.begin(reads_gpu || writes_gpu ? std::optional(options.stream) : std::nullopt);
+  const absl::Cleanup end = [&] { device.end(); };
   run_frame(*root_, inputs, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs[i]);
+}
+
+bool Context::check_places(Tensors tensors, std::string_view what) const {
+  bool any = false;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].place() != Place::gpu) continue;
+    any = true;
+    try {
+      require(gpu_ != nullptr, "it lies on a GPU, but the model was loaded for the CPU");
+      gpu_->check_reach(tensors[i]);
+    } catch (const Error& error) {
+      throw error.within(text("{} {}", what, i));
+    }
+  }
+  return any;
 }
 
 void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs) {
   const Plan& plan = frame.plan;
+  const absl::Cleanup release = [&] {
+    for (StageState& state : frame.stages) {
+      std::ranges::fill(state.inputs, Tensor());
+      std::ranges::fill(state.outputs, Tensor());
+    }
+  };
   for (size_t i = 0; i < inputs.size(); ++i) frame.values[plan.inputs[i]] = &inputs[i];
   for (size_t s = 0; s < plan.stages.size(); ++s) {
     const Plan::Stage& stage = plan.stages[s];
     StageState& state = frame.stages[s];
-    const Release release(state.inputs);
     for (size_t i = 0; i < stage.inputs.size(); ++i) state.inputs[i] = *frame.values[stage.inputs[i]];
     if (const auto* block = std::get_if<Block>(&stage.work)) {
-      run_block(*block, state);
+      run_block(*block, state, &frame == root_.get() ? stage.results : std::span<const int>());
     } else {
       run_nested(std::get<Nested>(stage.work), state);
     }
     for (size_t i = 0; i < stage.outputs.size(); ++i) frame.values[stage.outputs[i]] = &state.outputs[i];
   }
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = *frame.values[plan.outputs[i]];
-  for (StageState& state : frame.stages) std::ranges::fill(state.outputs, Tensor());
 }
 
 void Context::run_nested(const Nested& nested, StageState& state) {
+  if (nested.has_condition()) bring_to_cpu(state.inputs.front());
   const Nested::Key key = nested.key(state.inputs);
   auto known = std::ranges::find(state.frames, key, [](const auto& entry) -> const auto& { return entry.first; });
   if (known == state.frames.end()) {
@@ -119,48 +118,53 @@ void Context::run_nested(const Nested& nested, StageState& state) {
   run_frame(*known->second, nested.captures(state.inputs), state.outputs);
 }
 
-void Context::run_block(const Block& block, StageState& state) {
-  if (!state.binding || !state.binding->serves(state.inputs)) {
-    state.binding = bind_block(block, state.inputs, compiler_.backend, executor_.threads());
-    state.arena = nullptr;
-    live_bytes_ = std::max(live_bytes_, state.binding->live_bytes);
+void Context::run_block(const Block& block, StageState& state, std::span<const int> results) {
+  const Place place = block.backend->place();
+  for (size_t i = 0; i < state.inputs.size(); ++i) {
+    if (place == Place::cpu || block.inputs[i].shaping) bring_to_cpu(state.inputs[i]);
   }
-  const Binding& binding = *state.binding;
-  if (std::byte* arena = arena_.reserve(binding.arena_bytes); arena != std::exchange(state.arena, arena)) {
-    for (const auto& [buffer, offset] : binding.arena) buffer->data = arena + offset;
+  if (!state.runner) state.runner = std::make_unique<BlockRunner>(block, queue(place), compiler_.options.tune);
+  const Binding& binding = state.runner->bind(state.inputs);
+  live_bytes_ = std::max(live_bytes_, binding.live_bytes);
+  for (size_t i = 0; i < state.outputs.size(); ++i) {
+    const Schedule::Port& port = binding.schedule.outputs[i];
+    const int result = results.empty() ? -1 : results[i];
+    if ((state.outputs[i] = destination(result, port, place))) continue;
+    const Place side = result >= 0 ? Place::cpu : place;
+    state.outputs[i] = Tensor(port.element, port.extents, state.output_memory[i].take(queue(side), port.bytes()), side);
   }
-  for (size_t i = 0; i < binding.inputs.size(); ++i) binding.inputs[i].buffer->data = state.inputs[i].bytes();
-  for (size_t i = 0; i < binding.outputs.size(); ++i) {
-    const Binding::Port& port = binding.outputs[i];
-    const size_t bytes = count_of(port.extents) * size_of(port.element);
-    state.outputs[i] = Tensor(port.element, port.extents, state.output_memory[i].take(bytes));
-    port.buffer->data = state.outputs[i].bytes();
-  }
-  // A thread's scratch stays where it is from block to block, and so stays in that thread's cache.
-  const auto threads = static_cast<size_t>(executor_.threads());
-  std::byte* scratch = scratch_.reserve(round_up(static_cast<int64_t>(binding.scratch_bytes), 64) * threads);
-  const Workspace workspace{executor_, scratch, scratch_.bytes / threads};
-  for (const Binding::BoundTask& task : binding.tasks) run_task(task, workspace);
+  state.runner->run(state.inputs, state.outputs, profile_ ? &*profile_ : nullptr);
 }
 
-void Context::run_task(const Binding::BoundTask& bound, const Workspace& workspace) try {
-  if (profile_ == nullptr) return bound.task.run(workspace);
-  using Seconds = std::chrono::duration<double>;
-  const auto begin = std::chrono::steady_clock::now();
-  bound.task.run(workspace);
-  const Seconds taken = std::chrono::steady_clock::now() - begin;
-  StepTime& step = profile_->emplace_back(StepTime{.kernel = bound.task.kernel,
-                                                   .output = text("{}{}", bound.element, bound.extents),
-                                                   .start_seconds = Seconds(begin - start_).count(),
-                                                   .seconds = taken.count(),
-                                                   .flops = bound.task.flops});
-  for (const Block::Instruction& instruction : bound.instructions) {
-    step.operation += (step.operation.empty() ? "" : " > ") + instruction.operation;
-    step.origins.insert(step.origins.end(), instruction.origins.begin(), instruction.origins.end());
-  }
-  if (step.operation.empty()) step.operation = "Identity";
-} catch (const Error& error) {
-  throw error.within(bound.instructions.front().label);
+Tensor Context::destination(int output, const Schedule::Port& port, Place place) const {
+  if (output < 0 || destinations_.empty()) return {};
+  const Tensor& memory = destinations_[output];
+  if (!memory || memory.byte_size() < port.bytes()) return {};
+  // A GPU copies its results out last of all, and to any address.
+  if (place == Place::gpu && root_->stages.size() == 1) return laid_in(memory, port.element, port.extents);
+  const bool is_aligned = reinterpret_cast<uintptr_t>(memory.bytes()) % size_of(port.element) == 0;
+  const bool is_apart = std::ranges::none_of(inputs_, [&](const Tensor& input) { return overlap(input, memory); });
+  const bool is_in_reach = place == Place::gpu || memory.place() == Place::cpu;
+  return is_aligned && is_apart && is_in_reach ? laid_in(memory, port.element, port.extents) : Tensor();
+}
+
+void Context::bring_to_cpu(Tensor& tensor) {
+  if (tensor.place() == Place::cpu) return;
+  const double start = profile_ ? profile_->now() : 0;
+  const Tensor copy(tensor.element(), tensor.extents());
+  gpu_->copy(tensor, copy);
+  tensor = copy;
+  if (profile_) profile_->add_download(tensor, start);
+}
+
+void Context::deliver(size_t index, Tensor& output) {
+  if (destinations_.empty() || !destinations_[index]) return bring_to_cpu(output);
+  const Tensor& memory = destinations_[index];
+  require(output.byte_size() <= memory.byte_size(), "output {} is {}, which needs {} bytes, but its memory has only {}",
+          index, output, output.byte_size(), memory.byte_size());
+  const Tensor placed = laid_in(memory, output.element(), output.extents());
+  if (placed.bytes() != output.bytes()) queue(std::max(output.place(), placed.place())).copy(output, placed);
+  output = placed;
 }
 
 }  // namespace sprat

@@ -1,52 +1,51 @@
 // What one caller needs to run a plan: its current bindings, and memory. Only one thread uses it at a time.
 #pragma once
 
-#include <chrono>
-
-#include "runtime/binding.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/profile.hpp"
 
 namespace sprat {
 
 class Context {
  public:
-  Context(const Plan& plan, Compiler& compiler, Executor& executor);
+  Context(const Plan& plan, Compiler& compiler);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
 
   // While the inputs' sizes stay the same and the caller lets go of earlier outputs, this allocates nothing.
-  void run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile);
+  void run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options);
 
-  size_t arena_bytes() const { return arena_.bytes; }
+  size_t arena_bytes() const { return cpu_->arena_bytes() + (gpu_ ? gpu_->arena_bytes() : 0); }
   size_t live_bytes() const { return live_bytes_; }
 
  private:
-  // It only grows, and loses its contents then.
-  struct Memory {
-    std::shared_ptr<std::byte> data;
-    size_t bytes = 0;
-
-    std::byte* reserve(size_t least);
-  };
   struct Frame;
   struct StageState;
 
   void run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs);
   void run_nested(const Nested& nested, StageState& state);
-  void run_block(const Block& block, StageState& state);
-  void run_task(const Binding::BoundTask& bound, const Workspace& workspace);
+  // `results` is empty unless the block's outputs may be the run's: see Plan::Stage.
+  void run_block(const Block& block, StageState& state, std::span<const int> results);
+
+  Queue& queue(Place place) const { return place == Place::gpu ? *gpu_ : *cpu_; }
+  // Whether any of them lies on the GPU. Throws if one is out of reach.
+  bool check_places(Tensors tensors, std::string_view what) const;
+  // The caller's memory for this output, if a block on this side can write there directly.
+  Tensor destination(int output, const Schedule::Port& port, Place place) const;
+  void bring_to_cpu(Tensor& tensor);
+  void deliver(size_t index, Tensor& output);
 
   Compiler& compiler_;
-  Executor& executor_;
+  std::unique_ptr<Queue> cpu_;
+  std::unique_ptr<Queue> gpu_;
   std::unique_ptr<Frame> root_;
-  // One block runs at a time, so all share these.
-  Memory arena_;
-  Memory scratch_;
   size_t live_bytes_ = 0;
 
-  std::vector<StepTime>* profile_ = nullptr;
-  std::chrono::steady_clock::time_point start_;
+  // Of the current run.
+  Tensors inputs_;
+  Tensors destinations_;
+  std::optional<Profile> profile_;
 };
 
 }  // namespace sprat

@@ -1,4 +1,4 @@
-// A compiled graph, cut into stages wherever sizes or control depend on computed data. Most models are one block.
+// A compiled graph: a series of stages. Most models are one block.
 #pragma once
 
 #include <map>
@@ -12,7 +12,8 @@ namespace sprat {
 // What all the plans of one model share.
 struct Compiler {
   Options options;
-  Backend& backend;
+  Backend& cpu;
+  Backend* gpu = nullptr;
   std::mutex mutex;  // Held by a run while it compiles a body.
 };
 
@@ -27,6 +28,7 @@ class Nested {
   Nested(const Node& node, std::vector<std::optional<Fact>> captures);
 
   const std::string& label() const { return label_; }
+  bool has_condition() const { return bodies_.size() > 1; }
   // The inputs after an If's condition.
   Tensors captures(Tensors inputs) const { return inputs.last(captures_.size()); }
   Key key(Tensors inputs) const;
@@ -45,6 +47,8 @@ struct Plan {
     std::variant<Block, Nested> work;
     std::vector<int> inputs;
     std::vector<int> outputs;
+    // For each output of a block, which of the plan's it is, if no later stage reads it. Otherwise -1.
+    std::vector<int> results;
   };
 
   int value_count = 0;

@@ -25,7 +25,7 @@ Tensor from_values(Element element, const Extents& extents, const google::protob
   require(values.size() == needed, "{}{} takes {} values, but {} are stored", element, extents, needed, values.size());
   Tensor tensor(element, extents);
   // A float16 is stored as the integer with the same bits.
-  visit(element == Element::f16 ? Element::u16 : element, [&]<class T>(std::type_identity<T>) {
+  visit(is_narrow_float(element) ? Element::u16 : element, [&]<class T>(std::type_identity<T>) {
     std::transform(values.begin(), values.end(), tensor.data<T>(), convert<T, Stored>);
   });
   return tensor;

@@ -3,8 +3,8 @@
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/queue.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "ops/core/log.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -13,13 +13,12 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const Cpu& cpu, Executor& executor) : device_{cpu, executor, Weights(executor)} {}
 
+  Place place() const override { return Place::cpu; }
+  int threads() const override { return device_.executor.threads(); }
+
   std::optional<Step> compile(const Problem& problem) override {
     for (Kernel* kernel : kernels) {
-      Offer offer = kernel(problem, device_);
-      if (auto* step = std::get_if<Step>(&offer)) return std::move(*step);
-      if (const auto reason = std::get<Decline>(offer).reason; !reason.empty() && is_logged(LogLevel::debug)) {
-        log(LogLevel::debug, text("a kernel declines {} to {}: {}", problem.op.name(), problem.output, reason));
-      }
+      if (auto step = accept(kernel(problem, device_), problem)) return step;
     }
     if (problem.epilogue) return std::nullopt;
     return reference_step(problem.op);
@@ -40,11 +39,12 @@ class CpuBackend final : public Backend {
     return {constant.element(), constant.extents(), {std::shared_ptr<void>(), copy}};
   }
 
-  void finish_compiling() override { device_.weights.forget_constants(); }
+  void finish_compiling() noexcept override { device_.weights.forget_constants(); }
   Task copy(const View& from, const View& to) const override { return copy_task(from, to); }
   std::optional<Task> chain(std::span<const Task* const> tasks) const override {
     return chain_task(tasks, device_.cpu.l2_bytes, device_.executor.threads());
   }
+  std::unique_ptr<Queue> make_queue() override { return cpu::make_queue(device_.executor); }
   size_t weight_bytes() const override { return device_.weights.bytes(); }
 
  private:

@@ -30,6 +30,13 @@ class GemmRows {
   int64_t groups = 1;  // Each has its own part of every segment, its own packed matrix and its own columns.
 };
 
+// The ways to multiply by these weights, the best guess first: with paired products, if they are prepared, and without.
+inline int gemm_ways(const PackedMatrices& right) { return right.shape.pairing != nullptr ? 2 : 1; }
+inline PackedMatrices for_way(PackedMatrices right, int way) {
+  if (way > 0) right.shape.pairing = nullptr;
+  return right;
+}
+
 Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
                const PackedMatrices& right, Epilogue epilogue);
 

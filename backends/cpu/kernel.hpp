@@ -16,12 +16,6 @@ struct Device {
   Weights weights;
 };
 
-// With no reason, the problem is of another operator altogether.
-struct Decline {
-  std::string_view reason;
-};
-
-using Offer = std::variant<Decline, Step>;
 using Kernel = Offer(const Problem& problem, Device& device);
 
 Kernel pointwise_kernel;

@@ -198,7 +198,7 @@ bool Winograd::can_run(const Conv& conv) {
          window.dilations == Extents(2, 1);
 }
 
-bool Winograd::suits(const WindowedImage& image) {
+bool Winograd::seems_faster(const WindowedImage& image) const {
   // In cycles. Transformed filters are four times as large, and usually come from memory.
   constexpr double transform_cycles = 170;
   constexpr double filter_floats_a_cycle = 1;
@@ -212,7 +212,11 @@ bool Winograd::suits(const WindowedImage& image) {
   const double plain = static_cast<double>(image.pixels()) * taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
                      points * filters / filter_floats_a_cycle;
-  if (image.taps() != taps || own * least_gain > plain) return false;
+  return own * least_gain <= plain;
+}
+
+bool Winograd::is_safe(const WindowedImage& image) {
+  if (image.taps() != taps) return false;
   std::call_once(once_, [&] { transform_filters(); });
   return transformed_.data != nullptr;
 }

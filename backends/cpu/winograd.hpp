@@ -20,8 +20,10 @@ class Winograd {
   // `plain` is the ordinary packing of the filters.
   Winograd(Device& device, const Panels& plain) : device_(device), plain_(plain) {}
 
-  // Whether it beats plain arithmetic on this image, and the filters are safe. The first yes transforms them.
-  bool suits(const WindowedImage& image);
+  // Than plain arithmetic, by the cost model.
+  bool seems_faster(const WindowedImage& image) const;
+  // Whether it can run on this image, and the filters are safe. The first call transforms them.
+  bool is_safe(const WindowedImage& image);
   Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const;
 
  private:

@@ -25,13 +25,15 @@ enum class Element : uint8_t {
   f64 = 11,
   u32 = 12,
   u64 = 13,
+  bf16 = 16,
 };
 
-constexpr Element all_elements[] = {Element::f32, Element::u8,  Element::i8,  Element::u16,
-                                    Element::i16, Element::i32, Element::i64, Element::boolean,
-                                    Element::f16, Element::f64, Element::u32, Element::u64};
+constexpr Element all_elements[] = {Element::f32, Element::u8,  Element::i8,      Element::u16, Element::i16,
+                                    Element::i32, Element::i64, Element::boolean, Element::f16, Element::f64,
+                                    Element::u32, Element::u64, Element::bf16};
 
 using Half = _Float16;
+using Bfloat = __bf16;
 
 // Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `element`.
 template <class Visitor>
@@ -50,6 +52,7 @@ constexpr decltype(auto) visit(Element element, Visitor&& visitor) {
     case Element::f64: return visitor(std::type_identity<double>{});
     case Element::u32: return visitor(std::type_identity<uint32_t>{});
     case Element::u64: return visitor(std::type_identity<uint64_t>{});
+    case Element::bf16: return visitor(std::type_identity<Bfloat>{});
   }
   // clang-format on
   __builtin_unreachable();
@@ -67,10 +70,11 @@ constexpr size_t size_of(Element element) {
   return visit(element, []<class T>(std::type_identity<T>) { return sizeof(T); });
 }
 
+// Floats that are only stored so: arithmetic on them is done in f32.
+constexpr bool is_narrow_float(Element element) { return element == Element::f16 || element == Element::bf16; }
 constexpr bool is_float(Element element) {
-  return element == Element::f32 || element == Element::f16 || element == Element::f64;
+  return element == Element::f32 || element == Element::f64 || is_narrow_float(element);
 }
-
 constexpr bool is_integer(Element element) { return !is_float(element) && element != Element::boolean; }
 
 // As a C++ cast, but defined for every value: a float beyond an integer's range saturates, and NaN gives 0.

@@ -14,6 +14,7 @@ enum class ErrorCode {
   unsupported,  // It is valid, but sprat cannot run it.
   io,           // A file cannot be read or written.
   too_large,    // A stated limit or the machine's memory is exceeded.
+  device,       // The GPU that was asked for is missing, or has failed.
 };
 
 class Error : public std::runtime_error {

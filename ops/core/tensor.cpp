@@ -24,8 +24,9 @@ Tensor::Tensor(Element element, Extents extents) : Tensor(element, std::move(ext
   }
 }
 
-Tensor::Tensor(Element element, Extents extents, std::shared_ptr<std::byte> data)
+Tensor::Tensor(Element element, Extents extents, std::shared_ptr<std::byte> data, Place place)
     : element_(element),
+      place_(place),
       count_(static_cast<int64_t>(byte_size_of(element, extents) / size_of(element))),
       extents_(std::move(extents)),
       data_(std::move(data)) {}
@@ -49,7 +50,7 @@ Tensor Tensor::list(const Extents& values) {
 }
 
 Tensor Tensor::reshaped(Extents extents) const {
-  Tensor tensor(element_, std::move(extents), data_);
+  Tensor tensor(element_, std::move(extents), data_, place_);
   require(tensor.count_ == count_, "{} cannot be reshaped to {}", *this, tensor.extents_);
   tensor.mapped_ = mapped_;
   return tensor;

@@ -17,6 +17,9 @@ namespace sprat {
 // Throws if no tensor can have these extents.
 size_t byte_size_of(Element element, const Extents& extents);
 
+// Whose memory holds a tensor, or which processor runs a step.
+enum class Place : uint8_t { cpu, gpu };
+
 class Tensor {
  public:
   // No tensor at all; converts to false.
@@ -24,8 +27,7 @@ class Tensor {
   // Uninitialized.
   Tensor(Element element, Extents extents);
   // Over memory that `data` keeps alive, or that outlives the tensor if `data` owns nothing.
-  Tensor(Element element, Extents extents, std::shared_ptr<std::byte> data);
-
+  Tensor(Element element, Extents extents, std::shared_ptr<std::byte> data, Place place = Place::cpu);
   // Over part of a mapped file, so perhaps not aligned: read it through `bytes` or `get`, never `data`.
   static Tensor mapped(Element element, Extents extents, std::shared_ptr<std::byte> data);
 
@@ -47,6 +49,8 @@ class Tensor {
   int64_t count() const { return count_; }
   size_t byte_size() const { return count_ * size_of(element_); }
   bool is_mapped() const { return mapped_; }
+  // On the GPU, only a backend may touch the elements.
+  Place place() const { return place_; }
 
   std::byte* bytes() const { return data_.get(); }
   template <class T>
@@ -80,6 +84,7 @@ class Tensor {
 
  private:
   Element element_ = Element::f32;
+  Place place_ = Place::cpu;
   bool mapped_ = false;
   int64_t count_ = -1;
   Extents extents_;

@@ -90,11 +90,18 @@ void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMat
                const std::optional<Program>& program, Winograd* winograd = nullptr) {
   auto pixels = std::make_unique<Pixels>(binder, conv);
   Epilogue epilogue(cpu.isa, binder, program, {channels_last(binder.output_extents().rank())});
-  if (winograd != nullptr && winograd->suits(pixels->image())) {
-    binder.add(winograd->task(pixels->input, pixels->image(), std::move(epilogue), binder.threads()));
-  } else {
-    binder.add(gemm_task("conv", cpu, binder.threads(), std::move(pixels), weights, std::move(epilogue)));
-  }
+  // Winograd's algorithm comes first if it seems faster. Otherwise it comes second, where only tuning gets to it.
+  const int winograd_way = winograd == nullptr ? -1 : static_cast<int>(!winograd->seems_faster(pixels->image()));
+  binder.choose(winograd != nullptr ? 3 : gemm_ways(weights), [&](int way) {
+    if (way == winograd_way) {
+      if (!winograd->is_safe(pixels->image())) return false;
+      binder.add(winograd->task(pixels->input, pixels->image(), std::move(epilogue), binder.threads()));
+    } else {
+      const PackedMatrices right = for_way(weights, winograd != nullptr ? way / 2 : way);
+      binder.add(gemm_task("conv", cpu, binder.threads(), std::move(pixels), right, std::move(epilogue)));
+    }
+    return true;
+  });
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include "ops/matmul.hpp"
 
 #include "backends/cpu/gemm.hpp"
-#include "backends/cpu/nest.hpp"
 #include "backends/cpu/sweep.hpp"
+#include "backends/nest.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -59,7 +59,10 @@ class MatrixRows final : public GemmRows {
 void bind_matmul(Binder& binder, const Cpu& cpu, const PackedMatrices& right, const std::optional<Program>& program) {
   auto left = std::make_unique<MatrixRows>(binder);
   Epilogue epilogue(cpu.isa, binder, program, {all_axes(binder.output_extents().rank())});
-  binder.add(gemm_task("gemm", cpu, binder.threads(), std::move(left), right, std::move(epilogue)));
+  binder.choose(gemm_ways(right), [&](int way) {
+    binder.add(gemm_task("gemm", cpu, binder.threads(), std::move(left), for_way(right, way), std::move(epilogue)));
+    return true;
+  });
 }
 
 }  // namespace

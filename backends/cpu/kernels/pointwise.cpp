@@ -2,19 +2,11 @@
 
 #include "backends/cpu/arithmetic.hpp"
 #include "backends/cpu/kernel.hpp"
-#include "backends/cpu/nest.hpp"
 #include "backends/cpu/sweep.hpp"
+#include "backends/nest.hpp"
 
 namespace sprat::cpu {
 namespace {
-
-std::optional<Program> program_of(const Problem& problem) {
-  if (const auto* fused = problem.as<Fused>()) return fused->program;
-  const auto* op = problem.as<Pointwise>();
-  const auto is_f32 = [](const Fact& fact) { return fact.element == Element::f32; };
-  if (op == nullptr || !Program::admits(op->function) || !std::ranges::all_of(problem.inputs, is_f32)) return {};
-  return Program{arity(op->function), {{*op, {0, arity(op->function) - 1}}}};
-}
 
 View operand_view(Binder& binder, int index, const Extents& order) {
   const View given = binder.input(index);
@@ -91,7 +83,7 @@ class Elementwise final : public Sweep {
 }  // namespace
 
 Offer pointwise_kernel(const Problem& problem, Device& device) {
-  const std::optional<Program> program = program_of(problem);
+  const std::optional<Program> program = problem.as_program();
   if (!program || problem.epilogue) return {};
   return Step{[arithmetic = Arithmetic(device.cpu.isa, *program)](Binder& binder) {
     binder.add(sweep_task({"pointwise"}, std::make_shared<Elementwise>(binder, arithmetic)));

@@ -1,0 +1,90 @@
+#include "backends/cpu/queue.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+namespace sprat::cpu {
+namespace {
+
+// It only grows, and loses its contents then.
+struct Memory {
+  std::shared_ptr<std::byte> data;
+  size_t bytes = 0;
+
+  std::byte* reserve(size_t least) {
+    if (least > bytes || !data) {
+      *this = {};  // So that the old and the new never exist together.
+      // Small pages scatter over L2's sets, so memory that should just fit there would not.
+      constexpr size_t worth_a_huge_page = 128 << 10;
+      *this = {allocate(least < worth_a_huge_page ? least : std::max(least, huge_page)), least};
+    }
+    return data.get();
+  }
+};
+
+// One schedule runs at a time, so all share these.
+struct Shared {
+  Executor& executor;
+  Memory arena;
+  Memory scratch;
+};
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(Shared& shared, const Schedule& schedule) : shared_(shared), schedule_(schedule) {
+    for (const Task& task : schedule.tasks) scratch_bytes_ = std::max(scratch_bytes_, task.scratch_bytes);
+    for (const auto& [buffer, contents] : schedule.constants) buffer->data = contents.bytes();
+  }
+
+  void run(Tensors inputs, Tensors outputs, std::span<double> seconds) override {
+    if (std::byte* arena = shared_.arena.reserve(schedule_.arena_bytes); arena != std::exchange(arena_, arena)) {
+      for (const Schedule::Placed& placed : schedule_.arena) placed.buffer->data = arena + placed.offset;
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) schedule_.inputs[i].buffer->data = inputs[i].bytes();
+    for (size_t i = 0; i < outputs.size(); ++i) schedule_.outputs[i].buffer->data = outputs[i].bytes();
+    // A thread's scratch stays where it is from block to block, and so stays in that thread's cache.
+    const auto threads = static_cast<size_t>(shared_.executor.threads());
+    std::byte* scratch = shared_.scratch.reserve(round_up(static_cast<int64_t>(scratch_bytes_), 64) * threads);
+    run_tasks({shared_.executor, scratch, shared_.scratch.bytes / threads}, seconds);
+  }
+
+ private:
+  void run_tasks(const Workspace& workspace, std::span<double> seconds) const {
+    using Clock = std::chrono::steady_clock;
+    for (size_t i = 0; i < schedule_.tasks.size(); ++i) {
+      try {
+        const auto begin = seconds.empty() ? Clock::time_point() : Clock::now();
+        schedule_.tasks[i].run(workspace);
+        if (!seconds.empty()) seconds[i] = std::chrono::duration<double>(Clock::now() - begin).count();
+      } catch (const Error& error) {
+        throw TaskError(error, i);
+      }
+    }
+  }
+
+  Shared& shared_;
+  const Schedule& schedule_;
+  size_t scratch_bytes_ = 0;
+  const std::byte* arena_ = nullptr;  // Where the schedule's buffers point.
+};
+
+class CpuQueue final : public Queue {
+ public:
+  explicit CpuQueue(Executor& executor) : shared_{executor} {}
+
+  std::unique_ptr<Executable> prepare(const Schedule& schedule) override {
+    return std::make_unique<CpuExecutable>(shared_, schedule);
+  }
+  std::shared_ptr<std::byte> allocate(size_t bytes) override { return sprat::allocate(bytes); }
+  void copy(const Tensor& from, const Tensor& to) override { std::copy_n(from.bytes(), from.byte_size(), to.bytes()); }
+  size_t arena_bytes() const override { return shared_.arena.bytes; }
+
+ private:
+  Shared shared_;
+};
+
+}  // namespace
+
+std::unique_ptr<Queue> make_queue(Executor& executor) { return std::make_unique<CpuQueue>(executor); }
+
+}  // namespace sprat::cpu

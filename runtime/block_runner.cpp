@@ -1,0 +1,82 @@
+#include "runtime/block_runner.hpp"
+
+#include <algorithm>
+
+#include "ops/core/log.hpp"
+#include "runtime/tuning.hpp"
+
+namespace sprat {
+
+const Binding& BlockRunner::bind(Tensors inputs) {
+  const auto known =
+      std::find_if(recent_.rbegin(), recent_.rend(), [&](const Bound& bound) { return bound.binding->serves(inputs); });
+  if (known != recent_.rend()) {
+    std::rotate(known.base() - 1, known.base(), recent_.end());
+  } else {
+    if (recent_.size() >= queue_.schedules_kept()) {
+      recent_.front().executable.reset();
+      recent_.erase(recent_.begin());
+    }
+    recent_.push_back({.binding = bind_block(block_, inputs, {}), .is_settled = !tunes_});
+  }
+  return *recent_.back().binding;
+}
+
+void BlockRunner::run(Tensors inputs, Tensors outputs, Profile* profile) {
+  Bound& bound = recent_.back();
+  if (!bound.is_settled) settle(bound, inputs, outputs);
+  if (profile == nullptr) return run(bound, inputs, outputs, nullptr);
+  std::vector<double> seconds;
+  run(bound, inputs, outputs, &seconds);
+  profile->add_block(*bound.binding, block_.backend->place(), seconds);
+}
+
+void BlockRunner::run(Bound& bound, Tensors inputs, Tensors outputs, std::vector<double>* seconds) {
+  for (;;) {
+    const Binding& binding = *bound.binding;
+    try {
+      if (!bound.executable) bound.executable = queue_.prepare(binding.schedule);
+      if (seconds != nullptr) seconds->resize(binding.schedule.tasks.size());
+      return bound.executable->run(inputs, outputs, seconds != nullptr ? *seconds : std::span<double>());
+    } catch (const TaskError& error) {
+      const auto instructions = binding.origins[error.task].instructions;
+      if (instructions.empty()) throw;
+      const Block::Instruction& instruction = instructions.front();
+      const size_t index = &instruction - block_.instructions.data();
+      Picks picks = binding.picks();
+      if (!error.refused || ++picks[index] == binding.choices[index].ways) throw error.within(instruction.label);
+      log(LogLevel::warning, text("{} takes another way: {}", instruction.label, error.what()));
+      bound.executable.reset();
+      bound.binding = bind_block(block_, inputs, picks);
+    }
+  }
+}
+
+// All callers take the same picks, so that they get the same bits. One tunes at a time, which also keeps timing fair.
+void BlockRunner::settle(Bound& bound, Tensors inputs, Tensors outputs) {
+  constexpr size_t most_tuned_sizes = 1024;
+  constexpr int repeats = 5;
+  const auto trial = [&](const Picks& picks) {
+    Bound tried{bind_block(block_, inputs, picks)};
+    std::vector<double> least;
+    run(tried, inputs, outputs, &least);
+    for (int i = 0; i < repeats; ++i) {
+      std::vector<double> seconds;
+      run(tried, inputs, outputs, &seconds);
+      if (seconds.size() != least.size()) least = seconds;
+      std::ranges::transform(least, seconds, least.begin(), std::ranges::min);
+    }
+    tried.executable.reset();
+    return Trial{std::move(tried.binding), std::move(least)};
+  };
+
+  std::string sizes;
+  for (const Tensor& input : inputs) sizes += to_string(input);
+  const std::scoped_lock lock(block_.tuned->mutex);
+  auto& known = block_.tuned->picks;
+  if (!known.contains(sizes) && known.size() < most_tuned_sizes) known.emplace(sizes, tune(block_, trial));
+  if (known.contains(sizes)) bound.binding = bind_block(block_, inputs, known[sizes]);
+  bound.is_settled = true;
+}
+
+}  // namespace sprat

@@ -1,0 +1,34 @@
+// Runs one block for one caller. It keeps the block's latest bindings, and settles which way each step takes.
+#pragma once
+
+#include "runtime/binding.hpp"
+#include "runtime/profile.hpp"
+
+namespace sprat {
+
+class BlockRunner {
+ public:
+  BlockRunner(const Block& block, Queue& queue, bool tunes) : block_(block), queue_(queue), tunes_(tunes) {}
+
+  // The binding for the next `run`, which says what outputs that needs.
+  const Binding& bind(Tensors inputs);
+  void run(Tensors inputs, Tensors outputs, Profile* profile);
+
+ private:
+  struct Bound {
+    std::unique_ptr<Binding> binding;
+    std::unique_ptr<Executable> executable;
+    bool is_settled = false;
+  };
+
+  // Where the device refuses a task, its step takes the next way. `seconds`, unless null, gets each task's time.
+  void run(Bound& bound, Tensors inputs, Tensors outputs, std::vector<double>* seconds);
+  void settle(Bound& bound, Tensors inputs, Tensors outputs);
+
+  const Block& block_;
+  Queue& queue_;
+  bool tunes_;
+  std::vector<Bound> recent_;  // The latest last.
+};
+
+}  // namespace sprat

@@ -1,0 +1,35 @@
+#include "runtime/profile.hpp"
+
+#include <numeric>
+
+namespace sprat {
+
+void Profile::add_block(const Binding& binding, Place place, std::span<const double> seconds) {
+  double clock = std::max(0.0, now() - std::reduce(seconds.begin(), seconds.end()));
+  for (size_t i = 0; i < seconds.size(); clock += seconds[i++]) {
+    const Task& task = binding.schedule.tasks[i];
+    const Binding::Origin& origin = binding.origins[i];
+    StepTime& step = steps_.emplace_back(StepTime{.kernel = task.kernel,
+                                                  .output = text("{}{}", origin.element, origin.extents),
+                                                  .place = place,
+                                                  .start_seconds = clock,
+                                                  .seconds = seconds[i],
+                                                  .flops = task.flops});
+    for (const Block::Instruction& instruction : origin.instructions) {
+      step.operation += (step.operation.empty() ? "" : " > ") + instruction.operation;
+      step.origins.insert(step.origins.end(), instruction.origins.begin(), instruction.origins.end());
+    }
+    if (step.operation.empty()) step.operation = "Identity";
+  }
+}
+
+void Profile::add_download(const Tensor& tensor, double start_seconds) {
+  steps_.push_back({.operation = "Download",
+                    .kernel = "copy",
+                    .output = to_string(tensor),
+                    .place = Place::gpu,
+                    .start_seconds = start_seconds,
+                    .seconds = now() - start_seconds});
+}
+
+}  // namespace sprat
