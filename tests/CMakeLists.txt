@@ -3,6 +3,7 @@ find_package(Catch2 3 REQUIRED)
 # One program for each folder of the source, from the tests in the folder of the same name.
 function(sprat_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(REMOVE_ITEM sources ${harness})
   if(NOT sources)
     return()
   endif()
@@ -10,16 +11,30 @@ function(sprat_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O1)
   target_link_libraries(${folder}_tests PRIVATE Catch2::Catch2WithMain sprat_test_support ${ARGN})
   add_test(NAME ${folder} COMMAND ${folder}_tests)
+  set_tests_properties(${folder} PROPERTIES SKIP_RETURN_CODE 4)  # Catch2's, when every test was skipped.
 endfunction()
 
 sprat_library(sprat_test_support support/*.cpp)
 target_compile_options(sprat_test_support PRIVATE -O1)
 target_link_libraries(sprat_test_support PUBLIC sprat_graph Catch2::Catch2)
 
+# The tests of both backends share it.
+file(GLOB harness CONFIGURE_DEPENDS backends/harness*.cpp backends/portable_leaves.cpp)
+sprat_library(sprat_test_harness ${harness})
+target_compile_options(sprat_test_harness PRIVATE -O1)
+target_link_libraries(sprat_test_harness PUBLIC sprat_test_support sprat_runtime)
+
+if(TARGET sprat_cuda)
+  add_subdirectory(simulator)
+  target_compile_definitions(sprat_test_harness PRIVATE SPRAT_SIMULATED_GPU="$<TARGET_FILE:sprat_simulated_gpu>")
+  add_dependencies(sprat_test_harness sprat_simulated_gpu)
+endif()
+
 sprat_tests(ops sprat_ops)
 sprat_tests(graph sprat_graph)
 sprat_tests(serialization sprat_serialization)
-sprat_tests(backends sprat_runtime)
+sprat_tests(backends sprat_test_harness)
+sprat_tests(cuda sprat_test_harness)
 sprat_tests(runtime sprat_runtime)
 sprat_tests(api sprat Threads::Threads)
 # The public headers promise C99 and C++17.

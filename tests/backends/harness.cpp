@@ -1,14 +1,23 @@
 #include "tests/backends/harness.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <catch2/catch_test_macros.hpp>
 
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "ops/movement.hpp"
 #include "runtime/context.hpp"
+#include "tests/backends/harness_gpu.hpp"
+#include "tests/support/subject.hpp"
 
 namespace sprat::test {
 namespace {
+
+// Most problems need new kernels, which take the simulated device about half a second each to compile.
+constexpr int gpu_seeds = 6;
+
+std::optional<int> current_seed;
 
 std::vector<cpu::Cpu> processors(bool widest_tiles) {
   std::vector<cpu::Cpu> all;
@@ -32,7 +41,7 @@ std::vector<Tensor> run_on(const cpu::Cpu& processor, int threads, const Graph& 
   const auto plan = compile(*specialize(source, facts), compiler);
   std::vector<Tensor> outputs(source.outputs().size());
   std::vector<StepTime> steps;
-  Context(*plan, compiler, pool).run(inputs, outputs, &steps);
+  Context(*plan, compiler).run(inputs, outputs, {.profile = &steps});
   const auto has_kernel = [&](const StepTime& step) { return step.kernel.find(kernel) != std::string::npos; };
   CHECK((steps.empty() ? kernel.empty() : std::ranges::any_of(steps, has_kernel)));
   CHECK(std::ranges::count(steps, "reference", &StepTime::kernel) == 0);
@@ -45,18 +54,9 @@ Extents shuffled_axes(Random& random, int rank) {
   return axes;
 }
 
-}  // namespace
-
-void check_kernel(const Trial& trial, const Recipe& recipe) {
-  Builder builder;
-  builder.output(recipe(builder));
-  const Graph& graph = builder.graph();
+void check_on_cpu(const Trial& trial, const Graph& graph) {
   Random random(3);
-  std::vector<Tensor> inputs;
-  for (const Port& input : graph.inputs()) {
-    const Fact& fact = input.value.fact();
-    inputs.push_back(trial.input ? trial.input(fact) : random.tensor(fact.shape.extents(), -1, 1, fact.element));
-  }
+  const std::vector<Tensor> inputs = make_inputs(trial, graph, random);
   const std::vector<Tensor> wanted = run(graph, inputs);
   for (const cpu::Cpu& processor : processors(trial.widest_tiles)) {
     INFO(outline(graph) << " on " << name_of(processor.isa) << " with " << processor.l2_bytes << " bytes of L2");
@@ -69,12 +69,39 @@ void check_kernel(const Trial& trial, const Recipe& recipe) {
   }
 }
 
+}  // namespace
+
+void check_kernel(const Trial& trial, const Recipe& recipe) {
+  const bool on_gpu = setting("SPRAT_TEST_DEVICE") != "cpu" &&
+                      (current_seed.value_or(0) < gpu_seeds || setting("SPRAT_TEST_SEEDS") == "all");
+  const bool on_cpu = setting("SPRAT_TEST_DEVICE") != "gpu";
+  const std::shared_ptr<const Graph> graph = Subject::build(recipe);
+  if (on_cpu) check_on_cpu(trial, *graph);
+  if (on_gpu && has_gpu()) check_on_gpu(trial, graph, current_seed);
+}
+
+void check_gpu_kernel(const Trial& trial, const Recipe& recipe) {
+  require_gpu();
+  check_on_gpu(trial, Subject::build(recipe), current_seed);
+}
+
 void for_seeds(int count, const std::function<void(Random& random)>& body) {
+  const absl::Cleanup forget = [] { current_seed.reset(); };
   for (int seed = 0; seed < count; ++seed) {
     INFO("seed " << seed);
     Random random(seed);
+    current_seed = seed;
     body(random);
   }
+}
+
+std::vector<Tensor> make_inputs(const Trial& trial, const Graph& graph, Random& random) {
+  std::vector<Tensor> inputs;
+  for (const Port& input : graph.inputs()) {
+    const Fact& fact = input.value.fact();
+    inputs.push_back(trial.input ? trial.input(fact) : random.tensor(fact.shape.extents(), -1, 1, fact.element));
+  }
+  return inputs;
 }
 
 Value random_epilogue(Builder& b, Random& random, Value x, int channel_axis) {

@@ -11,7 +11,7 @@
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
 #include "ops/shapes.hpp"
-#include "tests/support/graphs.hpp"
+#include "tests/support/subject.hpp"
 
 namespace {
 std::atomic<int64_t> allocations = 0;
@@ -30,54 +30,6 @@ namespace sprat::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
-
-// A compiled model beside the graph that it came from. Its inputs are named "0", "1" and so on.
-class Subject {
- public:
-  explicit Subject(const Recipe& recipe) {
-    builder_.output(recipe(builder_));
-    const Graph& graph = builder_.graph();
-    ImportedModel imported;
-    std::vector<std::optional<Fact>> facts;
-    for (const Port& input : graph.inputs()) {
-      Declaration& declared = imported.summary.inputs.emplace_back(std::to_string(facts.size()));
-      facts.emplace_back();
-      if (!graph.is_typed(input.value)) continue;
-      facts.back() = input.value.fact();
-      declared.element = input.value.element();
-      declared.shape = input.value.shape();
-    }
-    imported.summary.outputs.resize(graph.outputs().size());
-    imported.graph = specialize(graph, facts);
-    model_.emplace(std::move(imported), Options{.threads = 2});
-  }
-
-  const Model& model() const { return *model_; }
-
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs, std::vector<StepTime>* steps = nullptr) const {
-    std::vector<Tensor> outputs(model_->summary().outputs.size());
-    model_->run(inputs, outputs, steps);
-    return outputs;
-  }
-
-  // Compares a run with the reference, and returns its kernels.
-  std::string check(const std::vector<Tensor>& inputs) {
-    std::vector<StepTime> steps;
-    const std::vector<Tensor> got = run(inputs, &steps);
-    const std::vector<Tensor> wanted = test::run(builder_.graph(), inputs);
-    for (size_t i = 0; i < got.size(); ++i) check_close(got[i], wanted[i], 1e-4);
-    std::string kernels;
-    for (const StepTime& step : steps) kernels += (kernels.empty() ? "" : " ") + step.kernel;
-    std::erase(kernels, '>');  // Which steps are chained depends on the CPU.
-    kernels.erase(std::ranges::unique(kernels, [](char a, char b) { return a == ' ' && b == ' '; }).begin(),
-                  kernels.end());
-    return kernels;
-  }
-
- private:
-  Builder builder_;
-  std::optional<Model> model_;
-};
 
 Value channels_last_input(Builder& b, const Shape& shape) { return transpose(b.input(shape), {0, 3, 1, 2}); }
 
