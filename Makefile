@@ -5,6 +5,8 @@
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime and OpenVINO
 #   make lint                 formatters, linters and the type checker
+#   make gpu-pack             build/sprat-gpu-check.tar.xz: the GPU check, for a machine that has a GPU
+#   make gpu-check            packs the check and runs it here; with SIMULATED=1, on the simulated device
 
 SHELL := bash
 BUILD ?= build
@@ -16,6 +18,9 @@ DEMO := $(CACHE)/demo
 BENCH_ENV := $(CACHE)/benchmark-env
 BENCH_PYTHON ?= $(BENCH_ENV)/bin/python
 BENCH_MODELS ?= $(CACHE)/benchmark-models
+GPU_PACK := $(BUILD)/sprat-gpu-check.tar.xz
+# The check times sprat beside PyTorch only if this Python has it.
+GPU_PYTHON ?= python
 CONDA := $(firstword $(shell command -v micromamba mamba conda))
 
 # The environment is not activated, because that would bring in conda's own compiler flags.
@@ -32,8 +37,10 @@ export CCACHE_NOHASHDIR := 1
 
 # Files that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
+simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: all everything test demo bench lint format environment $(BENCH_ENV)/bin/python
+.PHONY: all everything test demo bench gpu-pack gpu-check lint format environment $(BENCH_ENV)/bin/python
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command
@@ -52,16 +59,23 @@ demo: all $(DEMO)/resnet50.onnx
 bench: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
 
+gpu-pack: everything
+	PYTHONPATH=tools python -m gpu_check.pack $(BUILD) $(GPU_PACK) $(simulated)
+
+gpu-check: gpu-pack
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && tar -xf $(GPU_PACK) -C "$$folder" && \
+	$(GPU_PYTHON) "$$folder/sprat-gpu-check" --results $(BUILD)/gpu-results $(simulated) $(ARGS)
+
 # clang-tidy needs the headers that the build generates.
 lint: all
-	@clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp' '*.hpp')
+	@clang-format --dry-run --Werror $(c_sources)
 	ruff format --check
 	ruff check
 	mypy
 	python tools/lint/tidy.py $(BUILD) $(CACHE)/clang-tidy
 
 format: environment
-	@clang-format -i $(call sources,'*.c' '*.h' '*.cpp' '*.hpp')
+	@clang-format -i $(c_sources)
 	ruff format
 
 $(BUILD)/build.ninja: | environment

@@ -15,7 +15,7 @@ class Sprat:
     def __call__(self, *arguments):
         """Standard output of a call that must succeed in silence."""
         done = self.start(*arguments)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
         return done.stdout
 
     def fails(self, status, *arguments):
