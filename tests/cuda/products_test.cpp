@@ -1,0 +1,303 @@
+// Every way in which the GPU can do a product, a convolution or attention, and not only the one that it would choose.
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <limits>
+
+#include "backends/cpu/backend.hpp"
+#include "backends/cpu/thread_pool.hpp"
+#include "backends/cuda/backend.hpp"
+#include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "runtime/context.hpp"
+#include "tests/backends/harness.hpp"
+
+namespace sprat::test {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+// Eighths are exact in every precision, and their sums of products in f32.
+Tensor eighths(const Extents& extents, uint64_t seed) {
+  Tensor tensor = Random(seed).tensor(extents, -8, 8);
+  for (float& value : std::span(tensor.data<float>(), tensor.count())) value = std::round(value) / 8;
+  return tensor;
+}
+
+Value weights(Builder& b, const Extents& extents) {
+  return b.graph().constant(eighths(extents, 100 + b.graph().value_count()));
+}
+
+// As an earlier step leaves it: in the stored type.
+Value stored(Builder& b, const Extents& extents) { return apply(Function::neg, b.input(Shape(extents))); }
+Value stored_image(Builder& b, int64_t count, int64_t channels, int64_t height, int64_t width) {
+  return transpose(stored(b, {count, height, width, channels}), {0, 3, 1, 2});
+}
+
+// A result that is not itself the model's output is written in the stored type too.
+Value inner(Value y) { return transpose(y, with_innermost(all_axes(y.rank()), 0)); }
+
+struct Check {
+  Element precision = Element::f16;
+  // Each must be the kernels of some way. Ways with other kernels are not run.
+  std::vector<std::string> ways;
+  std::function<void(std::vector<Tensor>& inputs)> spoil;
+};
+
+// A model of one block, whose steps can be made to take any of their ways.
+class Forced {
+ public:
+  Forced(const Graph& graph, Element precision) : options_{.place = Place::gpu, .precision = precision} {
+    std::vector<std::optional<Fact>> facts;
+    for (const Port& input : graph.inputs()) facts.emplace_back(input.value.fact());
+    plan_ = compile(*specialize(graph, facts), compiler_);
+    REQUIRE(plan_->stages.size() == 1);
+  }
+
+  std::unique_ptr<Binding> bind(Tensors inputs, int way) const {
+    return bind_block(block(), in_order(inputs), Picks(block().instructions.size(), way));
+  }
+
+  // Of the step that has a choice: "cublas gemm, epilogue".
+  std::string kernels_of(const Binding& binding) const {
+    const auto step = std::ranges::max_element(binding.choices, {}, &Binding::Choice::ways) - binding.choices.begin();
+    std::string kernels;
+    for (size_t i = 0; i < binding.origins.size(); ++i) {
+      if (binding.origins[i].instructions.data() != &block().instructions[step]) continue;
+      kernels += (kernels.empty() ? "" : ", ") + binding.schedule.tasks[i].kernel;
+    }
+    // A copy at the end only arranges the model's output.
+    return kernels.substr(0, kernels.find(", copy", kernels.rfind(',')));
+  }
+
+  // The context takes the picks for those of an earlier tuning.
+  Tensor run(Tensors inputs, const Picks& picks) {
+    std::string sizes;
+    for (const Tensor& input : in_order(inputs)) sizes += to_string(input);
+    block().tuned->picks = {{sizes, picks}};
+    Tensor output;
+    Context(*plan_, compiler_).run(inputs, {&output, 1}, {});
+    REQUIRE(block().tuned->picks.size() == 1);
+    return output;
+  }
+
+ private:
+  const Block& block() const { return std::get<Block>(plan_->stages.front().work); }
+
+  std::vector<Tensor> in_order(Tensors inputs) const {
+    std::vector<Tensor> ordered;
+    for (const int value : plan_->stages.front().inputs) {
+      ordered.push_back(inputs[std::ranges::find(plan_->inputs, value) - plan_->inputs.begin()]);
+    }
+    return ordered;
+  }
+
+  Options options_;
+  cpu::Cpu processor_ = cpu::Cpu::with(cpu::best_isa());
+  cpu::ThreadPool pool_{1};
+  cuda::Gpu gpu_{cuda::load_module(), 0};
+  std::unique_ptr<Backend> cpu_backend_ = cpu::make_backend(processor_, pool_);
+  std::unique_ptr<Backend> gpu_backend_ = cuda::make_backend(gpu_, options_, pool_);
+  Compiler compiler_{{.place = Place::gpu, .tune = true}, *cpu_backend_, gpu_backend_.get()};
+  std::unique_ptr<const Plan> plan_;
+};
+
+void check_ways(const Check& check, const Recipe& recipe) {
+  require_gpu();
+  Builder builder;
+  builder.output(recipe(builder));
+  const Graph& graph = builder.graph();
+  std::vector<Tensor> inputs;
+  for (const Port& input : graph.inputs()) inputs.push_back(eighths(input.value.shape().extents(), inputs.size()));
+  if (check.spoil) check.spoil(inputs);
+  const Tensor wanted = run(graph, inputs).front();
+  const double tolerance = check.precision == Element::f32 ? 1e-5 : check.precision == Element::f16 ? 3e-3 : 4e-2;
+
+  Forced model(graph, check.precision);
+  Names offered;
+  for (int way = 0, ways = 1; way < ways; ++way) {
+    const auto binding = model.bind(inputs, way);
+    ways = std::ranges::max(binding->choices, {}, &Binding::Choice::ways).ways;
+    const std::string kernels = model.kernels_of(*binding);
+    if (!offered.insert(kernels).second || std::ranges::count(check.ways, kernels) == 0) continue;
+    INFO(kernels << " in " << to_string(check.precision));
+    check_close(model.run(inputs, binding->picks()), wanted, tolerance);
+  }
+  CAPTURE(offered);
+  for (const std::string& way : check.ways) {
+    CAPTURE(way);
+    CHECK(offered.contains(way));
+  }
+}
+
+Window window_of(const Extents& kernel, const Extents& strides, const Extents& dilations, const Extents& pads_before,
+                 const Extents& pads_after) {
+  return {kernel, strides, dilations, pads_before, pads_after};
+}
+
+TEST_CASE("every tiling of the tensor-core product matches the reference") {
+  const Check check{.ways = {"mma gemm 128x128", "mma gemm 128x32", "mma gemm 64x64", "mma gemm 128x64",
+                             "mma gemm 64x64/2", "mma gemm 64x32/4", "mma gemm 32x32/4", "mma gemm 16x16/8"}};
+  const auto product = [](int64_t rows, int64_t depth, int64_t columns) {
+    return [=](Builder& b) {
+      const Value y = emit(MatMul{}, {stored(b, {rows, depth}), weights(b, {depth, columns})});
+      return inner(apply(Function::gelu, y + weights(b, {columns})));
+    };
+  };
+  SECTION("with several tiles") { check_ways(check, product(131, 40, 136)); }
+  SECTION("with more steps than stages") { check_ways(check, product(5, 1800, 8)); }
+}
+
+TEST_CASE("every tiling of the tensor-core convolution matches the reference") {
+  const Check check{.ways = {"mma conv 128x128", "mma conv 128x32", "mma conv 64x64", "mma conv 128x64",
+                             "mma conv 64x64/2", "mma conv 64x32/4", "mma conv 32x32/4", "mma conv 16x16/8"}};
+  check_ways(check, [](Builder& b) {
+    const Conv conv{window_of({3, 2}, {2, 1}, {1, 3}, {1, 2}, {0, 1}), 2};
+    const Value y = emit(conv, {stored_image(b, 2, 48, 9, 7), weights(b, {16, 24, 3, 2})});
+    return apply(Function::silu, y + stored_image(b, 2, 16, 4, 7));
+  });
+}
+
+TEST_CASE("a stem is gathered from the model's input, or padded for cuDNN in one launch") {
+  const auto stem = [](Builder& b) {
+    const Conv conv{window_of({5, 3}, {2, 1}, {1, 1}, {2, 1}, {2, 1})};
+    return inner(emit(conv, {b.input({2, 3, 11, 13}), weights(b, {24, 3, 5, 3})}) + weights(b, {24, 1, 1}));
+  };
+  check_ways({.ways = {"mma conv 128x32", "mma conv 64x64", "mma conv 128x64", "mma conv 64x64/2", "mma conv 64x32/4",
+                       "mma conv 32x32/4", "mma conv 16x16/8", "pad channels, cudnn conv"}},
+             stem);
+  check_ways({Element::f32, {"plain conv 64x64", "plain conv 32x32", "pad channels, cudnn conv"}}, stem);
+}
+
+TEST_CASE("the libraries take a bias and a residual in either order, and a ReLU only in 16 bits") {
+  const auto block = [](int64_t size, bool bias_first) {
+    return [=](Builder& b) {
+      const Value y = emit(Conv{square_window(size)}, {stored_image(b, 2, 16, 5, 7), weights(b, {24, 16, size, size})});
+      const Value bias = weights(b, {24, 1, 1});
+      const Value residual = stored_image(b, 2, 24, 6 - size, 8 - size);
+      return inner(relu(bias_first ? y + bias + residual : y + residual + bias));
+    };
+  };
+  check_ways({Element::f16, {"cudnn conv", "cudnn conv, epilogue"}}, block(3, true));
+  check_ways({Element::bf16, {"cudnn conv", "cublas conv", "cublas conv, epilogue", "mma conv 64x64"}},
+             block(1, false));
+  const auto spoil = [](std::vector<Tensor>& inputs) { inputs[0].set(100, NAN); };
+  check_ways({Element::f32, {"cudnn conv, epilogue", "cublas conv, epilogue"}, spoil}, block(1, true));
+}
+
+TEST_CASE("a product writes into its part of a Concat") {
+  check_ways({.ways = {"cublas conv", "cudnn conv, epilogue", "mma conv 32x32/4"}}, [](Builder& b) {
+    const Value x = stored_image(b, 2, 16, 3, 5);
+    const Value y = emit(Conv{square_window(1)}, {x, weights(b, {8, 16, 1, 1})});
+    return inner(emit(Concat{1}, {y + weights(b, {8, 1, 1}), x}));
+  });
+}
+
+TEST_CASE("cuDNN takes groups, one spatial axis and weights that vary") {
+  check_ways({Element::f32, {"copy, cudnn conv", "plain conv 32x32", "thin conv 4x4"}}, [](Builder& b) {
+    const Value x = transpose(stored(b, {2, 17, 12}), {0, 2, 1});
+    return inner(emit(Conv{window_of({3}, {2}, {2}, {1}, {1}), 3}, {x, b.input({24, 4, 3})}));
+  });
+}
+
+TEST_CASE("batches of products broadcast, and may have odd sizes") {
+  const auto product = [](const Extents& left, const Extents& right) {
+    return [=](Builder& b) { return emit(MatMul{}, {stored(b, left), stored(b, right)}); };
+  };
+  const std::vector<std::string> own{"mma gemm 32x32/4", "thin gemm 4x4", "plain gemm 64x64"};
+  check_ways({.ways = own}, product({2, 1, 7, 19}, {3, 19, 35}));
+  check_ways({.ways = {"cublas gemm"}}, product({3, 7, 16}, {3, 16, 24}));
+  check_ways({.ways = {"cublas gemm"}}, product({7, 16}, {2, 16, 24}));
+}
+
+TEST_CASE("a single row streams its weights") {
+  for (const Element precision : {Element::f32, Element::f16}) {
+    check_ways({precision, {"thin gemm 1x4", "cublas gemm, epilogue"}}, [](Builder& b) {
+      const Value y = emit(MatMul{true}, {stored(b, {1, 1100}), weights(b, {7, 1100})});
+      return apply(Function::sigmoid, y + weights(b, {7}));
+    });
+  }
+}
+
+TEST_CASE("a NaN or an infinity reaches only the results whose windows hold it") {
+  const auto spoil = [](std::vector<Tensor>& inputs) {
+    inputs[0].set(0, NAN);
+    inputs[0].set(inputs[0].count() - 1, infinity);
+  };
+  check_ways({.ways = {"mma conv 32x32/4", "thin conv 4x4", "plain conv 32x32"}, .spoil = spoil}, [](Builder& b) {
+    const Conv conv{window_of({3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1})};
+    return relu(emit(conv, {stored_image(b, 1, 8, 5, 6), weights(b, {8, 8, 3, 3})}));
+  });
+}
+
+TEST_CASE("transposed convolutions run on the tensor cores") {
+  const auto transposed = [](const Window& window) {
+    return [=](Builder& b) {
+      const Value filters = weights(b, {16, 4, window.kernel[0], window.kernel[1]});
+      const Value y = emit(ConvTranspose{window, 2, {0, 0}}, {stored_image(b, 2, 16, 3, 5), filters});
+      return y + weights(b, {8, 1, 1});
+    };
+  };
+  check_ways({.ways = {"mma upsampling conv 64x64", "plain upsampling conv 32x32"}},
+             transposed(window_of({2, 3}, {2, 3}, {1, 1}, {0, 0}, {0, 0})));
+  check_ways({.ways = {"mma transposed conv 64x64", "plain transposed conv 32x32"}},
+             transposed(window_of({4, 3}, {2, 3}, {1, 2}, {1, 0}, {1, 2})));
+}
+
+// [batch, heads, positions, depth], as a product leaves them.
+Value split_heads(Builder& b, int64_t heads, int64_t positions, int64_t depth) {
+  return transpose(stored(b, {2, positions, heads, depth}), {0, 2, 1, 3});
+}
+
+TEST_CASE("every way of attention reads its heads in place") {
+  const Check check{
+      .ways = {"cudnn attention", "mma attention 64", "mma attention 16", "plain attention 16", "plain attention 1"}};
+  check_ways(check, [](Builder& b) {
+    const Values inputs{split_heads(b, 2, 19, 40), split_heads(b, 2, 270, 40), split_heads(b, 2, 270, 24)};
+    return inner(emit(Attention{0.3F}, inputs));
+  });
+}
+
+TEST_CASE("attention takes heads of any size, keys that are shared and masks that broadcast") {
+  const auto attention = [](int64_t depth) {
+    return [=](Builder& b) {
+      const Values inputs{split_heads(b, 2, 67, depth), split_heads(b, 1, 9, depth), split_heads(b, 1, 9, depth),
+                          b.input({2, 1, 1, 9})};
+      return emit(Attention{0.2F}, inputs);
+    };
+  };
+  check_ways({Element::bf16, {"mma attention 64", "mma attention 16"}}, attention(128));
+  check_ways({Element::f32, {"plain attention 16"}}, attention(131));
+}
+
+TEST_CASE("cuDNN takes a whole mask in f16") {
+  check_ways({.ways = {"cudnn attention"}}, [](Builder& b) {
+    const Values inputs{split_heads(b, 3, 5, 16), split_heads(b, 3, 24, 16), split_heads(b, 3, 24, 16),
+                        stored(b, {2, 1, 5, 24})};
+    return inner(emit(Attention{0.5F}, inputs));
+  });
+}
+
+TEST_CASE("our attention takes masked rows and NaN as the reference does") {
+  constexpr int64_t keys = 150;
+  const auto spoil = [](std::vector<Tensor>& inputs) {
+    const Tensor& mask = inputs[3];
+    for (int64_t key = 0; key < keys; ++key) {
+      mask.set(key, -infinity);
+      if (key < 140) mask.set(keys + key, -infinity);
+      mask.set(2 * keys + key, std::numeric_limits<float>::lowest());
+    }
+    mask.set(3 * keys + 70, NAN);
+    mask.set(4 * keys + 70, infinity);
+  };
+  const Check check{.ways = {"mma attention 64", "mma attention 16", "plain attention 16", "plain attention 1"},
+                    .spoil = spoil};
+  for (const bool zero_nan_weights : {false, true}) {
+    check_ways(check, [&](Builder& b) {
+      const Values inputs{stored(b, {6, 8}), stored(b, {keys, 8}), stored(b, {keys, 8}), b.input({6, keys})};
+      return emit(Attention{1, zero_nan_weights}, inputs);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace sprat::test
