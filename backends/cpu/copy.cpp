@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "backends/cpu/nest.hpp"
+#include "backends/cpu/blocks.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace sprat::cpu {

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "backends/cpu/copy.hpp"
-#include "backends/cpu/nest.hpp"
 #include "backends/cpu/paired.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/gemm.hpp"
+#include "backends/nest.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "backends/cpu/multiply.hpp"
-#include "backends/cpu/nest.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
 #include "backends/cpu/simd/pointwise.hpp"
+#include "backends/nest.hpp"
 #include "ops/matmul.hpp"
 
 namespace sprat::cpu {

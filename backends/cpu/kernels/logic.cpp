@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "backends/cpu/blocks.hpp"
 #include "backends/cpu/kernel.hpp"
-#include "backends/cpu/nest.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace sprat::cpu {

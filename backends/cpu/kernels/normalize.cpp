@@ -2,9 +2,9 @@
 
 #include "ops/normalize.hpp"
 
+#include "backends/cpu/blocks.hpp"
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/kernel.hpp"
-#include "backends/cpu/nest.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
 #include "backends/cpu/sweep.hpp"
