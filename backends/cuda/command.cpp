@@ -14,7 +14,8 @@ extern "C" __global__ void __launch_bounds__({}{}) run(const __grid_constant__ {
 }}
 }}
 )",
-              call.header, call.declarations, grid.threads, call.loads_first ? ", 1" : "", call.arguments, call.function);
+              call.header, call.declarations, grid.threads, call.loads_first ? ", 1" : "", call.arguments,
+              call.function);
 }
 
 Interval span_of(const Strided& view) {

@@ -40,7 +40,9 @@ std::string with_headers(std::string_view source) {
   return result;
 }
 
-std::string function_name(Function function) { return text("function::{}", function_names[static_cast<int>(function)]); }
+std::string function_name(Function function) {
+  return text("function::{}", function_names[static_cast<int>(function)]);
+}
 
 bool has_parameters(Function function) { return function >= Function::clamp && function <= Function::hard_swish; }
 
