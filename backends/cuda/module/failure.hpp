@@ -22,7 +22,7 @@ void refuse_unless(bool holds, std::format_string<const Args&...> pattern, const
   if (!holds) fail(Status::refused, pattern, args...);
 }
 
-inline bool exists(const Array& array) { return array.element != Element{}; }
+inline bool exists(const Array& array) { return static_cast<int>(array.element) != 0; }
 
 // As much of it as fits.
 template <size_t Size>

@@ -16,7 +16,7 @@ enum Axis { batch = 1, row = 2, column = 3 };
 // Each attribute has a type of its own, which the caller names.
 template <class T>
 void set(auto setter, auto& descriptor, auto attribute, std::type_identity_t<T> value) {
-  check(setter(&descriptor, attribute, &value, sizeof(T)));
+  check(setter(&descriptor, attribute, static_cast<const void*>(&value), sizeof(T)));
 }
 
 cudaDataType type_of(Element element) {

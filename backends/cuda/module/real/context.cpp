@@ -31,26 +31,28 @@ Status status_of(cudaError_t error) {
   }
 }
 
+// Linking to the driver would keep the module from loading, and from saying why, where there is none.
+struct {
+  decltype(&cuDeviceGet) get_device;
+  decltype(&cuDevicePrimaryCtxRetain) retain;
+  decltype(&cuCtxPushCurrent) push;
+  decltype(&cuCtxPopCurrent) pop;
+} driver;
+
 template <class Function>
-Function* driver_function(const char* name) {
+void look_up(Function*& function, const char* name) {
   void* address = nullptr;
   check(cudaGetDriverEntryPointByVersion(name, &address, 13000, cudaEnableDefault), "reading the driver");
   if (!address) fail(Status::fault, "the NVIDIA driver has no {}", name);
-  return reinterpret_cast<Function*>(address);
+  function = reinterpret_cast<Function*>(address);
 }
 
-// Linking to the driver would keep the module from loading, and from saying why, where there is none.
-struct Driver {
-  decltype(&cuDeviceGet) get_device = driver_function<decltype(cuDeviceGet)>("cuDeviceGet");
-  decltype(&cuDevicePrimaryCtxRetain) retain =
-      driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
-  decltype(&cuCtxPushCurrent) push = driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
-  decltype(&cuCtxPopCurrent) pop = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
-};
-
-const Driver& driver() {
-  static const Driver functions;
-  return functions;
+bool look_up_driver() {
+  look_up(driver.get_device, "cuDeviceGet");
+  look_up(driver.retain, "cuDevicePrimaryCtxRetain");
+  look_up(driver.push, "cuCtxPushCurrent");
+  look_up(driver.pop, "cuCtxPopCurrent");
+  return true;
 }
 
 std::atomic<bool> ending = false;
@@ -64,20 +66,21 @@ void check(cudaError_t error, std::string_view doing) {
 }
 
 CUcontext primary_context(int ordinal) {
+  [[maybe_unused]] static const bool once = look_up_driver();
   // The driver numbers its errors as the runtime does.
   CUdevice device = 0;
-  check(static_cast<cudaError_t>(driver().get_device(&device, ordinal)), "finding the GPU");
+  check(static_cast<cudaError_t>(driver.get_device(&device, ordinal)), "finding the GPU");
   CUcontext context = nullptr;
-  check(static_cast<cudaError_t>(driver().retain(&context, device)), "creating a context");
+  check(static_cast<cudaError_t>(driver.retain(&context, device)), "creating a context");
   return context;
 }
 
 // If this fails, so does the call that follows.
-Current::Current(CUcontext context) noexcept : pushed_(driver().push(context) == CUDA_SUCCESS) {}
+Current::Current(CUcontext context) noexcept : pushed_(driver.push(context) == CUDA_SUCCESS) {}
 
 Current::~Current() {
   CUcontext popped = nullptr;
-  if (pushed_) driver().pop(&popped);
+  if (pushed_) driver.pop(&popped);
 }
 
 // Exit handlers and static destructors run in the reverse order of their registration.

@@ -67,7 +67,7 @@ void describe_if_asked(Device& device) {
   const char* path = std::getenv("SPRAT_CUDA_DESCRIBE");
   if (!path) return;
   const std::string description = description_of(BorrowedHandles(device)->cudnn, device.ordinal);
-  if (!(std::ofstream(path) << description << std::endl)) {
+  if (!(std::ofstream(path) << description << '\n' << std::flush)) {
     fail(Status::fault, "cannot write {}, which SPRAT_CUDA_DESCRIBE names", path);
   }
 }
@@ -122,7 +122,7 @@ void* allocate(Device& device, size_t bytes, bool pinned) {
   return memory;
 }
 
-// Both wait for the GPU themselves and, unlike cudaDeviceSynchronize, may do so while another thread captures.
+// Both wait for the GPU implicitly. An explicit cudaDeviceSynchronize would break another thread's capture.
 void release(Device* device, void* memory, bool pinned) noexcept {
   if (process_is_ending()) return;
   const Current current(device->context);
