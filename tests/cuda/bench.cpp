@@ -41,7 +41,7 @@ Tensor Bench::download(const Tensor& tensor) {
   return copy;
 }
 
-Tensor Bench::run(std::string_view statements, const cuda::module::Grid& grid, const Tensor& input, int64_t outputs) {
+void Bench::launch(std::string_view statements, const cuda::module::Grid& grid, const Tensor& in, const Tensor& out) {
   const std::string declarations = text(R"(using T = {};
 struct Ends {{
   const T* in;
@@ -53,15 +53,19 @@ SPRAT_DEVICE void on_bench(const Ends& ends) {{
   T* const shared = static_cast<T*>(shared_memory());
   {}
 }})",
-                                        cuda::type_name(input.element()), statements);
+                                        cuda::type_name(in.element()), statements);
   cuda::module::Kernel* kernel =
       gpu.kernel(cuda::definition_of({"common.cuh", "Ends", "on_bench", declarations}, grid));
-  const Tensor in = upload(input);
-  const Tensor out(input.element(), {outputs}, gpu.allocate(outputs * size_of(input.element())), Place::gpu);
   const void* const ends[] = {in.bytes(), out.bytes()};
   const cuda::module::Range ranges[] = {{in.bytes(), in.byte_size(), false}, {out.bytes(), out.byte_size(), true}};
   const cuda::module::Call call{static_cast<const void*>(ends), sizeof ends, ranges, std::size(ranges)};
   gpu.check(gpu.table().launch(stream.handle(), kernel, &grid, false, &call));
+}
+
+Tensor Bench::run(std::string_view statements, const cuda::module::Grid& grid, const Tensor& input, int64_t outputs) {
+  const Tensor in = upload(input);
+  const Tensor out(input.element(), {outputs}, gpu.allocate(outputs * size_of(input.element())), Place::gpu);
+  launch(statements, grid, in, out);
   return download(out);
 }
 

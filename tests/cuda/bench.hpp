@@ -16,8 +16,10 @@ class Bench {
   Tensor upload(const Tensor& tensor);
   Tensor download(const Tensor& tensor);
 
-  // Launches these statements as a kernel that has common.cuh, and gives its output, which is of the input's element
-  // type. They see the thread's number `t`, a `const T* in`, a `T* out` and a `T* shared`.
+  // Enqueues these statements as a kernel that has common.cuh. They see the thread's number `t`, a `const T* in`, a
+  // `T* out` and a `T* shared`, where T is the input's element type.
+  void launch(std::string_view statements, const cuda::module::Grid& grid, const Tensor& in, const Tensor& out);
+  // The same from and to the CPU's memory.
   Tensor run(std::string_view statements, const cuda::module::Grid& grid, const Tensor& input, int64_t outputs);
 
   cuda::Gpu gpu;

@@ -73,7 +73,7 @@ TEST_CASE("a fault of the device is an error", "[simulated]") {
 TEST_CASE("running out of memory at any allocation fails only that call", "[simulated]") {
   const Simulator simulator;
   // The CPU's stage between two of the GPU's needs memory of its own.
-  const Options options = on_gpu({.disabled = {GENERATE("pool", "softmax")}});
+  const Options options = on_gpu({.disabled = GENERATE(Names{}, Names{"softmax"})});
   int failures = 1;
   for (int64_t nth = 1; failures > 0; ++nth) {
     CAPTURE(nth);

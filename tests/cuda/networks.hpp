@@ -22,7 +22,7 @@ inline Tensor rows(int64_t count, uint64_t seed = 1) { return Random(seed).tenso
 inline Value forked(Builder& b) {
   const Value x = any_rows(b);
   const Value left = emit(Softmax{1}, {relu(b.linear(x, features) + b.weights({features}))});
-  const Value right = emit(Softmax{1}, {b.linear(emit(Softmax{1}, {x}), features)});
+  const Value right = emit(Softmax{1}, {b.linear(emit(Normalize{1, 1e-5F}, {x}), features)});
   return b.linear(left + right, features);
 }
 

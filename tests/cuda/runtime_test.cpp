@@ -9,7 +9,6 @@
 
 #include "ops/gather.hpp"
 #include "ops/movement.hpp"
-#include "ops/pool.hpp"
 #include "ops/reduce.hpp"
 #include "ops/shapes.hpp"
 #include "tests/cuda/bench.hpp"
@@ -57,7 +56,7 @@ TEST_CASE("weights are uploaded once, at load, however many steps and sizes use 
   const Subject subject(
       [](Builder& b) {
         const Value weights = b.weights({features, features});
-        return emit(MatMul{}, {emit(Softmax{1}, {emit(MatMul{}, {any_rows(b), weights})}), weights});
+        return emit(MatMul{}, {relu(emit(MatMul{}, {any_rows(b), weights})), weights});
       },
       on_gpu());
   CHECK(simulator->counts().uploaded_bytes == features * features * sizeof(float));
@@ -104,8 +103,9 @@ TEST_CASE("threads that share a model on the GPU get what each would get alone")
 
 TEST_CASE("a node without a GPU kernel runs on the CPU, between stages on the GPU") {
   require_gpu();
-  const Subject subject([](Builder& b) { return b.linear(emit(Softmax{1}, {b.linear(any_rows(b), features)}), 8); },
-                        on_gpu({.disabled = {"softmax"}}));
+  const Subject subject(
+      [](Builder& b) { return b.linear(emit(Softmax{1}, {relu(b.linear(any_rows(b), features))}), 8); },
+      on_gpu({.disabled = {"softmax"}}));
   for (uint64_t seed = 0; seed < 3; ++seed) check_run(subject, {rows(40, seed)});
   CHECK(places(subject, {rows(40)}) == "gcg");
 }
@@ -144,7 +144,7 @@ TEST_CASE("a shape may be computed from data that lies on the GPU") {
 
 TEST_CASE("inputs and outputs may lie on the GPU") {
   Bench bench;
-  const Subject subject(forked, on_gpu({.disabled = {GENERATE("pool", "softmax")}}));
+  const Subject subject(forked, on_gpu({.disabled = GENERATE(Names{}, Names{"softmax"})}));
   const std::vector destinations{destination(bench, rows(50).byte_size())};
   std::vector<Tensor> outputs(1);
   for (uint64_t seed = 0; seed < 3; ++seed) {

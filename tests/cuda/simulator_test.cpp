@@ -1,4 +1,7 @@
 // The simulated device catches the faults that are planted here.
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
@@ -101,6 +104,47 @@ TEST_CASE("memory starts as NaN, and copies wait to be needed", "[simulated]") {
   CHECK_THROWS_WITH(bench.stream.copy(values().bytes(), on_device.bytes(), 4), ContainsSubstring("one allocation"));
   CHECK_THROWS_WITH(bench.stream.copy(pinned.bytes(), on_device.bytes() + 1, pinned.byte_size()),
                     ContainsSubstring("one allocation"));
+}
+
+TEST_CASE("the host cannot read the device's memory", "[simulated]") {
+  const Simulator simulator;
+  Bench bench;
+  // A system call fails where a load would crash.
+  const auto is_readable = [](const Tensor& tensor) {
+    char byte = 0;
+    const iovec to{&byte, 1};
+    const iovec from{tensor.bytes(), 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+  };
+  CHECK(is_readable(values()));
+  CHECK_FALSE(is_readable(bench.upload(values())));
+}
+
+TEST_CASE("a missing dependency in a graph shows in some replay", "[simulated]") {
+  const Simulator simulator;
+  const auto right_replays = [](const std::vector<uint32_t>& followed) {
+    constexpr std::string_view copy = "write_global(out + t, read_global(in + t));";
+    Bench bench;
+    const cuda::module::Table& table = bench.gpu.table();
+    const Tensor tensors[] = {bench.upload(values()), bench.upload(values()), bench.upload(values())};
+    cuda::module::Graph* graph = nullptr;
+    bench.gpu.check(table.begin_capture(bench.stream.handle()));
+    bench.launch(copy, two_warps, tensors[0], tensors[1]);
+    bench.gpu.check(table.follow(bench.stream.handle(), followed.data(), followed.size()));
+    bench.launch(copy, two_warps, tensors[1], tensors[2]);
+    bench.gpu.check(table.end_capture(bench.stream.handle(), &graph));
+    int right = 0;
+    for (uint64_t seed = 2; seed < 5; ++seed) {
+      const Tensor input = Random(seed).tensor({count});
+      bench.stream.upload(tensors[0].bytes(), {input.bytes(), input.byte_size()});
+      bench.gpu.check(table.replay(bench.stream.handle(), graph));
+      right += static_cast<int>(bench.download(tensors[2]) == input);
+    }
+    table.destroy_graph(graph);
+    return right;
+  };
+  CHECK(right_replays({0}) == 3);
+  CHECK(right_replays({}) < 3);
 }
 
 TEST_CASE("allocating or waiting spoils a capture", "[simulated]") {
