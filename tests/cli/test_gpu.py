@@ -32,6 +32,9 @@ class Sample:
         sprat("run", *self.arguments(), "-o", "out", *flags)
         return distance([np.load(file) for file in sorted(Path("out").iterdir())], self.answers)
 
+    def steps(self, sprat, *flags):
+        return json.loads(sprat("profile", *self.arguments(), *flags, "--runs=1", "--json"))["steps"]
+
 
 @cache
 def samples(name):
@@ -52,21 +55,27 @@ def test_on_the_cpu(sprat, name, flags):
 def test_on_the_gpu(sprat, simulated_gpu, name, precision):
     flags = ["--device=cuda", f"--precision={precision}"]
     assert max(sample.error(sprat, *flags) for sample in samples(name)) < TOLERANCES[precision]
-    steps = json.loads(sprat("profile", *samples(name)[0].arguments(), *flags, "--runs=1", "--json"))["steps"]
+    steps = samples(name)[0].steps(sprat, *flags)
     assert {(step["operation"], step["output"]) for step in steps if step["device"] != "cuda"} == set()
 
 
-@pytest.mark.parametrize("name", ["resnet", "bert"])
 @pytest.mark.parametrize(
-    ("precision", "flag"),
+    ("name", "precision", "flag", "kernels"),
     [
-        ("bf16", "--threads=1"),
-        ("f16", "--tune"),
-        ("f16", "--workspace=0"),
-        ("f16", "--disable=cudnn,cublas"),
-        ("f16", "--disable=conv,normalize"),
-        ("f16", "--enable=separate-buffers"),
+        ("resnet", "bf16", "--enable=early-launch,branches", ["mma conv"]),
+        ("resnet", "f16", "--disable=tensor-cores", ["cudnn conv", "cublas conv"]),
+        ("resnet", "f16", "--disable=tensor-cores,library-epilogues", ["cudnn conv", "epilogue"]),
+        ("resnet", "f16", "--disable=tensor-cores,cudnn,cublas", ["plain conv"]),
+        ("resnet", "f32", "--workspace=0", ["conv"]),
+        ("yolo", "f16", "--disable=tensor-cores", ["cudnn conv"]),
+        ("bert", "bf16", "--enable=separate-buffers", ["mma gemm", "mma attention"]),
+        ("bert", "f16", "--disable=tensor-cores", ["cublas gemm"]),
+        ("bert", "f16", "--disable=normalize,gather", ["mma gemm"]),
+        ("gpt2_step", "f16", "--tune", ["gemm"]),
     ],
 )
-def test_other_ways_on_the_gpu(sprat, simulated_gpu, name, precision, flag):
-    assert samples(name)[0].error(sprat, "--device=cuda", f"--precision={precision}", flag) < TOLERANCES[precision]
+def test_other_ways_on_the_gpu(sprat, simulated_gpu, name, precision, flag, kernels):
+    sample, flags = samples(name)[0], ["--device=cuda", f"--precision={precision}", flag]
+    assert sample.error(sprat, *flags) < TOLERANCES[precision]
+    used = ", ".join(step["kernel"] for step in sample.steps(sprat, *flags))
+    assert [kernel for kernel in kernels if kernel not in used] == []

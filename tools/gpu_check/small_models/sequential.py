@@ -26,7 +26,7 @@ from gpu_check.small_models.layers import (
 
 HEADS, DEPTH = 2, 32
 WIDTH = HEADS * DEPTH
-WORDS, POSITIONS = 101, 64
+WORDS, POSITIONS = 101, 200
 LOWEST = float(np.finfo(np.float32).min)
 
 
@@ -65,7 +65,7 @@ def embedding(ids: Value, rows: int) -> Value:
 
 
 def vit(g: Builder) -> None:
-    image, tokens = g.input("pixel_values", ["batch", 3, 24, 32], channels=3), 3 * 4 + 1
+    image, tokens = g.input("pixel_values", ["batch", 3, 56, 80], channels=3), 7 * 10 + 1
     batch = g.Shape(image, end=1).having(0)
     patches = permute(g.Reshape(conv(image, WIDTH, 8, 8, pads=[0] * 4), [-1, WIDTH, tokens - 1]), 0, 2, 1)
     x = g.Concat(g.Expand(g.weight(1, 1, WIDTH), g.Concat(batch, [1, 1], axis=0)), patches, axis=1)
@@ -80,7 +80,7 @@ def vit(g: Builder) -> None:
 
 def text_inputs(g: Builder) -> tuple[Value, Value]:
     """The embedded tokens, and their mask."""
-    g.sizes = [{"batch": 1, "length": 32}, {"batch": 3, "length": 11}]
+    g.sizes = [{"batch": 1, "length": 128}, {"batch": 3, "length": 11}]
     ids = g.input("input_ids", ["batch", "length"], below(WORDS))
     types = g.input("token_type_ids", ["batch", "length"], below(2))
     positions = g.Slice(np.arange(POSITIONS)[None], [0], size_of(ids, 1), [1])
@@ -116,7 +116,7 @@ def bert(g: Builder) -> None:
 
 
 def whisper_encoder(g: Builder) -> None:
-    frames = 44
+    frames = 300
     x = gelu_formula(conv(g.input("input_features", ["batch", 16, frames], channels=16), WIDTH, [3]))
     x = permute(gelu_formula(conv(x, WIDTH, [3], 2)), 0, 2, 1) + embedding(g.constant(range(frames // 2)), POSITIONS)
     normed = layer_norm(x)
