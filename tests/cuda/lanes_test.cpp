@@ -41,11 +41,11 @@ TEST_CASE("each tile of a depthwise convolution matches the reference") {
     const Value y = depthwise(b, stored_image(b, 2, 24, 7, 9), {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}});
     return inner(relu(y + weights(b, {24, 1, 1})));
   });
-  check_ways({.ways = {all[0], all[4]}}, [](Builder& b) {
+  check_ways({.ways = {all[0], all[1], all[3], all[4]}}, [](Builder& b) {
     const Value y = depthwise(b, stored_image(b, 2, 12, 10, 13), {{5, 5}, {2, 2}, {1, 1}, {1, 2}, {2, 2}});
     return inner(apply(Function::silu, y) + stored_image(b, 2, 12, 5, 7));
   });
-  check_ways({.precision = Element::f32, .ways = {all[0], all[1], all[4]}}, [](Builder& b) {
+  check_ways({.precision = Element::f32, .ways = {all[0], all[1], all[3], all[4]}}, [](Builder& b) {
     return inner(depthwise(b, stored_image(b, 1, 8, 9, 6), {{7, 7}, {1, 1}, {1, 1}, {3, 3}, {3, 3}}));
   });
   check_ways({.precision = Element::bf16, .ways = {"depthwise 2x4x1"}}, [](Builder& b) {

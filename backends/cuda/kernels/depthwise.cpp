@@ -18,10 +18,10 @@ struct Tile {
   int channels;
 
   bool is_pixel() const { return rows * columns == 1; }
-  // These serve where threads are few, so that a launch lasts as long as one of them does.
-  bool is_small() const { return rows * columns * channels <= 8; }
   bool operator==(const Tile&) const = default;
 };
+
+int64_t inputs_under(const Slide& slide, int outputs) { return (outputs - 1) * slide.stride + slide.taps; }
 
 class Convolver {
  public:
@@ -68,7 +68,7 @@ class Convolver {
     epilogue_.attach(launch, arguments.epilogue);
     const double flops = 2 * static_cast<double>(epilogue_.rows() * filters_.count());
     const KernelCall call{"depthwise.cuh", "DepthwiseArguments", function(tile), epilogue_.declaration(),
-                          tile.is_small()};
+                          holds_all_loads(tile)};
     return launch.task(text("depthwise {}x{}x{}", tile.rows, tile.columns, tile.channels), flops, call,
                        grid_for(threads(tile)));
   }
@@ -91,7 +91,15 @@ class Convolver {
     };
     return is_short(down_) && is_short(across_) && shares(down_, tile.rows, height_) &&
            shares(across_, tile.columns, width_) &&
-           ((tile.columns - 1) * across_.stride + across_.taps) * tile.channels <= most_line_elements;
+           inputs_under(across_, tile.columns) * tile.channels <= most_line_elements;
+  }
+
+  // In half of the registers that a thread can have.
+  bool holds_all_loads(const Tile& tile) const {
+    constexpr size_t most_bytes = 512;
+    const size_t pixels = inputs_under(down_, tile.rows) * inputs_under(across_, tile.columns);
+    const size_t taps = filters_.extents[0];
+    return (pixels * size_of(input_.element) + taps * size_of(filters_.element)) * tile.channels <= most_bytes;
   }
 
   std::string function(const Tile& tile) const {
