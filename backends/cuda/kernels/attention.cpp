@@ -40,6 +40,12 @@ Heads heads_of(Binder& binder) {
   return heads;
 }
 
+// Whether no axis repeats its elements or runs backwards.
+bool rises(const Strided& view) {
+  return std::ranges::all_of(all_axes(view.rank()),
+                             [&](int64_t axis) { return view.extents[axis] == 1 || view.strides[axis] > 0; });
+}
+
 struct AttentionKernel {
   std::string_view kind;  // "mma" for the function mma_attention, in a header of that name.
   std::string template_arguments;
@@ -85,7 +91,8 @@ Task attention_task(const Heads& heads, const Attention& op, const AttentionKern
                   .threads = static_cast<uint32_t>(kernel.warps * 32),
                   .shared_bytes = static_cast<uint32_t>(kernel.shared_bytes)};
   return launch.task(text("{} attention {}", kernel.kind, kernel.queries), heads.flops(),
-                     {header, "AttentionArguments", function}, grid);
+                     {.header = header, .arguments = "AttentionArguments", .function = function, .loads_first = true},
+                     grid);
 }
 
 class AttentionWays {
@@ -113,20 +120,19 @@ class AttentionWays {
   }
   Staged in_vectors(const View& view) const { return Staged::unless(is_in_vectors(view), view, element_); }
 
+  // A mask as low as bf16 can hold might overflow inside cuDNN.
+  bool mask_suits_cudnn(const View& mask) const {
+    const bool is_whole = mask.extents[2] == heads_.queries() && mask.extents[3] == heads_.keys();
+    return is_whole && rises(mask) && element_ == Element::f16 && is_in_vectors(mask) &&
+           device_.allows("library-epilogues");
+  }
+
+  // What cuDNN gives for a row whose weights are undefined is not documented, so nothing may depend on that.
   bool suits_cudnn() const {
-    const auto is_unrepeated = [&](const View& view) {
-      return view.extents[0] == heads_.output.extents[0] && std::ranges::min(view.strides) >= 0;
-    };
-    // What cuDNN gives for a row whose weights are undefined is not documented, and a mask as low as bf16 can hold
-    // may overflow in it.
     if (op_.zero_nan_weights || heads_.last() != 3 || !is_in_vectors(heads_.output)) return false;
-    if (const auto& mask = heads_.mask) {
-      const bool is_whole = mask->extents[2] == heads_.queries() && mask->extents[3] == heads_.keys();
-      if (!is_whole || element_ != Element::f16 || !is_in_vectors(*mask)) return false;
-      if (!device_.allows("library-epilogues")) return false;
-    }
-    return is_unrepeated(heads_.q) && is_unrepeated(heads_.k) && is_unrepeated(heads_.v) &&
-           heads_.q.extents[1] == heads_.output.extents[1];
+    const auto suits = [&](const View& view) { return view.extents[0] == heads_.output.extents[0] && rises(view); };
+    return suits(heads_.q) && suits(heads_.k) && suits(heads_.v) && heads_.q.extents[1] == heads_.output.extents[1] &&
+           (!heads_.mask || mask_suits_cudnn(*heads_.mask));
   }
 
   void add_cudnn() {
@@ -167,7 +173,7 @@ class AttentionWays {
         .columns = static_cast<int>(depth),
         .warps = 4,
         .shared_bytes = std::max(staged, shares_bytes(queries, depth, splits))};
-    const int64_t resident = resident_blocks(kernel.shared_bytes, 3, device_);
+    const int64_t resident = resident_blocks(kernel.shared_bytes, 2, device_);
     if (resident == 0) return;
 
     const std::array inputs{in_vectors(heads_.q), in_vectors(heads_.k), in_vectors(heads_.v)};
@@ -198,7 +204,7 @@ class AttentionWays {
     const double busy = elements * (size_of(heads_.k.element) / l2_rate + 2 * queries / fma_rate);
     const double stalled = 2 * round_trip_time * (divide_up(heads_.keys(), warps * 32) - 1);
     const int64_t blocks = heads_.query_tiles(queries) * divide_up(heads_.value_depth(), columns);
-    return launching(binder_, time_of({blocks, 4, busy, stalled, heads_.bytes()}, device_),
+    return launching(binder_, time_of({blocks, 2, busy, stalled, heads_.bytes()}, device_),
                      [this, kernel] { return attention_task(heads_, op_, kernel); });
   }
 

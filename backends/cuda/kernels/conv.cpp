@@ -44,9 +44,19 @@ void slide_over(const View& x, int64_t groups, const Window& window, const Exten
   product.positions = positions;
 }
 
+// The kernels find the input under each tap in ints.
+void require_countable_reach(const Window& window, const Extents& output) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t reach = output[2 + axis] + std::abs(window.pads_before[axis]) + window.span(axis);
+    if (reach <= std::numeric_limits<int>::max()) continue;
+    fail(ErrorCode::too_large, "windows that reach over {} positions are too large for the GPU", reach);
+  }
+}
+
 // Each row is a pixel of the output.
 Product windowed(std::string_view name, const View& x, const View& filters, const Window& window,
                  const Extents& output) {
+  require_countable_reach(window, output);
   const int64_t groups = filters.extents[0];
   const Strided results = Strided::dense({1, count_of(output) / output[1], groups, output[1] / groups});
   Product product{.name = name, .right = filters, .results = results.permuted({2, 0, 1, 3})};
@@ -60,12 +70,13 @@ bool tiles_output(const Window& window) {
 
 // Where windows tile the output, each tap is a product of its own, whose rows are the pixels of the input.
 Product tiling(const View& x, const View& filters, const Window& window) {
-  const auto [groups, columns, channels] = std::tuple(filters.extents[0], filters.extents[1], filters.extents[3]);
+  const int64_t groups = filters.extents[0];
+  const int64_t columns = filters.extents[1];
   const int64_t across = window.kernel.back();
   const int64_t down = count_of(window.kernel) / across;
   const int64_t width = x.extents.back();
   const int64_t lines = x.extents[0] * count_of(spatial(x.extents)) / width;
-  const Strided taps = filters.reshaped({groups, columns, down, across, 1, channels}).value();
+  const Strided taps = filters.reshaped({groups, columns, down, across, 1, filters.extents[3]}).value();
   const Strided results = Strided::dense({lines, down, width, across, groups, columns});
   Product product{.name = "upsampling conv",
                   .right = filters.as(taps.permuted({2, 3, 0, 1, 4, 5})),
@@ -75,15 +86,6 @@ Product tiling(const View& x, const View& filters, const Window& window) {
   slide_over(x, groups, {ones, ones, ones, zeros, zeros}, spatial(x.extents), product);
   product.left = with_rank(product.left, product.left.rank() + 2);
   return product;
-}
-
-// The kernels find the input that a tap carries to an output in ints.
-void require_countable_reach(const Window& window, const Extents& output) {
-  for (int axis = 0; axis < window.rank(); ++axis) {
-    const int64_t reach = output[2 + axis] + std::abs(window.pads_before[axis]) + window.span(axis);
-    if (reach <= std::numeric_limits<int>::max()) continue;
-    fail(ErrorCode::too_large, "windows that reach over {} positions are too large for the GPU", reach);
-  }
 }
 
 void bind_conv(Binder& binder, const Conv& conv, const Multiplier& multiplier) {
@@ -99,7 +101,6 @@ void bind_transposed_conv(Binder& binder, const ConvTranspose& conv, const Multi
   const View filters = multiplier.right(binder);
   const Window window = conv.resolved(x.extents);
   if (tiles_output(window)) return multiplier.bind(binder, tiling(x, filters, window));
-  require_countable_reach(window, binder.output_extents());
   Product product = windowed("transposed conv", x, filters, window, binder.output_extents());
   product.transposed = true;
   multiplier.bind(binder, product);

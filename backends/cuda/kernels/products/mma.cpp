@@ -19,7 +19,7 @@ struct Tiling {
 // The first three are for problems with many tiles. The others keep a whole multiprocessor busy with one tile: they
 // have more warps, which split the depth if need be, and more of the depth under way.
 constexpr Tiling tilings[] = {
-    {128, 128, 32, 64, 64, 1, 4, 2}, {128, 32, 32, 32, 32, 1, 4, 4}, {64, 64, 32, 32, 32, 1, 4, 4},
+    {128, 128, 32, 64, 64, 1, 4, 2}, {128, 32, 32, 32, 32, 1, 4, 5}, {64, 64, 32, 32, 32, 1, 4, 5},
     {128, 64, 64, 32, 32, 1, 4, 2},  {64, 64, 64, 32, 32, 2, 6, 2},  {64, 32, 128, 32, 32, 4, 4, 2},
     {32, 32, 128, 16, 32, 4, 6, 2},  {16, 16, 256, 16, 16, 8, 6, 3},
 };
@@ -74,7 +74,9 @@ Ways mma_ways(Binder& binder, const Device& device, const Product& product, cons
     const ProductKernel kernel = kernel_for(tiling, steps, element);
     const int64_t resident = resident_blocks(kernel.shared_bytes, tiling.most_resident, device);
     if (resident == 0 || (tiling.only_copies() && !copying.both())) continue;
-    const double stalled = round_trip_time * (steps - 1) / (copying.both() ? tiling.stages - 1 : 1);
+    // Its threads also finish their results one after another.
+    const double stalled = round_trip_time * (steps - 1) / (copying.both() ? tiling.stages - 1 : 1) +
+                           20.0 * tiling.rows * tiling.columns / tiling.threads();
     const Workload work{product.tiles(tiling.rows, tiling.columns), resident, busy_time(product, tiling, copying),
                         stalled, product.bytes(epilogue)};
     ways.push_back(

@@ -43,7 +43,7 @@ Ways plain_ways(Binder& binder, const Device& device, const Product& product, co
     // The smaller tile loads twice as much for each operation.
     const int64_t steps = divide_up(product.depth(), depth);
     const double busy = (steps + 1) * 2.0 * side * 64 * depth / fma_rate;
-    const Workload work{product.tiles(side, side), 3, busy, round_trip_time * (steps - 1), product.bytes(epilogue)};
+    const Workload work{product.tiles(side, side), 2, busy, round_trip_time * (steps - 1), product.bytes(epilogue)};
     ways.push_back(
         launching(binder, time_of(work, device), [&, kernel] { return product_task(product, epilogue, kernel); }));
   }

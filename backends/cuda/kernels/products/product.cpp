@@ -81,9 +81,12 @@ Task product_task(const Product& product, const Epilogue& epilogue, const Produc
                   .shared_bytes = static_cast<uint32_t>(kernel.shared_bytes)};
   std::string name = text("{} {} {}x{}", kernel.kind, product.name, kernel.rows, kernel.columns);
   if (kernel.splits > 1) name += text("/{}", kernel.splits);
-  return launch.task(std::move(name), product.flops(),
-                     {header, "ProductArguments", function_of(product, epilogue, kernel), epilogue.declaration()},
-                     grid);
+  const KernelCall call{.header = header,
+                        .arguments = "ProductArguments",
+                        .function = function_of(product, epilogue, kernel),
+                        .declarations = epilogue.declaration(),
+                        .loads_first = true};
+  return launch.task(std::move(name), product.flops(), call, grid);
 }
 
 }  // namespace sprat::cuda

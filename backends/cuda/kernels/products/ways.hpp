@@ -31,7 +31,7 @@ struct Workload {
   int64_t blocks;
   int64_t resident;  // How many a multiprocessor holds at once.
   double busy;       // For how long a block needs its multiprocessor's busiest unit.
-  double stalled;    // For how long it waits for loads between its first and its last, however idle the GPU is.
+  double stalled;    // For how long it waits between its first load and its last, however idle the GPU is.
   double bytes;      // That all blocks together move to and from memory.
 };
 
