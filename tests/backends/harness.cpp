@@ -14,8 +14,8 @@
 namespace sprat::test {
 namespace {
 
-// Most problems need new kernels, which take the simulated device about half a second each to compile.
-constexpr int gpu_seeds = 6;
+// Most problems need new kernels, which take the simulated device a quarter of a second each to compile.
+constexpr int gpu_seeds = 10;
 
 std::optional<int> current_seed;
 

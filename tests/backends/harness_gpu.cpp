@@ -198,6 +198,7 @@ bool has_gpu() {
 }
 
 void require_gpu() {
+  if (setting("SPRAT_TEST_DEVICE") == "cpu") SKIP("SPRAT_TEST_DEVICE leaves the GPU out");
   if (!has_gpu()) SKIP(no_gpu);
 }
 

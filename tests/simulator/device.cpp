@@ -62,7 +62,7 @@ Kernel* compile(Device& device, const char* source) {
     fail(failure.status, "kernel {}: {}", kernel->name, failure.what());
   }
   const Lock held = simulation().lock();
-  return simulation().adopt("compile", &device, std::move(kernel));
+  return simulation().adopt("compile", &device, kernel);
 }
 
 void destroy_kernel(Kernel* kernel) noexcept { destroy_when_idle(kernel); }
@@ -72,7 +72,7 @@ Plan* plan(Device& device, const Operation& operation, PlanFacts& facts) {
   auto made = std::make_shared<Plan>(operation);
   facts = made->facts();
   const Lock held = simulation().lock();
-  return simulation().adopt("plan", &device, std::move(made));
+  return simulation().adopt("plan", &device, made);
 }
 
 void destroy_plan(Plan* plan) noexcept { destroy_when_idle(plan); }

@@ -102,7 +102,7 @@ class Emulator final : public Machine {
     for (const Range& range : ranges_) {
       if (contains(bytes_of(range), address, bytes) && (range.written || !written)) return;
     }
-    stop("a {} of {} bytes at {} is outside the call's ranges:{}", access, bytes, address, describe_ranges());
+    stop("a {} of {} bytes at {} is outside the call's ranges:{}", access, bytes, address, describe_ranges().c_str());
   }
 
   void sync_block(int line) override { fibers_.meet({"__syncthreads", nullptr, line}); }
@@ -152,6 +152,7 @@ class Emulator final : public Machine {
  private:
   static constexpr unsigned line_bytes = 16;
 
+  // By value, so that the checks that pass can keep their arguments in registers.
   template <class... Args>
   [[noreturn, gnu::cold, gnu::noinline]] void stop(std::format_string<const Args&...> pattern, Args... args) {
     fibers_.stop(text("in thread {}, {}", thread.x, text<Args...>(pattern, args...)));

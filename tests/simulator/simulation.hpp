@@ -72,7 +72,7 @@ class Simulation final : public Control {
 
   // Keeps the object alive until it is destroyed. `entry` must be a literal.
   template <class T>
-  T* adopt(std::string_view entry, const Device* owner, std::shared_ptr<T> object) {
+  T* adopt(std::string_view entry, const Device* owner, const std::shared_ptr<T>& object) {
     objects_[object.get()] = {entry, owner, object};
     return object.get();
   }

@@ -199,10 +199,10 @@ void begin_capture(Stream& stream) {
 Graph* end_capture(Stream& stream) {
   if (capturing != &stream) fail(Status::fault, "this thread is not capturing on this stream");
   capturing = nullptr;
-  std::shared_ptr<Graph> graph = std::move(stream.capture);
+  const std::shared_ptr<Graph> graph = std::move(stream.capture);
   const Lock held = simulation().enter("end_capture", &stream.device);
   refuse_unless(!stream.capture_spoiled, "an earlier call spoiled the capture");
-  return simulation().adopt("end_capture", &stream.device, std::move(graph));
+  return simulation().adopt("end_capture", &stream.device, graph);
 }
 
 void follow(Stream& stream, std::span<const uint32_t> calls) {
