@@ -63,7 +63,8 @@ gpu-pack: everything
 	PYTHONPATH=tools python -m gpu_check.pack $(BUILD) $(GPU_PACK) $(simulated)
 
 gpu-check: gpu-pack
-	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && tar -xf $(GPU_PACK) -C "$$folder" && \
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
+	python -m tarfile --filter data -e $(GPU_PACK) "$$folder" && \
 	$(GPU_PYTHON) "$$folder/sprat-gpu-check" --results $(BUILD)/gpu-results $(simulated) $(ARGS)
 
 # clang-tidy needs the headers that the build generates.

@@ -32,8 +32,10 @@ const ElementTraits& traits_of(sprat_element number) {
 Tensor converted(const Tensor& source, Element element) {
   Tensor result(element, source.extents());
   visit(source.element(), [&]<class From>(std::type_identity<From>) {
+    // Clang has no cast from one 16-bit float to the other.
+    using Wide = std::conditional_t<is_narrow_float(element_of<From>), float, From>;
     visit(element, [&]<class To>(std::type_identity<To>) {
-      std::transform(source.data<From>(), source.data<From>() + source.count(), result.data<To>(), convert<To, From>);
+      std::transform(source.data<From>(), source.data<From>() + source.count(), result.data<To>(), convert<To, Wide>);
     });
   });
   return result;

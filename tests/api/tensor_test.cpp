@@ -40,6 +40,7 @@ TEST_CASE("bfloat16 converts, and has a place in .pb files but not in .npy") {
   const Tensor narrow = Tensor::copy(view(values, {3}), Element::bf16);
   CHECK(to_string(narrow) == "bfloat16[3]");
   CHECK((is_float(Element::bf16) && size_of(Element::bf16) == 2));
+  CHECK(contents(Tensor::copy(Tensor::copy(narrow, Element::f16), Element::f32)) == Floats{1.5, -INFINITY, 256});
   write(folder / "tensor.pb", narrow);
   CHECK(contents(Tensor::copy(Tensor::read(folder / "tensor.pb"), Element::f32)) == Floats{1.5, -0x1p100, 256});
   check_error(ErrorCode::unsupported, ".npy has no bfloat16", [&] { write(folder / "tensor.npy", narrow); });

@@ -73,7 +73,7 @@ class Check:
 
 def catch2_cases(program: str, tags: str, suffix: str = "", **environment: str) -> list[Case]:
     path = tree.PROGRAMS / program
-    listing = [str(path), tags, "--list-tests", "--verbosity", "quiet"]
+    listing = [str(path), tags, "--list-tests", "--verbosity", "quiet", "--order", "decl"]
     names = subprocess.run(listing, stdout=subprocess.PIPE, text=True, check=True, timeout=20).stdout.splitlines()
     return [Case(name + suffix, [path, re.sub(r'[][\\,*~"]', r"\\\g<0>", name)], environment) for name in names]
 

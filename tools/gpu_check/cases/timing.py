@@ -39,9 +39,10 @@ def main(models: str, name: str, batch: str, device: str, peer: str) -> None:
     steps = [model.profile(feed) for _ in range(3)][-1]
     Path("profile.json").write_text(json.dumps({"device": model.device, "steps": steps}, indent=1))
     launches = sum(step["device"] == "cuda" and step["operation"] != "Download" for step in steps)
-    print(times := f"torch.compile {peer}; sprat {plain:.3f} ms in {launches} launches")
+    times = f"sprat {plain:.3f} ms in {launches} launches"
+    print(f"{times}; torch.compile {peer}")  # In case the rest fails.
     overlapped = time_in_place(Model(file, device, precision, enabled="early-launch,branches"), feed, device)
-    print(f"{times}, {overlapped:.3f} ms overlapped")
+    print(f"{times}, {overlapped:.3f} ms overlapped; torch.compile {peer}")
 
 
 if __name__ == "__main__":
