@@ -5,6 +5,7 @@
 
 #include "ops/fused.hpp"
 #include "ops/gather.hpp"
+#include "ops/pool.hpp"
 
 namespace sprat {
 namespace {
@@ -34,11 +35,13 @@ size_t first_passing(const Node& node) {
 
 bool is_sparse(const Node& node, const std::vector<Traits>& traits) {
   const auto* fused = node.as<Fused>();
+  const auto is_set = [&](Value value) { return traits[value.id()].sparse; };
   if (const auto* last = fused != nullptr ? &fused->program.instructions.back().op : node.as<Pointwise>()) {
+    if (fused == nullptr && last->function == Function::mul) return std::ranges::any_of(node.inputs, is_set);
     return last->function == Function::clamp && last->alpha == 0;
   }
   const Op* op = node.op();
-  return op != nullptr && (op->reshapes() || op->only_moves()) && traits[node.inputs[0].id()].sparse;
+  return op != nullptr && (op->reshapes() || op->only_moves() || op->as<Pool>() != nullptr) && is_set(node.inputs[0]);
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ void balance(const PairedLeaves& leaves, const Panels& panels, int64_t index, fl
 bool Pairing::suits(const Cpu& cpu, const Problem& problem, const Panels& shape, int64_t segment_depth) {
   if (!cpu.has_spare_adders || problem.plain_arithmetic || segment_depth % paired_chunk != 0) return false;
   // Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros as the data
-  // suggests. After a ReLU that wins in deep or large layers, which are the sparser.
-  if (problem.sparse_input && (shape.depth >= 384 || shape.floats() > 1 << 17)) return false;
+  // suggests. After a ReLU that usually wins.
+  if (problem.sparse_input) return false;
   // Packing a row costs about what pairs save on three panels.
   return shape.depth >= 64 && shape.columns >= 10 * shape.lanes;
 }

@@ -139,32 +139,35 @@ void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64
 
 PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem) {
   const Packer packer(device.cpu, layout, problem);
-  return *device.weights.shared(constant, text("panels {} {} {}", layout.extents, layout.strides, packer.pairs()), [&] {
-    PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
-    std::atomic<bool> finite = true;
-    const auto check = [&](const float* values, int64_t count) {
-      if (!all_finite(values, count)) finite = false;
-    };
-    parallel(device.executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
-      const auto source = [&](int64_t piece) {
-        return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
-      };
-      std::byte* unevicted = source(pieces.begin);
-      for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-        const int64_t enough = piece + 1 == pieces.end ? eviction_bytes / 4 : eviction_bytes;
-        if (constant.is_mapped() && source(piece) - unevicted >= enough) {
-          evict_pages({unevicted, source(piece)});
-          unevicted = source(piece);
-        }
-        packer.pack(piece, constant.bytes(), packed, check);
-      }
-    });
-    constant.evict();
-    packed.shape.finite = finite;
-    packed.shape = packed[0];
-    if (packer.pairs()) Pairing::prepare(device, packed.shape);
-    return packed;
-  });
+  PackedMatrices matrices =
+      *device.weights.shared(constant, text("panels {} {} {}", layout.extents, layout.strides, packer.pairs()), [&] {
+        PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
+        std::atomic<bool> finite = true;
+        const auto check = [&](const float* values, int64_t count) {
+          if (!all_finite(values, count)) finite = false;
+        };
+        parallel(device.executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
+          const auto source = [&](int64_t piece) {
+            return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
+          };
+          std::byte* unevicted = source(pieces.begin);
+          for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
+            const int64_t enough = piece + 1 == pieces.end ? eviction_bytes / 4 : eviction_bytes;
+            if (constant.is_mapped() && source(piece) - unevicted >= enough) {
+              evict_pages({unevicted, source(piece)});
+              unevicted = source(piece);
+            }
+            packer.pack(piece, constant.bytes(), packed, check);
+          }
+        });
+        constant.evict();
+        packed.shape.finite = finite;
+        packed.shape = packed[0];
+        if (packer.pairs()) Pairing::prepare(device, packed.shape);
+        return packed;
+      });
+  matrices.shape.meets_zeros = problem != nullptr && problem->sparse_input;
+  return matrices;
 }
 
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout) {

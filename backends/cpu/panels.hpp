@@ -17,6 +17,7 @@ struct Panels {
   int64_t lanes = 0;
   bool finite = false;  // Known to be, so that a zero times any element is zero.
 
+  bool meets_zeros = false;          // The left operand is worth sampling for them.
   const float* scales = nullptr;     // If not null, each column's sums must be multiplied by its entry.
   const Pairing* pairing = nullptr;  // Null unless paired products are to be used.
 

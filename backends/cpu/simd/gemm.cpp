@@ -92,57 +92,83 @@ void multiply(const Strip& strip) {
   if (last > 0) multiply_few_rows<rows - 1, Vectors>(strip, row, strip.left.rows - row, ahead, ahead_step);
 }
 
-void list_entries(const RowTable& left, int32_t panel_width, const Entries& entries) {
+template <int Rows>
+void list(const RowTable& given, int32_t panel_width, const Lists& into) {
+  const RowTable left = given;
+  const Lists lists = into;
   const auto first_offsets = Iota(integers, 0) * Set(integers, panel_width);
-  const auto offset_step = Set(integers, panel_width * lanes);
-  float* values = entries.values;
-  int32_t* offsets = entries.offsets;
-  int64_t end = entries.ends[-1];
-  for (int64_t row = 0; row < left.rows; ++row) {
-    const float* start = left.starts[row] + left.skip;
-    auto positions = first_offsets;
-    for_vectors(left.depth, [&](int64_t k, auto count) SPRAT_INLINE {
-      const Vector x = load(start + k, count);
-      const auto kept = Not(x == zero());
-      store(Compress(x, kept), values + end);
-      StoreU(Compress(positions, RebindMask(integers, kept)), integers, offsets + end);
-      end += CountTrue(floats, kept);
-      positions += offset_step;
-    });
-    entries.ends[row] = static_cast<int32_t>(end);
+  int64_t end = lists.ends[-1];
+  for (int64_t row = 0; row < left.rows; row += Rows) {
+    for (int64_t segment = 0; segment < left.segments; ++segment) {
+      // The last row stands in for those that a last tile lacks.
+      const float* starts[Rows];
+      SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
+        starts[r] = left.starts[segment * left.rows + std::min(row + r, left.rows - 1)] + left.skip;
+      }
+      auto offsets = first_offsets + Set(integers, segment * left.depth * panel_width);
+      for_vectors(left.depth, [&](int64_t k, auto count) SPRAT_INLINE {
+        Vector x[Rows];
+        Vector bits = zero();
+        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) bits = Or(bits, x[r] = load(starts[r] + k, count));
+        const auto kept = Not(bits == zero());
+        const auto packed_offsets = Compress(offsets, RebindMask(integers, kept));
+        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) x[r] = Compress(x[r], kept);
+        StoreU(packed_offsets, integers, lists.offsets + end);
+        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) store(x[r], lists.values + r * lists.values_pitch + end);
+        end += CountTrue(floats, kept);
+        offsets += Set(integers, panel_width * lanes);
+      });
+    }
+    lists.ends[row / Rows] = static_cast<int32_t>(end);
   }
 }
 
-// One row at a time, against a stretch that stays in L1. It adds the same products in the same order as `multiply`.
-template <int Vectors, int Panels>
+// It adds the same products in the same order as `multiply`, but for those that are zero.
+template <int Rows, int Vectors, int Panels>
 void multiply_sparse(const SparseStrip& strip) {
   constexpr int64_t line = 64 / sizeof(float);
+  constexpr int across = Panels * Vectors;
   const float* panels[Panels];
   SPRAT_UNROLL for (int p = 0; p < Panels; ++p) panels[p] = strip.panel + p * strip.panel_pitch;
-  const bool streams = strip.rows < SparseStrip::few_rows;
-  const int64_t lines_a_row = streams ? 0 : divide_up(strip.stretch_floats / line, strip.rows);
+  const float* values[Rows];
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) values[r] = strip.left.values + r * strip.left.values_pitch;
+  // Each tile fetches its share of the next stretch, unless so few would only stream.
+  const int64_t tiles = divide_up(strip.rows, Rows);
+  const int64_t lines_a_tile = tiles < 4 ? 0 : divide_up(strip.stretch_floats / line, tiles);
   int64_t ahead = strip.stretch_floats;
+
   int64_t entry = strip.left.ends[-1];
-  for (int64_t row = 0; row < strip.rows; ++row) {
-    for (int64_t i = 0; i < lines_a_row; ++i, ahead += line) {
+  for (int64_t tile = 0; tile < tiles; ++tile) {
+    Vector sums[Rows][across];
+    start_tile(sums, strip.earlier_sums, tile * Rows);
+    for (int64_t i = 0; i < lines_a_tile; ++i, ahead += line) {
       SPRAT_UNROLL for (int p = 0; p < Panels; ++p) prefetch_to_l2(panels[p] + ahead);
     }
-    Vector sums[1][Panels * Vectors];
-    start_tile(sums, strip.earlier_sums, row);
-    for (const int64_t end = strip.left.ends[row]; entry < end; ++entry) {
-      const Vector x = splat(strip.left.values[entry]);
+    for (const int64_t end = strip.left.ends[tile]; entry < end; ++entry) {
       const int64_t offset = strip.left.offsets[entry];
-      SPRAT_UNROLL for (int i = 0; i < Panels * Vectors; ++i) {
-        sums[0][i] = MulAdd(x, load(panels[i / Vectors] + offset + i % Vectors * lanes), sums[0][i]);
+      Vector x[Rows];
+      SPRAT_UNROLL for (int r = 0; r < Rows; ++r) x[r] = splat(values[r][entry]);
+      SPRAT_UNROLL for (int v = 0; v < across; ++v) {
+        const Vector weights = load(panels[v / Vectors] + offset + v % Vectors * lanes);
+        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) add_product(sums[r][v], x[r], weights);
       }
     }
-    finish_tile(sums, strip.finish, row, 0);
+    if (float* to = strip.unfinished_sums) {
+      SPRAT_UNROLL for (int i = 0; i < Rows * across; ++i) {
+        store(sums[i / across][i % across], to + (tile * Rows * across + i) * lanes);
+      }
+    } else {
+      finish_tile(sums, strip.finish, tile * Rows, 0, std::max<int64_t>(strip.rows - tile * Rows, 1));
+    }
   }
 }
 
-template <int Vectors, size_t... Fewer>
-constexpr GemmLeaves::Width width_leaves(std::index_sequence<Fewer...> /*panels*/) {
-  return {tile_rows(Vectors), multiply<Vectors>, {multiply_sparse<Vectors, Fewer + 1>...}};
+template <int Rows, int Vectors>
+constexpr GemmLeaves::SparseLeaves sparse_leaves() {
+  constexpr int most_sums = Rows == 1 || registers == 16 ? GemmLeaves::max_sparse_vectors : 16;
+  return []<size_t... Fewer>(std::index_sequence<Fewer...> /*panels*/) {
+    return GemmLeaves::SparseLeaves{multiply_sparse<Rows, Vectors, Fewer + 1>...};
+  }(std::make_index_sequence<Vectors == 1 ? 0 : most_sums / Rows / Vectors>());
 }
 
 template <int Vectors>
@@ -150,13 +176,12 @@ constexpr GemmLeaves::Width width_leaves() {
   if constexpr (tile_rows(Vectors) < 4) {
     return {};
   } else {
-    return width_leaves<Vectors>(
-        std::make_index_sequence<Vectors == 1 ? 0 : GemmLeaves::max_sparse_vectors / Vectors>());
+    return {tile_rows(Vectors), multiply<Vectors>, {sparse_leaves<1, Vectors>(), sparse_leaves<2, Vectors>()}};
   }
 }
 
 constexpr GemmLeaves leaves{
-    lanes, {width_leaves<1>(), width_leaves<2>(), width_leaves<3>(), width_leaves<4>()}, list_entries};
+    lanes, {width_leaves<1>(), width_leaves<2>(), width_leaves<3>(), width_leaves<4>()}, {list<1>, list<2>}};
 
 }  // namespace
 }  // namespace sprat::cpu::HWY_NAMESPACE

@@ -27,41 +27,46 @@ struct Strip {
   Finish finish;
 };
 
-// The left operand without its zeros: for each stretch of the depth and then each row, a list of entries.
-struct Entries {
-  float* values;
+// For each tile of rows, a list of the positions in a stretch at which any of the rows is not zero.
+struct Lists {
   int32_t* offsets;  // Of the matching row in a panel's stretch, in floats.
-  int32_t* ends;     // One for each list.
+  float* values;     // [rows of a tile][entries]
+  int64_t values_pitch;
+  int32_t* ends;  // One for each tile. The entry before the first says where that begins.
 };
 
 // Listed rows times one stretch of a few whole panels.
 struct SparseStrip {
-  static constexpr int64_t few_rows = 4;  // Fewer cannot spread the fetching of a stretch over the one before.
-  Entries left;                           // `ends` points at the stretch's first list, and has an entry before it.
+  Lists left;
   int64_t rows;
   const float* panel;
   int64_t panel_pitch;
   int64_t stretch_floats;  // Of one panel.
+  // Each is null, or [rows, in whole tiles][the panels' width]. With the second, `finish` is not used.
   const float* earlier_sums;
+  float* unfinished_sums;
   Finish finish;
 };
 
 struct GemmLeaves {
   static constexpr int max_panel_vectors = 4;
   static constexpr int max_sparse_vectors = 12;
+  static constexpr int max_sparse_rows = 2;
+
+  // By the number of panels, less 1. Null from where the registers cannot hold such a tile.
+  using SparseLeaves = std::array<void (*)(const SparseStrip&), max_sparse_vectors / 2>;
 
   // For panels of one width.
   struct Width {
     int tile_rows = 0;  // 0 if the registers cannot hold such a tile.
     void (*multiply)(const Strip&) = nullptr;
-    // By the number of panels, less 1.
-    std::array<void (*)(const SparseStrip&), max_sparse_vectors / 2> multiply_sparse{};
+    std::array<SparseLeaves, max_sparse_rows> multiply_sparse{};  // By the rows of a tile, less 1.
   };
 
   int lanes = 0;
   std::array<Width, max_panel_vectors> widths;  // By the number of vectors, less 1.
-  // Lists the rows of a table of one segment. `entries.ends[-1]` says where to go on.
-  void (*list_entries)(const RowTable& left, int32_t panel_width, const Entries& entries) = nullptr;
+                                                // By the rows of a tile, less 1.
+  std::array<void (*)(const RowTable&, int32_t panel_width, const Lists&), max_sparse_rows> list{};
 
   const Width& of_width(int64_t floats) const { return widths[floats / lanes - 1]; }
 };

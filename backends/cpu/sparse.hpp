@@ -1,0 +1,17 @@
+// Products that skip zeros. Two rows at a time list the positions at which either is not zero, and only those
+// rows of the weights are read. Neighbouring pixels have most of their zeros in common, so little is lost by sharing a
+// list, and each weight that is loaded then serves both. No bit of the result changes.
+#pragma once
+
+#include "backends/cpu/panels.hpp"
+#include "backends/cpu/simd/gemm.hpp"
+
+namespace sprat::cpu {
+
+size_t sparse_scratch_bytes(const Panels& right, int64_t rows);
+
+// Takes whole panels only. Does nothing and returns false unless a sample of the rows shows that it would be faster.
+bool multiply_if_sparse(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels,
+                        const Finish& finish, std::byte* scratch);
+
+}  // namespace sprat::cpu
