@@ -9,8 +9,6 @@
 namespace sprat {
 namespace {
 
-using MaybeFacts = std::vector<std::optional<Fact>>;
-
 // "Conv node '/stem/conv' on float32[1, 4, 8, 8], float32[8, 3, 1, 1]"
 std::string describe(const Node& node, const Values& inputs) {
   constexpr size_t most_listed = 8;
@@ -56,6 +54,16 @@ Value Graph::emit(Op op, Values inputs) {
     }
   }
   return add_node(std::move(op), std::move(inputs), {std::move(output)}).front();
+}
+
+Values Graph::emit(Procedure procedure, Values inputs) {
+  for (const Value input : inputs)
+    require(input && &input.emitter() == this, "an input of {} is missing", procedure.name);
+  MaybeFacts outputs = are_typed(inputs) ? procedure.infer(facts_of(inputs)) : MaybeFacts(procedure.output_count);
+  for (std::optional<Fact>& output : outputs) {
+    if (output) output = Fact{output->element, std::move(output->shape)};
+  }
+  return add_node(std::move(procedure), std::move(inputs), std::move(outputs));
 }
 
 Value Graph::sizes(const Shape& sizes) {
@@ -153,7 +161,7 @@ Values Graph::replay(const Node& node, Values inputs) {
     return branch(inputs.front(), *branches, {inputs.begin() + 1, inputs.end()});
   }
   try {
-    return {emit(*node.op(), inputs)};
+    return node.op() != nullptr ? Values{emit(*node.op(), inputs)} : emit(std::get<Procedure>(node.action), inputs);
   } catch (const Error& error) {
     throw error.within(describe(node, inputs));
   }

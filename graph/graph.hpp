@@ -31,7 +31,7 @@ struct Deferred {
 
 struct Node {
   // An Op has one output. A Call is not lowered yet, because an input's rank is unknown.
-  std::variant<Op, Call, If, Deferred> action;
+  std::variant<Op, Procedure, Call, If, Deferred> action;
   Values inputs;
   Values outputs;
   // The names, in the file, of the nodes that this one stands for.
@@ -78,6 +78,7 @@ class Graph final : public Emitter {
   void set_origins(std::vector<std::string> origins);
 
   Value emit(Op op, Values inputs) override;
+  Values emit(Procedure procedure, Values inputs) override;
   Value constant(Tensor tensor) override;
   Value sizes(const Shape& sizes) override;
   Values call(const Call& call, Values inputs);

@@ -63,15 +63,16 @@ class Arguments {
 // How a lowering treats float16, in which sprat does no arithmetic. Only the first input's type decides.
 enum class Work : uint8_t {
   movement,          // It sees float16 as it is.
-  arithmetic,        // It sees float32 instead, and its first output is cast back.
-  mixed_arithmetic,  // The same, but the inputs may be floats of different widths.
+  arithmetic,        // It sees float32 instead, and its float32 outputs are cast back.
+  mixed_arithmetic,  // The same, but the inputs may be floats of different widths, and only its first output is cast
+                     // back.
   comparison,        // It sees float32 instead, and gives bools.
 };
 
 struct Lowering {
   static constexpr size_t variadic = std::numeric_limits<size_t>::max();
 
-  std::string_view name;
+  std::string_view name;  // After its domain and a dot, unless that is the default one.
   size_t least_inputs;
   size_t most_inputs;
   Work work;
@@ -80,20 +81,6 @@ struct Lowering {
 };
 
 using Lowerings = std::span<const Lowering>;
-
-Lowerings conv_lowerings();
-Lowerings dropout_lowerings();
-Lowerings gather_lowerings();
-Lowerings matmul_lowerings();
-Lowerings movement_lowerings();
-Lowerings normalize_lowerings();
-Lowerings pad_lowerings();
-Lowerings pointwise_lowerings();
-Lowerings pool_lowerings();
-Lowerings reduce_lowerings();
-Lowerings resize_lowerings();
-Lowerings shapes_lowerings();
-Lowerings slice_lowerings();
 
 // A constant int64 vector.
 Value constant_list(Emitter& emitter, const Extents& values);

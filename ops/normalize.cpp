@@ -201,7 +201,7 @@ constexpr Lowering lowerings[] = {
     {"BatchNormalization", 5, 5, Work::mixed_arithmetic, lower_batch_normalization},
     {"GroupNormalization", 3, 3, Work::arithmetic, lower_group_normalization},
     {"InstanceNormalization", 3, 3, Work::arithmetic, lower_instance_normalization},
-    {"LayerNormalization", 2, 3, Work::arithmetic, lower_layer_normalization},
+    {"LayerNormalization", 2, 3, Work::mixed_arithmetic, lower_layer_normalization},
     {"LogSoftmax", 1, 1, Work::arithmetic, along_axis<log_softmax>},
     {"RMSNormalization", 2, 2, Work::mixed_arithmetic, lower_rms_normalization},
     {"Softmax", 1, 1, Work::arithmetic, along_axis<softmax>},

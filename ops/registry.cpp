@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "ops/lowering.hpp"
+#include "ops/families.hpp"
 #include "ops/pointwise.hpp"
 
 namespace sprat {
@@ -12,16 +12,13 @@ namespace {
 const Lowering* find_lowering(std::string_view domain, std::string_view name) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Lowering*> map;
-    for (const Lowerings family :
-         {conv_lowerings(), dropout_lowerings(), gather_lowerings(), matmul_lowerings(), movement_lowerings(),
-          normalize_lowerings(), pad_lowerings(), pointwise_lowerings(), pool_lowerings(), reduce_lowerings(),
-          resize_lowerings(), shapes_lowerings(), slice_lowerings()}) {
-      for (const Lowering& lowering : family) map.emplace(lowering.name, &lowering);
+    for (const auto family : families) {
+      for (const Lowering& lowering : family()) map.emplace(lowering.name, &lowering);
     }
     return map;
   }();
-  const auto found = by_name.find(name);
-  return domain.empty() && found != by_name.end() ? found->second : nullptr;
+  const auto found = domain.empty() ? by_name.find(name) : by_name.find(text("{}.{}", domain, name));
+  return found != by_name.end() ? found->second : nullptr;
 }
 
 void check_inputs(const Lowering& lowering, const Values& inputs) {
@@ -54,23 +51,26 @@ Values lower(const Call& call, const Values& inputs, Emitter& emitter) {
     fail(ErrorCode::unsupported, "the operator {}{}{} is not supported", call.domain, call.domain.empty() ? "" : ".",
          call.name);
   }
-  if (call.version < oldest_opset || call.version > newest_opset) {
+  if (call.domain.empty() && (call.version < oldest_opset || call.version > newest_opset)) {
     fail(ErrorCode::unsupported, "opset {} is not supported; opsets {} to {} are", call.version, oldest_opset,
          newest_opset);
   }
   check_inputs(*lowering, inputs);
   require(call.output_count >= 1, "{} needs at least one output", call.name);
 
-  const bool widen = lowering->work != Work::movement && is_narrow_float(inputs[0].element());
+  const bool widen =
+      lowering->work != Work::movement && !inputs.empty() && inputs[0] && is_narrow_float(inputs[0].element());
   Arguments arguments(call, inputs, widen ? widened(inputs, lowering->work) : inputs, emitter);
   Values outputs = std::visit([&](auto formula) { return Values{formula(arguments)}; }, lowering->formula);
   arguments.require_all_read();
   require(call.output_count <= std::ssize(outputs), "{} gives {} outputs, not {}", call.name, outputs.size(),
           call.output_count);
   outputs.resize(call.output_count);
-  // Not `cast`, which would read the type of an output that may have none yet.
-  if (widen && lowering->work != Work::comparison) {
-    outputs[0] = emit(Cast{.to = inputs[0].element(), .implied = true}, {outputs[0]});
+  if (!widen || lowering->work == Work::comparison) return outputs;
+  for (size_t i = 0; i < (lowering->work == Work::arithmetic ? outputs.size() : 1); ++i) {
+    // The first is not asked for its type, since it may have none yet.
+    if (i == 0 || outputs[i].element() == Element::f32)
+      outputs[i] = emit(Cast{.to = inputs[0].element(), .implied = true}, {outputs[i]});
   }
   return outputs;
 }

@@ -46,6 +46,7 @@ struct Sizes {
   };
 
   static constexpr std::string_view name = "Sizes";
+  static constexpr bool any_element = true;
   static constexpr InputSet measured = InputSet::from(0);
   Element element = Element::i64;
   Extents extents;

@@ -195,7 +195,8 @@ Block BlockCompiler::compile(std::span<const Node* const> nodes, std::optional<P
 
 const Tensor& BlockCompiler::keep(Value constant, Place place) {
   Tensor& kept = kept_[constant.id()][static_cast<size_t>(place)];
-  if (!kept) kept = backend(place).keep(constant.fact().constant);
+  const Tensor& contents = constant.fact().constant;
+  if (!kept) kept = is_boxed(contents.element()) ? contents : backend(place).keep(contents);
   return kept;
 }
 

@@ -100,12 +100,21 @@ void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs)
     for (size_t i = 0; i < stage.inputs.size(); ++i) state.inputs[i] = *frame.values[stage.inputs[i]];
     if (const auto* block = std::get_if<Block>(&stage.work)) {
       run_block(*block, state, &frame == root_.get() ? stage.results : std::span<const int>());
+    } else if (const auto* eager = std::get_if<Eager>(&stage.work)) {
+      run_eager(*eager, state);
     } else {
       run_nested(std::get<Nested>(stage.work), state);
     }
     for (size_t i = 0; i < stage.outputs.size(); ++i) frame.values[stage.outputs[i]] = &state.outputs[i];
   }
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = *frame.values[plan.outputs[i]];
+}
+
+void Context::run_eager(const Eager& eager, StageState& state) {
+  for (Tensor& input : state.inputs) bring_to_cpu(input);
+  const double start = profile_ ? profile_->now() : 0;
+  eager.run(state.inputs, state.outputs);
+  if (profile_) profile_->add_eager(eager, state.outputs.front(), start);
 }
 
 void Context::run_nested(const Nested& nested, StageState& state) {
@@ -158,7 +167,12 @@ void Context::bring_to_cpu(Tensor& tensor) {
 }
 
 void Context::deliver(size_t index, Tensor& output) {
-  if (destinations_.empty() || !destinations_[index]) return bring_to_cpu(output);
+  if (destinations_.empty() || !destinations_[index]) {
+    bring_to_cpu(output);
+    output = output.owned();
+    return;
+  }
+  require(!is_boxed(output.element()), "output {} is {}, which cannot lie in the caller's memory", index, output);
   const Tensor& memory = destinations_[index];
   require(output.byte_size() <= memory.byte_size(), "output {} is {}, which needs {} bytes, but its memory has only {}",
           index, output, output.byte_size(), memory.byte_size());

@@ -24,6 +24,7 @@ class Context {
   struct StageState;
 
   void run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs);
+  void run_eager(const Eager& eager, StageState& state);
   void run_nested(const Nested& nested, StageState& state);
   // `results` is empty unless the block's outputs may be the run's: see Plan::Stage.
   void run_block(const Block& block, StageState& state, std::span<const int> results);

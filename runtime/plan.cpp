@@ -14,13 +14,15 @@ std::vector<int> ids_of(const Values& values) {
   return ids;
 }
 
-Plan::Stage nested_stage(const Node& node, const Graph& graph, BlockCompiler& blocks, Plan& plan) {
+// Of a node that is in no block.
+Plan::Stage lone_stage(const Node& node, const Graph& graph, BlockCompiler& blocks, Plan& plan) {
   std::vector<std::optional<Fact>> facts;
   for (const Value input : node.inputs) {
     facts.push_back(graph.is_typed(input) ? std::optional(input.fact()) : std::nullopt);
     if (!is_constant(graph, input)) continue;
     plan.constants.emplace_back(input.id(), facts.back()->constant = blocks.keep(input, Place::cpu));
   }
+  if (Eager::takes(node, graph)) return {Eager(node), ids_of(node.inputs), ids_of(node.outputs)};
   if (std::holds_alternative<If>(node.action)) facts.erase(facts.begin());
   return {Nested(node, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
 }
@@ -79,9 +81,13 @@ std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler) {
   for (const Port& port : graph.outputs()) plan->outputs.push_back(port.value.id());
 
   BlockCompiler blocks(graph, compiler.cpu, compiler.gpu, options.plain_arithmetic);
+  for (const auto& [name, value] : graph.outputs()) {
+    if (is_constant(graph, value) && is_boxed(value.element()))
+      plan->constants.emplace_back(value.id(), value.fact().constant);
+  }
   for (const Stage& stage : cut_into_stages(graph, blocks)) {
-    if (!stage.nodes.empty() && stage.nodes[0]->op() == nullptr) {
-      plan->stages.push_back(nested_stage(*stage.nodes[0], graph, blocks, *plan));
+    if (!stage.is_block) {
+      plan->stages.push_back(lone_stage(*stage.nodes[0], graph, blocks, *plan));
     } else if (!stage.outputs.empty()) {
       Values inputs;
       Block block = blocks.compile(stage.nodes, stage.place, stage.outputs, inputs);

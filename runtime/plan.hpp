@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "runtime/block.hpp"
+#include "runtime/eager.hpp"
 #include "runtime/model.hpp"
 
 namespace sprat {
@@ -44,7 +45,7 @@ class Nested {
 // Values are numbered by their ids in the graph.
 struct Plan {
   struct Stage {
-    std::variant<Block, Nested> work;
+    std::variant<Block, Eager, Nested> work;
     std::vector<int> inputs;
     std::vector<int> outputs;
     // For each output of a block, which of the plan's it is, if no later stage reads it. Otherwise -1.
@@ -53,7 +54,7 @@ struct Plan {
 
   int value_count = 0;
   std::vector<int> inputs;
-  std::vector<std::pair<int, Tensor>> constants;  // Those that nested stages read.
+  std::vector<std::pair<int, Tensor>> constants;  // Those that are read outside blocks.
   std::vector<Stage> stages;
   std::vector<int> outputs;
 };

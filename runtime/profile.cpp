@@ -23,6 +23,15 @@ void Profile::add_block(const Binding& binding, Place place, std::span<const dou
   }
 }
 
+void Profile::add_eager(const Eager& eager, const Tensor& output, double start_seconds) {
+  steps_.push_back({.operation = eager.procedure().name,
+                    .kernel = "procedure",
+                    .output = to_string(output),
+                    .origins = eager.origins(),
+                    .start_seconds = start_seconds,
+                    .seconds = now() - start_seconds});
+}
+
 void Profile::add_download(const Tensor& tensor, double start_seconds) {
   steps_.push_back({.operation = "Download",
                     .kernel = "copy",

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "runtime/binding.hpp"
+#include "runtime/eager.hpp"
 #include "runtime/model.hpp"
 
 namespace sprat {
@@ -17,6 +18,7 @@ class Profile {
 
   // Each has just ended.
   void add_block(const Binding& binding, Place place, std::span<const double> seconds);
+  void add_eager(const Eager& eager, const Tensor& output, double start_seconds);
   void add_download(const Tensor& tensor, double start_seconds);
 
  private:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "runtime/eager.hpp"
+
 namespace sprat {
 namespace {
 
@@ -16,9 +18,9 @@ std::vector<Stage> group_nodes(const Graph& graph, BlockCompiler& compiler) {
   };
   for (const Node* node : graph.nodes()) {
     const Op* op = node->op();
-    if (op == nullptr) {
+    if (op == nullptr || Eager::takes(*node, graph)) {
       if (stages.back().nodes.empty()) stages.pop_back();
-      stages.insert(stages.end(), {{{node}}, {}});
+      stages.insert(stages.end(), {{.nodes = {node}, .is_block = false}, {}});
       continue;
     }
     const auto inputs = std::views::iota(size_t{0}, node->inputs.size());
@@ -61,7 +63,10 @@ void find_outputs(const Graph& graph, std::vector<Stage>& stages) {
       for (const Value output : node->outputs) stage_of[output.id()] = stage;
     }
   }
-  for (int i = 0; i < std::ssize(graph.outputs()); ++i) list(graph.outputs()[i].value, i);
+  for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
+    const Value value = graph.outputs()[i].value;
+    if (!graph.is_typed(value) || !is_boxed(value.element())) list(value, i);
+  }
 }
 
 }  // namespace

@@ -5,9 +5,10 @@
 
 namespace sprat {
 
-// Either the nodes of a block, or one If or Deferred node.
+// Either the nodes of a block, or one node that is eager or has a body.
 struct Stage {
   std::vector<const Node*> nodes;
+  bool is_block = true;
   std::optional<Place> place;  // Empty if all of the nodes can run anywhere.
   Values outputs;              // What it makes for later stages or for the caller.
   // For each of those, which of the graph's outputs it is, if no later stage reads it. Otherwise -1.

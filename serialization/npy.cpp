@@ -54,7 +54,7 @@ Format parse_format(std::string_view value) {
   require(end != std::string_view::npos, "the .npy header's 'descr' is not a string");
   const std::string_view descr = value.substr(1, end - 1);
   const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
-  for (const Element element : all_elements) {
+  for (const Element element : plain_elements) {
     if (element != Element::bf16 && code == type_code(element)) return {element, descr.starts_with('>')};
   }
   fail(ErrorCode::unsupported,

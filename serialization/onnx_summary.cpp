@@ -18,8 +18,8 @@ constexpr int64_t first_ir_with_fallbacks = 4;
 
 std::optional<Element> supported_element(int number) {
   const auto* found =
-      std::ranges::find(all_elements, number, [](Element element) { return static_cast<int>(element); });
-  return found == std::end(all_elements) ? std::nullopt : std::optional(*found);
+      std::ranges::find(plain_elements, number, [](Element element) { return static_cast<int>(element); });
+  return found == std::end(plain_elements) ? std::nullopt : std::optional(*found);
 }
 
 // Exporters put such names on sizes that have nothing to do with each other.

@@ -1,5 +1,7 @@
 #include "backends/cuda/backend.hpp"
 
+#include <algorithm>
+
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/queue.hpp"
 
@@ -18,6 +20,8 @@ class CudaBackend final : public Backend {
   size_t alignment() const override { return buffer_alignment; }
 
   std::optional<Step> compile(const Problem& problem) override {
+    if (!std::ranges::all_of(problem.inputs, is_plain, &Fact::element) || !is_plain(problem.output.element))
+      return std::nullopt;
     for (const auto& [name, offer] : kernels) {
       if (!device_.allows(name)) continue;
       if (auto step = accept(offer(problem, device_), problem)) return step;

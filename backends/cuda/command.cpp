@@ -52,9 +52,9 @@ std::string_view type_name(Element element) {
     case Element::u32: return "u32";
     case Element::u64: return "u64";
     case Element::boolean: return "boolean";
+    default: return "u8";  // The small ones, which are only copied.
   }
   // clang-format on
-  __builtin_unreachable();
 }
 
 std::string literal(float value) { return text("__uint_as_float({:#x}U)", std::bit_cast<uint32_t>(value)); }

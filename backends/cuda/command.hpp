@@ -50,9 +50,9 @@ class Launch {
   Arguments arguments{};
 
   // `field` will point at the view's first element.
-  void reads(const void*& field, const View& view) { add(&field, view, false); }
+  void reads(const void*& field, const View& view) { add(static_cast<const void*>(&field), view, false); }
   // The kernel may also read it.
-  void writes(void*& field, const View& view) { add(&field, view, true); }
+  void writes(void*& field, const View& view) { add(static_cast<const void*>(&field), view, true); }
   void may_report(FaultReport& field, std::string message) {
     command_.fault = std::move(message);
     command_.fault_position = position_of(&field);

@@ -18,13 +18,16 @@ constexpr std::string_view names[] = {
 
 Element element_numbered(int64_t number) {
   require(number > 0, "the element type is missing or undefined (number {})", number);
-  for (const Element element : all_elements) {
-    if (static_cast<int64_t>(element) == number) return element;
-  }
   if (number >= std::ssize(names)) fail(ErrorCode::unsupported, "there is no known element type number {}", number);
-  fail(ErrorCode::unsupported, "the element type {} is not supported", names[number]);
+  if (names[number].starts_with("complex"))
+    fail(ErrorCode::unsupported, "the element type {} is not supported", names[number]);
+  return static_cast<Element>(number);
 }
 
-std::string to_string(Element element) { return std::string(names[static_cast<int>(element)]); }
+std::string to_string(Element element) {
+  constexpr std::string_view containers[] = {"sequence", "optional", "map"};
+  const int number = static_cast<int>(element);
+  return std::string(is_container(element) ? containers[number - static_cast<int>(Element::sequence)] : names[number]);
+}
 
 }  // namespace sprat

@@ -11,8 +11,9 @@
 
 namespace sprat {
 
-// Numbered as in ONNX's TensorProto.DataType.
+// Numbered as in ONNX's TensorProto.DataType. In memory, an element of fewer than 8 bits has a byte to itself.
 enum class Element : uint8_t {
+  undefined = 0,
   f32 = 1,
   u8 = 2,
   i8 = 3,
@@ -20,22 +21,41 @@ enum class Element : uint8_t {
   i16 = 5,
   i32 = 6,
   i64 = 7,
+  string = 8,
   boolean = 9,
   f16 = 10,
   f64 = 11,
   u32 = 12,
   u64 = 13,
   bf16 = 16,
+  f8e4m3fn = 17,
+  f8e4m3fnuz = 18,
+  f8e5m2 = 19,
+  f8e5m2fnuz = 20,
+  u4 = 21,
+  i4 = 22,
+  f4e2m1 = 23,
+  f8e8m0 = 24,
+  u2 = 25,
+  i2 = 26,
+  f6e2m3 = 27,
+  f6e3m2 = 28,
+  // These hold other tensors: see Tensor::items.
+  sequence = 64,
+  optional = 65,
+  map = 66,
 };
 
-constexpr Element all_elements[] = {Element::f32, Element::u8,  Element::i8,      Element::u16, Element::i16,
-                                    Element::i32, Element::i64, Element::boolean, Element::f16, Element::f64,
-                                    Element::u32, Element::u64, Element::bf16};
+// Those that C++ has a type for.
+constexpr Element plain_elements[] = {Element::f32, Element::u8,  Element::i8,      Element::u16, Element::i16,
+                                      Element::i32, Element::i64, Element::boolean, Element::f16, Element::f64,
+                                      Element::u32, Element::u64, Element::bf16};
 
 using Half = _Float16;
 using Bfloat = __bf16;
 
-// Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `element`.
+// Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `element`. That is only its bits for a small
+// float, and an address for what is boxed.
 template <class Visitor>
 constexpr decltype(auto) visit(Element element, Visitor&& visitor) {
   // clang-format off
@@ -53,14 +73,17 @@ constexpr decltype(auto) visit(Element element, Visitor&& visitor) {
     case Element::u32: return visitor(std::type_identity<uint32_t>{});
     case Element::u64: return visitor(std::type_identity<uint64_t>{});
     case Element::bf16: return visitor(std::type_identity<Bfloat>{});
+    case Element::i4: case Element::i2: return visitor(std::type_identity<int8_t>{});
+    case Element::string: case Element::sequence: case Element::optional: case Element::map:
+      return visitor(std::type_identity<uint64_t>{});
+    default: return visitor(std::type_identity<uint8_t>{});
   }
   // clang-format on
-  __builtin_unreachable();
 }
 
 template <class T>
 constexpr Element element_of = [] {
-  for (const Element element : all_elements) {
+  for (const Element element : plain_elements) {
     if (visit(element, []<class U>(std::type_identity<U>) { return std::is_same_v<T, U>; })) return element;
   }
   __builtin_unreachable();
@@ -75,7 +98,31 @@ constexpr bool is_narrow_float(Element element) { return element == Element::f16
 constexpr bool is_float(Element element) {
   return element == Element::f32 || element == Element::f64 || is_narrow_float(element);
 }
-constexpr bool is_integer(Element element) { return !is_float(element) && element != Element::boolean; }
+constexpr bool is_small_integer(Element element) {
+  return element == Element::u4 || element == Element::i4 || element == Element::u2 || element == Element::i2;
+}
+constexpr bool is_small_float(Element element) {
+  return element >= Element::f8e4m3fn && element <= Element::f6e3m2 && !is_small_integer(element);
+}
+constexpr bool is_container(Element element) { return element >= Element::sequence; }
+// Its elements are addresses of objects that the tensor owns.
+constexpr bool is_boxed(Element element) { return element == Element::string || is_container(element); }
+// Most operators take only these.
+constexpr bool is_plain(Element element) { return element != Element::string && element <= Element::bf16; }
+constexpr bool is_integer(Element element) {
+  return is_plain(element) && !is_float(element) && element != Element::boolean;
+}
+
+// As a file packs it.
+constexpr int bits_of(Element element) {
+  if (element == Element::u2 || element == Element::i2) return 2;
+  if (element == Element::u4 || element == Element::i4 || element == Element::f4e2m1) return 4;
+  return element == Element::f6e2m3 || element == Element::f6e3m2 ? 6 : 8 * static_cast<int>(size_of(element));
+}
+
+double decode_small_float(Element element, uint8_t code);
+// To the nearest, and ties to even. What is too large gives the largest number if `saturate`, and else infinity or NaN.
+uint8_t encode_small_float(Element element, double value, bool saturate = true);
 
 // As a C++ cast, but defined for every value: a float beyond an integer's range saturates, and NaN gives 0.
 template <class To, class From>
@@ -87,7 +134,11 @@ constexpr To convert(From value) {
     if (wide <= static_cast<double>(Limits::min())) return Limits::min();
     if (wide != wide) return 0;
   }
-  return static_cast<To>(value);
+  if constexpr (!std::is_integral_v<From> && sizeof(From) == 2 && !std::is_same_v<To, From>) {
+    return static_cast<To>(static_cast<float>(value));  // Not every compiler converts one narrow float to the other.
+  } else {
+    return static_cast<To>(value);
+  }
 }
 
 // The element with this ONNX number. Throws, naming the type, if sprat has none.

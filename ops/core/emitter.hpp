@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/core/op.hpp"
+#include "ops/core/procedure.hpp"
 
 namespace sprat {
 
@@ -39,6 +39,7 @@ class Emitter {
   virtual ~Emitter() = default;
 
   virtual Value emit(Op op, Values inputs) = 0;
+  virtual Values emit(Procedure procedure, Values inputs) = 0;
   virtual Value constant(Tensor tensor) = 0;
   // An int64 vector that holds these sizes.
   virtual Value sizes(const Shape& sizes) = 0;

@@ -7,7 +7,8 @@ Fact Fact::of(const Tensor& constant) { return {constant.element(), Shape(consta
 
 std::optional<std::vector<Dim>> Fact::dims() const {
   if (!constant) return symbolic;
-  if (is_float(element) || constant.count() > max_symbolic_count) return std::nullopt;
+  if (!(is_integer(element) || element == Element::boolean) || constant.count() > max_symbolic_count)
+    return std::nullopt;
   std::vector<Dim> values;
   values.reserve(constant.count());
   for (int64_t i = 0; i < constant.count(); ++i) {
@@ -26,10 +27,12 @@ std::optional<Extents> Fact::integers() const {
 }
 
 std::optional<double> Fact::scalar() const {
-  if (!constant || constant.count() != 1) return std::nullopt;
+  if (!constant || constant.count() != 1 || is_boxed(element)) return std::nullopt;
   return constant.get<double>(0);
 }
 
-std::string to_string(const Fact& fact) { return to_string(fact.element) + to_string(fact.shape); }
+std::string to_string(const Fact& fact) {
+  return to_string(fact.element) + (is_container(fact.element) ? "" : to_string(fact.shape));
+}
 
 }  // namespace sprat

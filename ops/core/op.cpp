@@ -6,13 +6,6 @@
 namespace sprat {
 namespace {
 
-std::vector<Fact> facts_of(Tensors tensors) {
-  std::vector<Fact> facts;
-  facts.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) facts.push_back(Fact::of(tensor));
-  return facts;
-}
-
 // The innermost loop of a move.
 struct Row {
   int64_t count = 1;
@@ -80,6 +73,11 @@ void Op::Concept::copy_elements(Tensors inputs, const Tensor& output) const {
 std::string_view Op::name() const { return self_->name(); }
 
 std::optional<Fact> Op::infer(Facts inputs) const {
+  const bool takes_any = reshapes() || only_moves() || self_->traits->any_element;
+  for (const Fact& input : inputs) {
+    require(is_plain(input.element) || (takes_any && !is_container(input.element)), "{} cannot take {}", name(),
+            input.element);
+  }
   std::optional<Fact> output = self_->infer(inputs);
   if (output && output->rank() > max_rank) {
     fail(ErrorCode::too_large, "the output would have {} axes, but at most {} are allowed", output->rank(), max_rank);
@@ -103,12 +101,21 @@ InputSet Op::measured() const { return self_->traits->measured; }
 
 bool operator==(const Op& a, const Op& b) { return a.self_->traits == b.self_->traits && a.self_->equals(*b.self_); }
 
+std::vector<Fact> facts_of(Tensors tensors) {
+  std::vector<Fact> facts;
+  facts.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) facts.push_back(Fact::of(tensor));
+  return facts;
+}
+
 Tensor evaluate(const Op& op, Tensors inputs) {
   const std::optional<Fact> fact = op.infer(facts_of(inputs));
   require(fact.has_value(), "{} has no shape for these inputs", op.name());
   Tensor output(fact->element, fact->shape.extents());
   op.reference(inputs, output);
-  return output;
+  if (output.element() != Element::string) return output;
+  // So far the strings are the inputs'.
+  return Tensor(Element::string, output.extents(), {std::shared_ptr<void>(), output.bytes()}).owned();
 }
 
 }  // namespace sprat

@@ -14,6 +14,7 @@
 //   reshapes = true             Its output is its first input under other extents.
 //
 // `shaping` marks the inputs whose contents the shape rule reads, and `measured` those of which only sizes are read.
+// Unless it moves, reshapes or sets `any_element`, it takes only plain elements. None takes a container.
 #pragma once
 
 #include <algorithm>
@@ -82,6 +83,9 @@ class Op {
   std::shared_ptr<const Concept> self_;
 };
 
+// Each is a constant.
+std::vector<Fact> facts_of(Tensors tensors);
+
 // Infers, allocates and computes the output with the reference.
 Tensor evaluate(const Op& op, Tensors inputs);
 
@@ -92,6 +96,7 @@ struct Op::Concept {
   struct Traits {
     bool reshapes = false;
     bool only_moves = false;
+    bool any_element = false;
     InputSet shaping;
     InputSet measured;
   };
@@ -117,6 +122,7 @@ struct Op::Model final : Concept {
   static constexpr Traits traits_of_type = [] {
     Traits found{.only_moves = requires { &T::moves; }};
     if constexpr (requires { T::reshapes; }) found.reshapes = T::reshapes;
+    if constexpr (requires { T::any_element; }) found.any_element = T::any_element;
     if constexpr (requires { T::shaping; }) found.shaping = T::shaping;
     if constexpr (requires { T::measured; }) found.measured = T::measured;
     return found;

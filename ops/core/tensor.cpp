@@ -49,6 +49,43 @@ Tensor Tensor::list(const Extents& values) {
   return tensor;
 }
 
+Tensor Tensor::strings(const Extents& extents, std::vector<std::string> values) {
+  struct Box {
+    std::vector<std::string> values;
+    std::vector<const std::string*> addresses;
+  };
+  require(std::ssize(values) == count_of(extents), "{} strings do not fill {}", values.size(), extents);
+  const auto box = std::make_shared<Box>(std::move(values));
+  for (const std::string& value : box->values) box->addresses.push_back(&value);
+  return {Element::string, extents, {box, reinterpret_cast<std::byte*>(box->addresses.data())}};
+}
+
+Tensor Tensor::container(Element element, std::vector<Tensor> items) {
+  struct Box {
+    std::vector<Tensor> items;
+    const std::vector<Tensor>* address = &items;
+  };
+  const auto box = std::make_shared<Box>(std::move(items));
+  return {element, {}, {box, reinterpret_cast<std::byte*>(&box->address)}};
+}
+
+Tensor Tensor::owned() const {
+  if (is_container(element_)) {
+    std::vector<Tensor> copies = items();
+    for (Tensor& item : copies) item = item.owned();
+    return container(element_, std::move(copies));
+  }
+  if (data_.use_count() > 0) return *this;
+  if (element_ == Element::string) {
+    std::vector<std::string> values(count_);
+    for (int64_t i = 0; i < count_; ++i) values[i] = string(i);
+    return strings(extents_, std::move(values));
+  }
+  Tensor copy(element_, extents_);
+  std::copy_n(bytes(), byte_size(), copy.bytes());
+  return copy;
+}
+
 Tensor Tensor::reshaped(Extents extents) const {
   Tensor tensor(element_, std::move(extents), data_, place_);
   require(tensor.count_ == count_, "{} cannot be reshaped to {}", *this, tensor.extents_);
@@ -76,10 +113,17 @@ void Tensor::evict() const {
 
 bool operator==(const Tensor& a, const Tensor& b) {
   if (a.count_ != b.count_ || a.element_ != b.element_ || a.extents_ != b.extents_) return false;
+  if (is_container(a.element_)) return a.items() == b.items();
+  if (a.element_ == Element::string) {
+    return std::ranges::equal(std::span(a.data<const std::string*>(), a.count_),
+                              std::span(b.data<const std::string*>(), b.count_),
+                              [](const std::string* x, const std::string* y) { return *x == *y; });
+  }
   return a.count_ <= 0 || a.bytes() == b.bytes() || std::memcmp(a.bytes(), b.bytes(), a.byte_size()) == 0;
 }
 
 std::string to_string(const Tensor& tensor) {
+  if (is_container(tensor.element())) return text("{} of {}", tensor.element(), tensor.items().size());
   return tensor ? to_string(tensor.element()) + to_string(tensor.extents()) : "no tensor";
 }
 

@@ -42,6 +42,10 @@ class Tensor {
   // An int64 vector.
   static Tensor list(const Extents& values);
 
+  static Tensor strings(const Extents& extents, std::vector<std::string> values);
+  // A sequence, an optional of at most one item, or a map of two: its keys and its values. It has rank 0.
+  static Tensor container(Element element, std::vector<Tensor> items);
+
   explicit operator bool() const { return count_ >= 0; }
   Element element() const { return element_; }
   const Extents& extents() const { return extents_; }
@@ -61,6 +65,7 @@ class Tensor {
   // Element `i`, converted. For references and small tensors: each call dispatches on the element type.
   template <class T>
   T get(int64_t i) const {
+    if (is_small_float(element_)) return convert<T>(decode_small_float(element_, data<uint8_t>()[i]));
     return visit(element_, [&]<class Stored>(std::type_identity<Stored>) {
       Stored stored;
       std::memcpy(&stored, bytes() + i * sizeof stored, sizeof stored);
@@ -69,9 +74,18 @@ class Tensor {
   }
   template <class T>
   void set(int64_t i, T value) const {
+    if (is_small_float(element_)) {
+      data<uint8_t>()[i] = encode_small_float(element_, static_cast<double>(value));
+      return;
+    }
     visit(element_, [&]<class Stored>(std::type_identity<Stored>) { data<Stored>()[i] = convert<Stored>(value); });
   }
 
+  const std::string& string(int64_t i) const { return *data<const std::string*>()[i]; }
+  const std::vector<Tensor>& items() const { return **data<const std::vector<Tensor>*>(); }
+
+  // This tensor, or a copy if it or an item of it lies in memory that it does not keep alive.
+  Tensor owned() const;
   // Shares the elements.
   Tensor reshaped(Extents extents) const;
   // This tensor, or a copy if it is mapped: people overwrite model files, so a loaded model keeps no mapping.
@@ -79,7 +93,7 @@ class Tensor {
   // Gives a mapped tensor's pages back to the system. They return if it is read again.
   void evict() const;
 
-  // Same type, extents and bits.
+  // Same type, extents and bits, or strings or items.
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:

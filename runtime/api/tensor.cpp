@@ -20,8 +20,8 @@ struct ElementTraits {
 
 const ElementTraits& traits_of(sprat_element number) {
   static const auto table = [] {
-    std::array<ElementTraits, static_cast<size_t>(std::ranges::max(all_elements)) + 1> traits;
-    for (const Element element : all_elements) {
+    std::array<ElementTraits, static_cast<size_t>(std::ranges::max(plain_elements)) + 1> traits;
+    for (const Element element : plain_elements) {
       traits[static_cast<size_t>(element)] = {to_string(element), size_of(element)};
     }
     return traits;
@@ -32,10 +32,8 @@ const ElementTraits& traits_of(sprat_element number) {
 Tensor converted(const Tensor& source, Element element) {
   Tensor result(element, source.extents());
   visit(source.element(), [&]<class From>(std::type_identity<From>) {
-    // Clang has no cast from one 16-bit float to the other.
-    using Wide = std::conditional_t<is_narrow_float(element_of<From>), float, From>;
     visit(element, [&]<class To>(std::type_identity<To>) {
-      std::transform(source.data<From>(), source.data<From>() + source.count(), result.data<To>(), convert<To, Wide>);
+      std::transform(source.data<From>(), source.data<From>() + source.count(), result.data<To>(), convert<To, From>);
     });
   });
   return result;

@@ -18,6 +18,23 @@ class EagerEmitter final : public Emitter {
     }
     return constants.size() == inputs.size() ? constant(evaluate(op, constants)) : defer(op, op.infer(input_facts));
   }
+  Values emit(Procedure procedure, Values inputs) override {
+    std::vector<Fact> input_facts;
+    std::vector<Tensor> constants;
+    for (const Value input : inputs) {
+      input_facts.push_back(input.fact());
+      if (input.fact().constant) constants.push_back(input.fact().constant);
+    }
+    const MaybeFacts output_facts = procedure.infer(input_facts);
+    Values outputs;
+    if (constants.size() == inputs.size()) {
+      for (const Tensor& output : procedure.run(constants)) outputs.push_back(constant(output));
+    } else {
+      operators += text("{}{}", operators.empty() ? "" : " ", procedure.name);
+      for (const std::optional<Fact>& fact : output_facts) outputs.push_back(add(fact));
+    }
+    return outputs;
+  }
   Value constant(Tensor tensor) override { return add(Fact::of(tensor)); }
   Value sizes(const Shape& sizes) override {
     return sizes.is_known() ? constant(Tensor::list(sizes.extents())) : add(symbolic({sizes.begin(), sizes.end()}));

@@ -44,7 +44,7 @@ TEST_CASE("large weights stay in the file until they are detached") {
 }
 
 TEST_CASE("weights are read from typed fields") {
-  for (const Element element : all_elements) {
+  for (const Element element : plain_elements) {
     const Tensor weight = Random(2).tensor({2, 3}, -100, 100, element);
     proto::Model model = new_model();
     proto::Tensor& stored = add_initializer(*model.mutable_graph(), "y", weight);

@@ -27,6 +27,7 @@ Offer cast_kernel(const Problem& problem, Device& device) {
   const auto* cast = problem.as<Cast>();
   if (cast == nullptr || problem.epilogue) return {};
   const Element from = problem.inputs[0].element;
+  if (!is_plain(from) || !is_plain(cast->to)) return Decline{"an element type is not plain"};
   if (from != Element::f32 && cast->to != Element::f32) return Decline{"neither side is f32"};
   return Step{[run = converter(device.cpu.isa, from, cast->to)](Binder& binder) {
     const Extents order = order_of(binder.input(0));

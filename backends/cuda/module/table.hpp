@@ -55,7 +55,7 @@ struct Grid {
   uint32_t shared_bytes = 0;
 };
 
-// An operand of a library call. Its element is 0 if there is none. Strides count elements.
+// An operand of a library call. Its element is undefined if there is none. Strides count elements.
 struct Array {
   Element element{};
   int64_t sizes[4]{};
@@ -158,7 +158,8 @@ struct Table {
   // is attached. `end_capture` must follow a `begin_capture` that succeeded, whatever failed in between.
   Status (*begin_capture)(Stream* stream);
   Status (*end_capture)(Stream* stream, Graph** graph);
-  // In a capture: the next launch or execution follows only these earlier ones, numbered from 0, and not simply the last.
+  // In a capture: the next launch or execution follows only these earlier ones, numbered from 0, and not simply the
+  // last.
   Status (*follow)(Stream* stream, const uint32_t* calls, size_t count);
   Status (*replay)(Stream* stream, Graph* graph);
   // Replays that are under way finish.
