@@ -34,7 +34,8 @@ class Forced {
       if (binding.origins[i].instructions.data() != &block().instructions[step]) continue;
       kernels += (kernels.empty() ? "" : ", ") + binding.schedule.tasks[i].kernel;
     }
-    return kernels;
+    // A copy at the end only arranges the model's output.
+    return kernels.substr(0, kernels.find(", copy", kernels.rfind(',')));
   }
 
   // The context takes the picks for those of an earlier tuning.

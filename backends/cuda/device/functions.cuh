@@ -15,8 +15,9 @@ SPRAT_DEVICE float log(float x) { return logf(x); }
 SPRAT_DEVICE float erf(float x) { return erff(x); }
 SPRAT_DEVICE float tanh(float x) { return tanhf(x); }
 
-// The quick division is good to two units in the last place, and gives 0 where the divisor is beyond 2^126.
-SPRAT_DEVICE float times_sigmoid(float numerator, float x) { return __fdividef(numerator, 1 + expf(-x)); }
+// As on the CPU, the error of the quick exponential grows with x, but stays below what the rounding of x causes. The
+// quick division is good to two units in the last place, and gives 0 where the divisor is beyond 2^126.
+SPRAT_DEVICE float times_sigmoid(float numerator, float x) { return __fdividef(numerator, 1 + __expf(-x)); }
 SPRAT_DEVICE float sigmoid(float x) { return times_sigmoid(1, x); }
 SPRAT_DEVICE float silu(float x) { return times_sigmoid(x, x); }
 SPRAT_DEVICE float softplus(float x) { return fmaxf(x, 0) + log1pf(expf(-fabsf(x))); }

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "backends/cuda/kernels/formula.hpp"
 #include "backends/cuda/kernels/products/batches.hpp"
 #include "backends/cuda/kernels/products/library.hpp"
 #include "ops/matmul.hpp"
@@ -120,19 +121,27 @@ class AttentionWays {
   }
   Staged in_vectors(const View& view) const { return Staged::unless(is_in_vectors(view), view, element_); }
 
-  // A mask as low as bf16 can hold might overflow inside cuDNN.
-  bool mask_suits_cudnn(const View& mask) const {
-    const bool is_whole = mask.extents[2] == heads_.queries() && mask.extents[3] == heads_.keys();
-    return is_whole && rises(mask) && element_ == Element::f16 && is_in_vectors(mask) &&
-           device_.allows("library-epilogues");
+  bool suits_cudnn() const {
+    if (heads_.last() != 3 || !is_in_vectors(heads_.output)) return false;
+    if ((heads_.mask || op_.zero_nan_weights) && !device_.allows("library-epilogues")) return false;
+    // A mask as low as bf16 can hold might overflow inside cuDNN.
+    if (heads_.mask && element_ != Element::f16) return false;
+    const auto suits = [&](const View& view) { return view.extents[0] == heads_.output.extents[0] && rises(view); };
+    return suits(heads_.q) && suits(heads_.k) && suits(heads_.v) && heads_.q.extents[1] == heads_.output.extents[1];
   }
 
-  // What cuDNN gives for a row whose weights are undefined is not documented, so nothing may depend on that.
-  bool suits_cudnn() const {
-    if (op_.zero_nan_weights || heads_.last() != 3 || !is_in_vectors(heads_.output)) return false;
-    const auto suits = [&](const View& view) { return view.extents[0] == heads_.output.extents[0] && rises(view); };
-    return suits(heads_.q) && suits(heads_.k) && suits(heads_.v) && heads_.q.extents[1] == heads_.output.extents[1] &&
-           (!heads_.mask || mask_suits_cudnn(*heads_.mask));
+  // With a row for each query and a column for each key.
+  Staged whole_mask() const {
+    if (!heads_.mask) return {};
+    const View& given = *heads_.mask;
+    const View mask =
+        given.as(given.broadcast_to({given.extents[0], given.extents[1], heads_.queries(), heads_.keys()}));
+    return rises(mask) && is_in_vectors(mask) ? Staged(mask) : Staged::with_aligned_rows(mask, element_);
+  }
+
+  // A row whose weights are undefined comes from cuDNN as zeros or as NaN: which is not documented.
+  Task zeroing_task() const {
+    return formula_task({"zero NaN", "widen(x0) != widen(x0) ? 0.0F : widen(x0)"}, {&heads_.output, 1}, heads_.output);
   }
 
   void add_cudnn() {
@@ -142,15 +151,17 @@ class AttentionWays {
                            .x = in_vectors(heads_.q),
                            .w = in_vectors(heads_.k),
                            .v = in_vectors(heads_.v),
-                           .addend = heads_.mask ? Staged(*heads_.mask) : Staged()};
+                           .addend = whole_mask()};
     constexpr int64_t side = 128;  // Of its tiles of scores.
     const double tile_flops = 2.0 * side * round_up(heads_.keys(), side) * (heads_.depth() + heads_.value_depth());
     // A third of its time goes to the softmax.
     const Workload work{heads_.query_tiles(side), 2, 1.5 * tile_flops / library_narrow_rate, 0, heads_.bytes()};
-    const double time = library_call_time - launch_time + call.staging_time(device_) + time_of(work, device_);
+    double time = library_call_time - launch_time + call.staging_time(device_) + time_of(work, device_);
+    if (op_.zero_nan_weights) time += launch_time + round_trip_time + memory_time(2 * bytes_of(heads_.output), device_);
     add_engines(ways_, device_, time, [this, call](int engine) {
       const auto plan = call.plan(device_, heads_.output, engine);
       if (plan) call.add_to(binder_, plan, heads_.output);
+      if (plan && op_.zero_nan_weights) binder_.add(zeroing_task());
       return plan != nullptr;
     });
   }

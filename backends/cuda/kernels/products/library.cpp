@@ -39,10 +39,15 @@ module::Array array_of(const View& view, module::Operation::Kind kind) {
 
 }  // namespace
 
-Staged::Staged(const View& given, Element element, int64_t channels) : given_(given) {
-  Extents extents = given.extents;
-  extents.back() = channels;
-  wanted_ = {Strided::dense(extents), element};
+Staged::Staged(const View& given, Element element, int64_t channels) : given_(given), copied_(given.extents) {
+  copied_.back() = channels;
+  wanted_ = {Strided::dense(copied_), element};
+}
+
+Staged Staged::with_aligned_rows(const View& given, Element element) {
+  Staged staged(given, element, round_up(given.extents.back(), full_vector(element)));
+  staged.wanted_.extents = given.extents;
+  return staged;
 }
 
 Staged Staged::unless(bool suits, const View& given, Element element) {
@@ -56,9 +61,9 @@ double Staged::time(const Device& device) const {
 
 View Staged::take(Binder& binder) const {
   if (wanted_.buffer == given_.buffer) return given_;
-  View copy = binder.temporary(wanted_.element, wanted_.extents, all_axes(wanted_.rank()));
+  const View copy = binder.temporary(wanted_.element, copied_, all_axes(wanted_.rank()));
   binder.add(copy.extents == given_.extents ? copy_task(given_, copy) : padding_task(given_, copy));
-  return copy;
+  return copy.as(wanted_);
 }
 
 double LibraryCall::staging_time(const Device& device) const {

@@ -21,6 +21,9 @@ class Staged {
   // As it lies if that `suits` and is of this type, or else a copy.
   static Staged unless(bool suits, const View& given, Element element);
 
+  // A copy whose rows start at multiples of 16 bytes.
+  static Staged with_aligned_rows(const View& given, Element element);
+
   explicit operator bool() const { return given_.buffer != nullptr; }
   // If it is a copy, this has no buffer.
   const View& form() const { return wanted_; }
@@ -30,6 +33,7 @@ class Staged {
  private:
   View given_;
   View wanted_;
+  Extents copied_;  // With the padding.
 };
 
 // All operands have four axes. Those of a convolution have their channels last.
