@@ -27,7 +27,6 @@ class Chain {
     // The rest of L2 is for the weights, and for the two ends.
     const int64_t fitting = l2_bytes * 2 / 5 / divide_up(passed_bytes_, rows_);
     band_rows_ = std::max(fitting / grain_ * grain_, round_up(std::max(least_rows_, least_band_rows), grain_));
-    while (band_rows_ < rows_ / 4 && slides_much()) band_rows_ = round_up(band_rows_ * 5 / 4, grain_);
   }
 
   // Neighbouring parts both compute the rows under the windows at their border, and may be of unequal size.
@@ -73,7 +72,7 @@ class Chain {
 
   void run(int64_t part, std::byte* scratch) const {
     const size_t last = stages_.size() - 1;
-    Stretches held{};  // The rows in each window.
+    Stretches held{};  // The rows in each window, from its start.
     for_bands(part, [&](const Stretches& needed) {
       const float* source = nullptr;
       for (size_t i = 0; i < last; ++i) {
@@ -81,11 +80,12 @@ class Chain {
         std::byte* window = scratch + window_offsets_[i];
         const Interval kept{needed[i].begin, std::clamp(held[i].end, needed[i].begin, needed[i].end)};
         const bool keeps = kept.size() > 0 && kept.begin >= held[i].begin;
-        if (keeps) std::memmove(window, window + (kept.begin - held[i].begin) * bytes, kept.size() * bytes);
-        auto* target = reinterpret_cast<float*>(window - needed[i].begin * bytes);
+        const bool slides = !keeps || needed[i].end - held[i].begin > window_rows_[i];
+        if (keeps && slides) std::memmove(window, window + (kept.begin - held[i].begin) * bytes, kept.size() * bytes);
+        held[i] = {slides ? needed[i].begin : held[i].begin, needed[i].end};
+        auto* target = reinterpret_cast<float*>(window - held[i].begin * bytes);
         const Interval missing{keeps ? kept.end : kept.begin, needed[i].end};
         if (missing.size() > 0) stages_[i]->run(missing, {source, target}, scratch + window_offsets_[last]);
-        held[i] = needed[i];
         source = target;
       }
       stages_[last]->run(needed[last], {source}, scratch + window_offsets_[last]);
@@ -108,17 +108,6 @@ class Chain {
     return needed;
   }
 
-  // The rows that one band leaves to the next are moved to the front of their window.
-  bool slides_much() const {
-    const int64_t middle = rows_ / 2 / grain_ * grain_;
-    const Stretches before = needs({middle - band_rows_, middle});
-    const Stretches after = needs({middle, middle + band_rows_});
-    for (size_t i = 0; i < stages_.size(); ++i) {
-      if (3 * (before[i].end - after[i].begin) > after[i].end - before[i].end) return true;
-    }
-    return false;
-  }
-
   template <class Body>
   void for_bands(int64_t part, Body body) const {
     const Interval rows = share_of(rows_, part, parts_, grain_);
@@ -129,16 +118,23 @@ class Chain {
     }
   }
 
+  // Rows that one band leaves to the next must move to the front of a full window, so such a window gets more room.
   void size_windows() {
-    std::array<int64_t, most_stages> most_rows{};
+    constexpr int64_t spare_factor = 3;
     for (int64_t part = 0; part < parts_; ++part) {
+      Stretches before{};
       for_bands(part, [&](const Stretches& needed) {
-        for (size_t i = 0; i < stages_.size(); ++i) most_rows[i] = std::max(most_rows[i], needed[i].size());
+        for (size_t i = 0; i < stages_.size(); ++i) {
+          const bool overlaps = needed[i].begin < before[i].end;
+          window_rows_[i] = std::max(window_rows_[i], needed[i].size() * (overlaps ? spare_factor : 1));
+        }
+        before = needed;
       });
     }
     for (size_t i = 0; i + 1 < stages_.size(); ++i) {
+      window_rows_[i] = std::min(window_rows_[i], stages_[i]->target.rows);
       window_offsets_[i + 1] =
-          window_offsets_[i] + Scratch::bytes_for<std::byte>(most_rows[i] * row_bytes(*stages_[i]));
+          window_offsets_[i] + Scratch::bytes_for<std::byte>(window_rows_[i] * row_bytes(*stages_[i]));
     }
   }
 
@@ -151,6 +147,7 @@ class Chain {
   double cycles_ = 0;
   int64_t band_rows_ = 0;
   int64_t parts_ = 1;
+  std::array<int64_t, most_stages> window_rows_{};
   std::array<size_t, most_stages> window_offsets_{};  // The last is where the stages' own scratch begins.
 };
 
