@@ -2,14 +2,11 @@
 #include "ops/gather.hpp"
 
 #include "ops/lowering.hpp"
+#include "ops/reference.hpp"
 #include "ops/rules.hpp"
 
 namespace sprat {
 namespace {
-
-void require_indices(const Fact& indices) {
-  require(is_integer(indices.element), "the indices are {}, but must be integers", indices.element);
-}
 
 int64_t count_between(const Tensor& tensor, int first_axis, int end_axis) {
   return count_of(between(tensor.extents(), first_axis, end_axis));
@@ -39,6 +36,10 @@ class SliceCopier {
 int64_t index_in(int64_t index, int64_t size) {
   require(index >= -size && index < size, "the index {} is out of range for an axis of size {}", index, size);
   return index < 0 ? index + size : index;
+}
+
+void require_indices(const Fact& indices) {
+  require(is_integer(indices.element), "the indices are {}, but must be integers", indices.element);
 }
 
 Fact Gather::infer(Facts inputs) const {
@@ -97,7 +98,38 @@ void GatherND::reference(Tensors inputs, const Tensor& output) const {
   }
 }
 
+Fact GatherElements::infer(Facts inputs) const {
+  const Fact& data = inputs[0];
+  const Fact& indices = inputs[1];
+  require_indices(indices);
+  require(axis >= 0 && axis < data.rank(), "the data has rank {}, so no axis {}", data.rank(), axis);
+  require_rank(indices, data.rank(), "the indices");
+  for (int i = 0; i < data.rank(); ++i) {
+    require(i == axis || may_be_size(data.shape[i] - indices.shape[i]),
+            "axis {} is {} in the indices, but only {} in the data", i, indices.shape[i], data.shape[i]);
+  }
+  return {data.element, indices.shape};
+}
+
+void GatherElements::reference(Tensors inputs, const Tensor& output) const {
+  const Strided data = Strided::dense(inputs[0].extents());
+  SliceCopier copier(inputs[0], data.rank(), output);
+  int64_t next = 0;
+  for_each_index(output.extents(), [&](Extents index) {
+    index[axis] = index_in(inputs[1].get<int64_t>(next++), data.extents[axis]);
+    copier.append(data.at(index));
+  });
+}
+
+Value gather(Value data, Value indices, int axis) { return emit(Gather{axis_in(axis, data.rank())}, {data, indices}); }
+
+Value gather_elements(Value data, Value indices, int axis) {
+  return emit(GatherElements{axis_in(axis, data.rank())}, {data, indices});
+}
+
 namespace {
+
+Value lower_gather_elements(Arguments& call) { return gather_elements(call[0], call[1], call.axis(0)); }
 
 Value lower_gather_nd(Arguments& call) {
   const int64_t batch_axes = call.integer("batch_dims", 0);
@@ -108,6 +140,7 @@ Value lower_gather_nd(Arguments& call) {
 
 constexpr Lowering lowerings[] = {
     {"Gather", 2, 2, Work::movement, [](Arguments& call) { return emit(Gather{call.axis(0)}, call.inputs()); }},
+    {"GatherElements", 2, 2, Work::movement, lower_gather_elements},
     {"GatherND", 2, 2, Work::movement, lower_gather_nd},
 };
 

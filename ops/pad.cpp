@@ -1,10 +1,13 @@
-// Pad: its shape rule, moves and lowering. Negative pads crop first, and what is left is padded.
+// Pad: its shape rule, moves and lowerings. Negative pads crop first, and what is left is padded.
 #include <algorithm>
 #include <array>
 
+#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
+#include "ops/pointwise.hpp"
 #include "ops/rules.hpp"
+#include "ops/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -137,12 +140,25 @@ namespace {
 Value lower_pad(Arguments& call) {
   const Value x = call[0];
   const auto mode = call.choice<Pad::Mode>("mode", {"constant", "reflect", "edge", "wrap"});
-  const Value filler = call[2] ? call[2] : scalar_like(x, call.real("value", 0));
+  const Value filler = call[2] ? call[2] : (call.has("value") ? scalar_like(x, call.real("value", 0)) : zero_like(x));
   const Value pads = call.list("pads", 1);
   return emit(Pad{mode}, {x, filler, pads, call[3] ? call[3] : constant_list(call.emitter(), all_axes(x.rank()))});
 }
 
+Value lower_center_crop_pad(Arguments& call) {
+  const Value x = call[0];
+  const Extents axes = distinct_axes(call.integers("axes", all_axes(x.rank())), x.rank());
+  List(call[1].fact(), "the shape").require_length(axes.rank());
+  Shape sizes;
+  for (const int64_t axis : axes) sizes.push_back(x.shape()[axis]);
+  const Value growth = reshape(cast(call[1], Element::i64), {axes.rank()}) - call.emitter().sizes(sizes);
+  const Value before = growth / scalar_like(growth, 2);  // Toward zero, so an odd one out is at the end.
+  const Value pads = emit(Concat{0}, {before, growth - before});
+  return emit(Pad{}, {x, zero_like(x), pads, constant_list(call.emitter(), axes)});
+}
+
 constexpr Lowering lowerings[] = {
+    {"CenterCropPad", 2, 2, Work::movement, lower_center_crop_pad},
     {"Pad", 1, 4, Work::movement, lower_pad},
 };
 

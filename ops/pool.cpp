@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "ops/lowering.hpp"
+#include "ops/pointwise.hpp"
+#include "ops/reduce.hpp"
 #include "ops/reference.hpp"
 #include "ops/rules.hpp"
 
@@ -116,8 +118,47 @@ Value lower_average_pool(Arguments& call) {
   return emit(Pool{kind, read_window(call, call.integers("kernel_shape"))}, {call[0]});
 }
 
+// `sum` adds up the powers.
+template <class Sum>
+Value lp_norm(Arguments& call, Sum sum) {
+  const Value x = call[0];
+  const auto p = static_cast<double>(call.integer("p", 2));
+  require(p >= 1, "p is {}, but must be at least 1", p);
+  require_float(x.fact());
+  require_least_rank(x.fact(), 3, "the input");
+  if (p == 2) return compute(Function::sqrt, {sum(x * x)});
+  const Value magnitudes = compute(Function::abs, {x});
+  if (p == 1) return sum(magnitudes);
+  return compute(Function::pow, {sum(compute(Function::pow, {magnitudes, scalar_like(x, p)})), scalar_like(x, 1 / p)});
+}
+
+// The same windows, with pads so wide that none sticks out of them.
+Window padded_fully(Window window) {
+  for (int axis = 0; axis < window.rank() && window.round_up; ++axis) {
+    window.pads_after[axis] = std::min(window.pads_after[axis] + window.strides[axis], window.span(axis)) - 1;
+  }
+  window.round_up = false;
+  return window;
+}
+
+Value lower_lp_pool(Arguments& call) {
+  const Window window = read_window(call, call.integers("kernel_shape"));
+  window.check(call[0].fact());
+  return lp_norm(call, [&](Value powers) {
+    const Value means = emit(Pool{Pool::Kind::average_with_pads, padded_fully(window)}, {powers});
+    return means * scalar_like(means, static_cast<double>(count_of(window.kernel)));
+  });
+}
+
+Value lower_global_lp_pool(Arguments& call) {
+  return lp_norm(call,
+                 [](Value powers) { return reduce(Reduce::Kind::sum, powers, spatial(all_axes(powers.rank()))); });
+}
+
 constexpr Lowering lowerings[] = {
     {"AveragePool", 1, 1, Work::arithmetic, lower_average_pool},
+    {"GlobalLpPool", 1, 1, Work::arithmetic, lower_global_lp_pool},
+    {"LpPool", 1, 1, Work::arithmetic, lower_lp_pool},
     {"MaxPool", 1, 1, Work::arithmetic, lower_max_pool},
 };
 

@@ -128,13 +128,10 @@ double nearest(Resize::Rounding rounding, double position, const Scale& scale) {
   return rounding == ceil || (rounding == by_scale && scale.value() < 1) ? std::ceil(position) : std::floor(position);
 }
 
-// The weight of an element at this distance: a triangle, or Keys' cubic.
+// The weight of an element at this distance.
 double filter(const Resize& resize, double distance) {
-  const double x = std::abs(distance);
-  const double a = resize.cubic_coefficient;
-  if (resize.mode == Resize::Mode::linear) return std::max(1 - x, 0.0);
-  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
+  if (resize.mode == Resize::Mode::linear) return std::max(1 - std::abs(distance), 0.0);
+  return cubic_weight(distance, resize.cubic_coefficient);
 }
 
 // Antialiasing widens the filter by as much as the axis shrinks.
@@ -194,6 +191,12 @@ void extrapolate(const Tensor& output, int axis, const Taps& taps, double value)
 }
 
 }  // namespace
+
+double cubic_weight(double distance, double a) {
+  const double x = std::abs(distance);
+  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
+  return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
+}
 
 bool Taps::is_identity(int64_t input_size) const {
   if (width != 1 || std::ssize(sources) != input_size || !outside.empty()) return false;

@@ -17,6 +17,9 @@ struct Taps {
   bool is_identity(int64_t input_size) const;
 };
 
+// The weight that Keys' cubic, with the coefficient `a`, gives an element at this distance.
+double cubic_weight(double distance, double a);
+
 // (data, target[, region]). The target holds float scales or integer sizes, one for each of `axes`.
 struct Resize {
   enum class Mode : uint8_t { nearest, linear, cubic };

@@ -1,8 +1,10 @@
 #include <catch2/catch_test_macros.hpp>
+#include <cmath>
 
 #include "ops/normalize.hpp"
 #include "ops/reduce.hpp"
 #include "ops/resize.hpp"
+#include "ops/signal/dft.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {
@@ -55,15 +57,91 @@ TEST_CASE("reductions match the reference") {
   });
 }
 
+TEST_CASE("products, and reductions of other types, match the reference") {
+  using enum Reduce::Kind;
+  for_seeds(60, [](Random& random) {
+    const auto input = [&](const Fact& fact) {
+      const bool is_real = is_float(fact.element);
+      return random.tensor(fact.shape.extents(), is_real ? 0.99 : -9, is_real ? 1.01 : 9, fact.element);
+    };
+    check_kernel({.kernel = "reduce",
+                  .tolerance = 5e-5,
+                  .input = input,
+                  .gpu = {.precisions = {Element::f32}, .may_use_cpu = true}},
+                 [&](Builder& b) {
+                   Extents extents = random_extents(random, 10000);
+                   const int axis = random_axis(random, extents);
+                   ++extents[axis];
+                   const Element element =
+                       random.one_of({Element::f32, Element::f64, Element::i32, Element::i64, Element::boolean});
+                   const auto kind = element == Element::boolean
+                                         ? random.one_of({max, min})
+                                         : random.one_of({product, max, min, is_float(element) ? mean : sum});
+                   return reduce(kind, scattered_input(b, random, extents, element), {axis});
+                 });
+  });
+}
+
+TEST_CASE("positions of extremes match the reference") {
+  for_seeds(60, [](Random& random) {
+    const auto input = [&](const Fact& fact) {
+      Tensor values = random.tensor(fact.shape.extents(), -20, 20, fact.element);
+      for (int64_t i = 0; i < values.count(); ++i) {
+        values.set(i, random.chance(0.002) ? NAN : std::floor(values.get<double>(i)));  // With ties.
+      }
+      return values;
+    };
+    check_kernel({.kernel = "extreme", .tolerance = 0, .input = input, .gpu = {.may_use_cpu = true}}, [&](Builder& b) {
+      const Extents extents = random_extents(random, 700);
+      const Element element = random.one_of({Element::f32, Element::f32, Element::f64, Element::i32, Element::i64});
+      const ArgReduce op{random_axis(random, extents), random.chance(0.5), random.chance(0.5)};
+      return emit(op, {scattered_input(b, random, extents, element)});
+    });
+  });
+}
+
+TEST_CASE("cumulative sums and products match the reference") {
+  for_seeds(60, [](Random& random) {
+    const auto input = [&](const Fact& fact) { return random.tensor(fact.shape.extents(), -2, 2, fact.element); };
+    check_kernel({.kernel = "accumulate",
+                  .tolerance = 0,
+                  .input = input,
+                  .gpu = {.precisions = {Element::f32}, .may_use_cpu = true}},
+                 [&](Builder& b) {
+                   const Extents extents = random_extents(random, 700);
+                   const Element element = random.one_of({Element::f32, Element::f64, Element::i32, Element::i64});
+                   const Accumulate op{random.one_of({Accumulate::Kind::sum, Accumulate::Kind::product}),
+                                       random.chance(0.5), random.chance(0.5)};
+                   return emit(op,
+                               {scattered_input(b, random, extents, element), b.integer(random_axis(random, extents))});
+                 });
+  });
+}
+
+TEST_CASE("Fourier transforms match the reference") {
+  const Trial trial{.kernel = "dft", .gpu = {.precisions = {Element::f32}, .may_use_cpu = true}};
+  for_seeds(30, [&](Random& random) {
+    check_kernel(trial, [&](Builder& b) {
+      Extents extents = random_extents(random, 300);
+      const int axis = random_axis(random, extents);
+      extents.push_back(random.between(1, 2));
+      const Dft op{random.chance(0.5), random.chance(0.5)};
+      return emit(op, {scattered_input(b, random, extents), b.integer(axis), b.integer(random.between(1, 300))});
+    });
+  });
+  check_kernel(trial,
+               [](Builder& b) { return b.call("STFT", {b.input({2, 4000, 1}), b.integer(160), b.weights({400})}); });
+}
+
 TEST_CASE("resizing matches the reference") {
   for_seeds(40, [](Random& random) {
-    check_kernel({.kernel = "resize"}, [&](Builder& b) {
+    check_kernel({.kernel = "resize", .gpu = {.may_use_cpu = true}}, [&](Builder& b) {
       Extents extents{random.between(1, 2), random.between(1, 20)};
       Extents sizes;
       Resize op{.mode = random.one_of({Resize::Mode::nearest, Resize::Mode::linear, Resize::Mode::cubic}),
                 .coordinates = random.one_of({Resize::Coordinates::half_pixel, Resize::Coordinates::align_corners})};
       op.antialias = op.mode != Resize::Mode::nearest && random.chance(0.3);
-      for (int64_t axes = random.between(1, 2); axes > 0; --axes) {
+      for (int64_t axes = random.between(1, 3); axes > 0; --axes) {
         op.axes.push_back(extents.rank());
         extents.push_back(random.between(1, 12));
         sizes.push_back(extents.back() + random.one_of<int64_t>({1, extents.back(), 9}) - extents.back() / 3 * 2 + 1);

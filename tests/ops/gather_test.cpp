@@ -20,4 +20,16 @@ TEST_CASE("GatherND indexes within each batch") {
   CHECK_THROWS_WITH(run("GatherND", {x, ints({0, 0, 0, 0})}), says("has 4 entries"));
 }
 
+TEST_CASE("GatherElements replaces one coordinate of each element") {
+  const Tensor x = counting({2, 3});
+  CHECK(run("GatherElements", {x, ints({2, -3}).reshaped({2, 1})}, {{"axis", 1}}) == floats({2, 1}, {2, 3}));
+  CHECK(run("GatherElements", {x, ints({1, 0}).reshaped({1, 2})}) == floats({1, 2}, {3, 1}));
+  CHECK_THROWS_WITH(run("GatherElements", {x, ints({0, 0, 0, 0}).reshaped({1, 4})}), says("only 3 in the data"));
+  CHECK_THROWS_WITH(run("GatherElements", {x, ints({2}).reshaped({1, 1})}), says("index 2 is out of range"));
+}
+
+TEST_CASE("gathers take strings") {
+  CHECK(run("Gather", {Tensor::strings({2}, {"a", "b"}), ints({1, 1, 0})}) == Tensor::strings({3}, {"b", "b", "a"}));
+}
+
 }  // namespace sprat::test

@@ -1,4 +1,4 @@
-// 1-D and 2-D pools, channels last.
+// Pools of up to three spatial axes, channels last.
 
 #include "ops/pool.hpp"
 
@@ -10,7 +10,8 @@
 namespace sprat::cpu {
 namespace {
 
-// A window is folded down its rows and then along them, so neighbouring windows share the first half of the work.
+// A window is folded through its planes and down its rows, and then along them, so neighbouring windows share the first
+// half of the work.
 class Pooler {
  public:
   Pooler(Isa isa, const Pool& pool, const View& input, const View& output)
@@ -20,44 +21,51 @@ class Pooler {
         kind_(pool.kind),
         fold_(lanewise_leaves(isa).fold_together.at(
             static_cast<size_t>(kind_ == Pool::Kind::max ? Fold::max : Fold::sum))) {
-    const Extents pads_after = pool.window.resolved(input.extents).pads_after;
-    pad_right_ = pads_after.back();
-    pad_below_ = pads_after.rank() == 2 ? pads_after.front() : 0;
+    const Window given = pool.window.resolved(input.extents);
+    std::ranges::copy(given.pads_after, pads_after_.end() - given.rank());
     pixel_pitch_ =
         output.permuted(channels_last(output.rank())).reshaped({image_.pixels(), image_.channels}).value().strides[0];
   }
 
-  int64_t lines() const { return image_.batch * image_.down.output; }
+  int64_t lines() const { return image_.batch * image_.deep.output * image_.down.output; }
   double cycles() const { return static_cast<double>(image_.pixels() * (image_.channels + 64) * image_.taps()) / 8; }
   size_t scratch_bytes() const {
     return Scratch::bytes_for<float>(line_floats()) + Scratch::bytes_for<float*>(most_taps());
   }
 
   void pool_line(int64_t line, Scratch scratch) const {
+    const Slide& deep = image_.deep;
     const Slide& down = image_.down;
     const Slide& across = image_.across;
     auto* folded = scratch.take<float>(line_floats());
     auto* taps = scratch.take<const float*>(most_taps());
     const int64_t y = line % down.output;
+    const int64_t z = line / down.output % deep.output;
+    const float* image = input_.data() + line / down.output / deep.output * image_.image_pitch;
+    const Interval planes = deep.taps_inside(z);
     const Interval rows = down.taps_inside(y);
-    for (int64_t tap = rows.begin; tap < rows.end; ++tap) {
-      taps[tap - rows.begin] =
-          input_.data() + line / down.output * image_.image_pitch + down.position(y, tap) * down.pitch;
+    int64_t lines = 0;
+    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        taps[lines++] = image + deep.position(z, plane) * deep.pitch + down.position(y, row) * down.pitch;
+      }
     }
     // Without gaps between pixels, the whole line is one run.
     const bool contiguous = across.pitch == image_.channels;
     for (int64_t x = 0; x < (contiguous ? 1 : across.input); ++x) {
-      fold_(taps, rows.size(), contiguous ? line_floats() : image_.channels, 1, folded + x * image_.channels);
-      for (const float*& tap : std::span(taps, rows.size())) tap += across.pitch;
+      fold_(taps, lines, contiguous ? line_floats() : image_.channels, 1, folded + x * image_.channels);
+      for (const float*& tap : std::span(taps, lines)) tap += across.pitch;
     }
-    const int64_t row_count = counted(down, y, pad_below_);
+    const int64_t row_count = counted(deep, z, pads_after_[0]) * counted(down, y, pads_after_[1]);
     for (int64_t x = 0; x < across.output; ++x) {
       const Interval columns = across.taps_inside(x);
       for (int64_t tap = columns.begin; tap < columns.end; ++tap) {
         taps[tap - columns.begin] = folded + across.position(x, tap) * image_.channels;
       }
       const float scale =
-          kind_ == Pool::Kind::max ? 1 : 1 / static_cast<float>(row_count * counted(across, x, pad_right_));
+          kind_ == Pool::Kind::max
+              ? 1
+              : 1 / static_cast<float>(std::max<int64_t>(row_count * counted(across, x, pads_after_[2]), 1));
       fold_(taps, columns.size(), image_.channels, scale, output_.data() + (line * across.output + x) * pixel_pitch_);
     }
   }
@@ -65,7 +73,8 @@ class Pooler {
  private:
   int64_t line_floats() const { return image_.across.input * image_.channels; }
   int64_t most_taps() const {
-    return std::max(std::min(image_.down.taps, image_.down.input), std::min(image_.across.taps, image_.across.input));
+    const auto most = [](const Slide& slide) { return std::min(slide.taps, slide.input); };
+    return std::max(most(image_.deep) * most(image_.down), most(image_.across));
   }
   // The taps that an average divides by.
   int64_t counted(const Slide& slide, int64_t at, int64_t pad_after) const {
@@ -78,8 +87,7 @@ class Pooler {
   View output_;
   Pool::Kind kind_;
   decltype(LanewiseLeaves::fold_together)::value_type fold_;
-  int64_t pad_right_;
-  int64_t pad_below_;
+  std::array<int64_t, 3> pads_after_{};
   int64_t pixel_pitch_;
 };
 
@@ -88,7 +96,7 @@ class Pooler {
 Offer pool_kernel(const Problem& problem, Device& device) {
   const auto* pool = problem.as_f32<Pool>();
   if (pool == nullptr || problem.epilogue) return {};
-  if (pool->window.rank() > 2) return Decline{"more than two spatial axes"};
+  if (pool->window.rank() > 3) return Decline{"more than three spatial axes"};
   return Step{[isa = device.cpu.isa, op = *pool](Binder& binder) {
     const Extents order = channels_last(binder.output_extents().rank());
     const View input = binder.input(0, order, Fit::lanes);

@@ -1,4 +1,4 @@
-// Resizing of images, channels last: down the rows first, then along them.
+// Resizing of signals, images and volumes, channels last: whole lines are blended first, then the pixels along them.
 
 #include "ops/resize.hpp"
 
@@ -70,10 +70,27 @@ Task resize_task(const View& input, const View& output, const Resampler& down, c
           }};
 }
 
-// A signal becomes an image of one row.
+// All spatial axes but the last become the height.
 View as_image(const View& view) {
   const Extents& sizes = view.extents;
-  return view.rank() == 4 ? view : view.as(view.reshaped({sizes[0], sizes[1], 1, sizes[2]}).value());
+  const int64_t height = count_of(Extents(sizes.begin() + 2, sizes.end() - 1));
+  return view.as(view.reshaped({sizes[0], sizes[1], height, sizes.back()}).value());
+}
+
+// The taps of two axes that are flattened into one.
+Taps flattened(const Taps& outer, const Taps& inner, int64_t inner_size) {
+  Taps both{.width = outer.width * inner.width};
+  for (int64_t a = 0; a < std::ssize(outer.sources); a += outer.width) {
+    for (int64_t b = 0; b < std::ssize(inner.sources); b += inner.width) {
+      for (int64_t tap = 0; tap < both.width; ++tap) {
+        const int64_t i = a + tap / inner.width;
+        const int64_t j = b + tap % inner.width;
+        both.sources.push_back(outer.sources[i] * inner_size + inner.sources[j]);
+        both.weights.push_back(outer.weights[i] * inner.weights[j]);
+      }
+    }
+  }
+  return both;
 }
 
 void bind_resize(Binder& binder, Isa isa, const Resize& op) {
@@ -86,8 +103,9 @@ void bind_resize(Binder& binder, Isa isa, const Resize& op) {
     return reference_step(op).bind(binder);
   }
   const View input = binder.input(0, channels_last(rank), Fit::dense);
-  const View output = binder.output(channels_last(rank), Fit::lanes);
-  const Resampler down(isa, rank == 4 ? std::move(taps[2]) : Taps{.sources = {0}, .weights = {1}});
+  const View output = binder.output(channels_last(rank), rank == 5 ? Fit::rows : Fit::lanes);
+  if (rank == 5) taps[2] = flattened(taps[2], taps[3], input.extents[3]);
+  const Resampler down(isa, rank > 3 ? std::move(taps[2]) : Taps{.sources = {0}, .weights = {1}});
   binder.add(resize_task(as_image(input), as_image(output), down, Resampler(isa, std::move(taps.back()))));
 }
 
@@ -96,7 +114,7 @@ void bind_resize(Binder& binder, Isa isa, const Resize& op) {
 Offer resize_kernel(const Problem& problem, Device& device) {
   const auto* resize = problem.as_f32<Resize>();
   if (resize == nullptr || problem.epilogue) return {};
-  if (problem.inputs[0].rank() != 3 && problem.inputs[0].rank() != 4) return Decline{"neither a signal nor an image"};
+  if (problem.inputs[0].rank() < 3 || problem.inputs[0].rank() > 5) return Decline{"not one to three spatial axes"};
   return Step{[isa = device.cpu.isa, op = *resize](Binder& binder) { bind_resize(binder, isa, op); }};
 }
 

@@ -1,0 +1,245 @@
+// GridSample, and the operators that make its grid: AffineGrid and DeformConv.
+#include "ops/sampling/grid.hpp"
+
+#include <algorithm>
+
+#include "ops/conv.hpp"
+#include "ops/indexing/positions.hpp"
+#include "ops/lowering.hpp"
+#include "ops/movement.hpp"
+#include "ops/pointwise.hpp"
+#include "ops/reference.hpp"
+#include "ops/resize.hpp"
+#include "ops/rules.hpp"
+#include "ops/shapes.hpp"
+
+namespace sprat {
+namespace {
+
+// Counted in elements.
+template <class Real>
+Real position_of(GridSample::Coordinates coordinates, Real coordinate, Real size) {
+  if (coordinates == GridSample::Coordinates::indices) return coordinate;
+  if (coordinates == GridSample::Coordinates::centres) return (coordinate + 1) / 2 * (size - 1);
+  return ((coordinate + 1) * size - 1) / 2;
+}
+
+// After how many elements the mirrored input repeats.
+int64_t period_of(const GridSample& op, int64_t size) {
+  return op.coordinates == GridSample::Coordinates::centres ? std::max<int64_t>(2 * size - 2, 1) : 2 * size;
+}
+
+// A position that reads the same, and is near enough to the input for an integer to hold it.
+double brought_near(const GridSample& op, double position, int64_t size) {
+  const auto last = static_cast<double>(size - 1);
+  const double margin = op.coordinates == GridSample::Coordinates::centres ? 0 : 0.5;
+  if (position >= -margin && position <= last + margin) return position;
+  if (op.padding == GridSample::Padding::zeros) return std::clamp(position, -3.0, last + 3);
+  if (op.padding == GridSample::Padding::border) return std::clamp(position, 0.0, last);
+  return std::fmod(position, static_cast<double>(period_of(op, size)));
+}
+
+// The element that stands for one beyond the input.
+int64_t brought_inside(const GridSample& op, int64_t source, int64_t size) {
+  if (op.padding == GridSample::Padding::border) return std::clamp<int64_t>(source, 0, size - 1);
+  const int64_t period = period_of(op, size);
+  source = (source % period + period) % period;
+  return source < size ? source : period - source - (op.coordinates == GridSample::Coordinates::centres ? 0 : 1);
+}
+
+}  // namespace
+
+GridSample::Spread GridSample::spread(double coordinate, int64_t size, bool single) const {
+  Spread result;
+  const auto add = [&](int64_t source, double weight) {
+    if (source < 0 || source >= size) {
+      if (padding == Padding::zeros) return;
+      source = brought_inside(*this, source, size);
+    }
+    int at = 0;
+    while (at < result.count && result.sources[at] != source) ++at;
+    result.weights[at] = at < result.count ? result.weights[at] + weight : weight;
+    result.sources[at] = source;
+    result.count = std::max(result.count, at + 1);
+  };
+  const double given = single ? position_of(coordinates, static_cast<float>(coordinate), static_cast<float>(size))
+                              : position_of(coordinates, coordinate, static_cast<double>(size));
+  if (size == 0) return result;
+  const double position = brought_near(*this, given, size);
+  if (std::isnan(position)) return result;
+  const auto below = static_cast<int64_t>(std::floor(position));
+  const double fraction = position - static_cast<double>(below);
+  if (mode == Mode::nearest) {
+    add(std::llrint(position), 1);
+  } else if (mode == Mode::linear) {
+    add(below, 1 - fraction);
+    add(below + 1, fraction);
+  } else {
+    for (int tap = -1; tap <= 2; ++tap) add(below + tap, cubic_weight(tap - fraction, -0.75));
+  }
+  return result;
+}
+
+Fact GridSample::infer(Facts inputs) const {
+  const Fact& x = inputs[0];
+  const Fact& grid = inputs[1];
+  require_least_rank(x, 3, "the input");
+  require(is_float(grid.element) && grid.rank() >= 2 && may_equal(grid.shape[0], x.shape[0]) &&
+              may_equal(grid.dim(-1), x.rank() - 2),
+          "the grid must be floats of the shape [{}, ..., {}], not {}", x.shape[0], x.rank() - 2, grid);
+  return {x.element, joined(between(x.shape, 0, 2), between(grid.shape, 1, grid.rank() - 1))};
+}
+
+void GridSample::reference(Tensors inputs, const Tensor& output) const {
+  if (output.count() == 0) return;
+  const Tensor& grid = inputs[1];
+  const Strided x = Strided::dense(inputs[0].extents());
+  const int axes = x.rank() - 2;
+  const int64_t channels = x.extents[1];
+  const int64_t points = count_of(spatial(output.extents()));
+  std::vector<Spread> spreads(axes);
+  Extents counts(axes);
+  for (int64_t point = 0; point < x.extents[0] * points; ++point) {
+    for (int axis = 0; axis < axes; ++axis) {
+      const auto coordinate = grid.get<double>(point * axes + entry_of(axis, axes));
+      spreads[axis] = spread(coordinate, x.extents[2 + axis], grid.element() != Element::f64);
+      counts[axis] = spreads[axis].count;
+    }
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const int64_t plane = point / points * channels + channel;
+      double sum = 0;
+      for_each_index(counts, [&](const Extents& tap) {
+        int64_t offset = plane * x.strides[1];
+        double weight = 1;
+        for (int axis = 0; axis < axes; ++axis) {
+          offset += spreads[axis].sources[tap[axis]] * x.strides[2 + axis];
+          weight *= spreads[axis].weights[tap[axis]];
+        }
+        sum += weight * inputs[0].get<double>(offset);
+      });
+      output.set(plane * points + point % points, sum);
+    }
+  }
+}
+
+namespace {
+
+Value lower_grid_sample(Arguments& call) {
+  using Mode = GridSample::Mode;
+  require_rank(call[1].fact(), call[0].rank(), "the grid");
+  const GridSample op{call.version() < 20 ? call.choice<Mode>("mode", {"bilinear", "nearest", "bicubic"})
+                                          : call.choice<Mode>("mode", {"linear", "nearest", "cubic"}),
+                      call.choice<GridSample::Padding>("padding_mode", {"zeros", "border", "reflection"}),
+                      call.flag("align_corners") ? GridSample::Coordinates::centres : GridSample::Coordinates::edges};
+  return emit(op, call.inputs());
+}
+
+// The coordinates of the elements of an axis of this size.
+Value evenly_spaced(Value size, Element element, bool centres) {
+  const Value count = cast(size, element);
+  const Value one = scalar_like(count, 1);
+  const Value steps = cast(count_up_to(size), element);
+  return (steps + steps - (count - one)) / (centres ? compute(Function::max, {count - one, one}) : count);
+}
+
+Value lower_affine_grid(Arguments& call) {
+  const Value theta = call[0];
+  require_float(theta.fact());
+  require_rank(theta.fact(), 3, "theta");
+  const List sizes(call[1].fact(), "the size");
+  if (!sizes.length() && !theta.shape()[1].is_known()) {
+    fail(ErrorCode::unsupported, "AffineGrid needs a size of a fixed length, or a theta with a fixed number of rows");
+  }
+  const int64_t given = sizes.length() ? *sizes.length() - 2 : theta.shape()[1].value();
+  require((given == 2 || given == 3) && may_equal(theta.shape()[1], given) && may_equal(theta.shape()[2], given + 1),
+          "theta and the size must be [batch, 2, 3] and [4], or [batch, 3, 4] and [5], not {} and {}", theta.shape(),
+          call[1].shape());
+  const auto axes = static_cast<int>(given);
+  const Value size = reshape(call[1], {axes + 2});
+  Shape column_shape(axes + 2, 1);
+  column_shape.front() = theta.shape()[0];
+  column_shape.back() = axes;
+  const auto column = [&](int i) { return reshape(slice(theta, 2, i, i + 1), column_shape); };
+  const bool centres = call.flag("align_corners");
+  Value grid = column(axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    const Value coordinates = evenly_spaced(slice(size, 0, axis + 2, axis + 3), theta.element(), centres);
+    grid = grid + along(coordinates, axis + 1, axes + 2) * column(axes - 1 - axis);
+  }
+  return grid;
+}
+
+// Where a plain convolution reads, as [outputs..., taps, axes].
+Value tap_positions(Emitter& emitter, const Window& window, const Shape& outputs, Element element) {
+  const int axes = window.rank();
+  const Tensor taps(element, {count_of(window.kernel), axes});
+  int64_t next = 0;
+  for_each_index(window.kernel, [&](const Extents& tap) {
+    for (int axis = 0; axis < axes; ++axis) {
+      taps.set(next++, tap[axis] * window.dilations[axis] - window.pads_before[axis]);
+    }
+  });
+  Value positions = emitter.constant(taps);
+  for (int axis = 0; axis < axes; ++axis) {
+    Extents step(axes, 0);
+    step[axis] = window.strides[axis];
+    const Value starts = along(count_up(emitter, outputs[axis]), axis, axes + 2) * constant_list(emitter, step);
+    positions = positions + cast(starts, element);
+  }
+  return positions;
+}
+
+void require_shape(Value x, const Shape& shape, std::string_view what) {
+  require(std::ranges::equal(x.shape(), shape, may_equal), "{} must have the shape {}, not {}", what, shape, x.shape());
+}
+
+// The taps of each output are sampled into a row of an image, over which a plain convolution then runs.
+Value lower_deform_conv(Arguments& call) {
+  const Value x = call[0];
+  const Value weights = call[1];
+  require_least_rank(x.fact(), 3, "the input");
+  require_rank(weights.fact(), x.rank(), "the weights");
+  const int axes = x.rank() - 2;
+  const Shape kernel = between(weights.shape(), 2, x.rank());
+  const Window window = read_window(call, call.has("kernel_shape") ? call.integers("kernel_shape") : kernel.extents());
+  require(window.padding == Window::Padding::given, "DeformConv has no attribute 'auto_pad'");
+  const int64_t groups = call.integer("group", 1);
+  const Shape shape = Conv{window, groups}.infer(std::array{x.fact(), weights.fact()}).shape;
+  const Shape outputs = between(shape, 2, x.rank());
+  const Dim batch = x.shape()[0];
+  const Dim channels = x.shape()[1];
+  const int64_t taps = count_of(window.kernel);
+  const int64_t parts = call.integer("offset_group", 1);
+  require(parts >= 1 && may_equal(floor_div(channels, parts) * parts, channels),
+          "{} channels do not divide into {} offset groups", channels, parts);
+
+  // From [batch, parts * taps * entries, outputs...] to [batch * parts, points, taps, entries].
+  const auto by_point = [&](Value values, int entries, std::string_view what) {
+    require_shape(values, joined({batch, Dim(parts) * taps * entries}, outputs), what);
+    return transpose(reshape(values, {batch * parts, taps, entries, outputs.count()}), {0, 3, 1, 2});
+  };
+  const Value positions =
+      reshape(tap_positions(call.emitter(), window, outputs, x.element()), {outputs.count(), taps, axes});
+  const Value planes = reshape(x, joined({batch * parts, floor_div(channels, parts)}, between(x.shape(), 2, x.rank())));
+  Value samples = emit(GridSample{.coordinates = GridSample::Coordinates::indices},
+                       {planes, by_point(call[2], axes, "the offsets") + positions});
+  if (call[4]) samples = samples * transpose(by_point(call[4], 1, "the mask"), {0, 3, 1, 2});
+
+  const Window row{{1, taps}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+  Value y = emit(Conv{row, groups}, {reshape(samples, {batch, channels, outputs.count(), taps}),
+                                     reshape(weights, {weights.shape()[0], weights.shape()[1], 1, taps})});
+  if (call[3]) y = y + per_channel(call[3], y, "the bias");
+  return reshape(y, shape);
+}
+
+constexpr Lowering lowerings[] = {
+    {"AffineGrid", 2, 2, Work::arithmetic, lower_affine_grid},
+    {"DeformConv", 3, 5, Work::arithmetic, lower_deform_conv},
+    {"GridSample", 2, 2, Work::mixed_arithmetic, lower_grid_sample},
+};
+
+}  // namespace
+
+Lowerings grid_lowerings() { return lowerings; }
+
+}  // namespace sprat
