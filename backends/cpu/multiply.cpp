@@ -4,6 +4,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/sparse.hpp"
 #include "backends/cpu/stretches.hpp"
+#include "ops/quantized/integer_products.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -59,6 +60,56 @@ void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interva
     panels.begin = whole.end;
   }
   multiply_dense(cpu, left, right, panels, finish, Scratch(scratch));
+}
+
+size_t multiply_near_scratch_bytes(const Panels& right, int64_t rows) {
+  return Scratch::bytes_for<int32_t>(right.depth) + Scratch::bytes_for<float*>(rows) +
+         multiply_scratch_bytes(right, rows);
+}
+
+// The sparse leaves have the wide tiles, and take a list of every position.
+void multiply_near(const Cpu& cpu, const float* left, int64_t pitch, int64_t rows, const Panels& right, Interval panels,
+                   const Finish& finish, std::byte* scratch) {
+  Scratch memory(scratch);
+  if (rows <= GemmLeaves::max_sparse_rows) {
+    const GemmLeaves::SparseLeaves& leaves = cpu.gemm->of_width(right.width).multiply_sparse[rows - 1];
+    const int64_t most = std::ranges::find(leaves, nullptr) - leaves.begin();
+    auto* offsets = memory.take<int32_t>(right.depth);
+    for (int64_t k = 0; k < right.depth; ++k) offsets[k] = static_cast<int32_t>(k * right.width);
+    std::array<int32_t, 2> ends{0, static_cast<int32_t>(right.depth)};
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): these leaves only read the values.
+    const Lists lists{offsets, const_cast<float*>(left), pitch, &ends[1]};
+    const int64_t end = std::min(panels.end, right.columns / right.width);
+    while (most > 0 && panels.begin < end) {
+      const int64_t count = divide_up(end - panels.begin, divide_up(end - panels.begin, most));
+      leaves[count - 1]({lists, rows, right.panel(panels.begin), right.depth * right.width, 0, nullptr, nullptr,
+                         finish.at(0, panels.begin * right.width)});
+      panels.begin += count;
+    }
+  }
+  const RowTable table = rows_of(left, pitch, rows, right.depth, memory.take<const float*>(rows));
+  multiply_dense(cpu, table, right, panels, finish, memory);
+}
+
+void multiply_integers(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
+                       std::byte* scratch) {
+  constexpr int64_t most_terms = IntegerSums::exact_terms / 8 * 8;  // Stretches are cut at multiples of 8.
+  auto* sums = Scratch(scratch).rest<float>();
+  for (int64_t index = panels.begin; index < panels.end; ++index) {
+    const Interval columns = right.columns_of({index, index + 1});
+    const int64_t width = right.width_of(index);
+    for_stretches(left, most_terms, [&](const RowTable& stretch, int64_t position) {
+      cpu.gemm->of_width(width).multiply(
+          {stretch, right.panel(index) + position * width, width, nullptr, {sums, width}});
+      for (int64_t row = 0; row < left.rows; ++row) {
+        auto* totals = reinterpret_cast<uint32_t*>(finish.at(row, columns.begin).target);
+        const float* parts = sums + row * width;
+        for (int64_t i = 0; i < columns.size(); ++i) {
+          totals[i] = (position == 0 ? 0 : totals[i]) + static_cast<int32_t>(parts[i]);
+        }
+      }
+    });
+  }
 }
 
 }  // namespace sprat::cpu

@@ -17,6 +17,17 @@ size_t multiply_scratch_bytes(const Panels& right, int64_t rows);
 void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
               std::byte* scratch);
 
+// The same for operands that hold integers from -255 to 255. The target gets their exact sums as int32, and the rest
+// of `finish` is not used.
+void multiply_integers(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
+                       std::byte* scratch);
+
+// The same bits, for a plain matrix and plain weights that stay in the cache. A row or two take several panels at once,
+// as one would leave them waiting on the multipliers' latency.
+void multiply_near(const Cpu& cpu, const float* left, int64_t pitch, int64_t rows, const Panels& right, Interval panels,
+                   const Finish& finish, std::byte* scratch);
+size_t multiply_near_scratch_bytes(const Panels& right, int64_t rows);
+
 // The table of a plain matrix, kept in `starts`.
 inline RowTable rows_of(const float* matrix, int64_t pitch, int64_t rows, int64_t depth, const float** starts) {
   for (int64_t row = 0; row < rows; ++row) starts[row] = matrix + row * pitch;

@@ -36,6 +36,14 @@ struct Panels {
     return moved;
   }
 
+  // These rows of one panel, as a matrix of their own. Not for pairs or scaled columns.
+  Panels part(int64_t index, Interval rows) const {
+    Panels own = at(panel(index) + rows.begin * width_of(index));
+    own.columns = columns_of({index, index + 1}).size();
+    own.depth = rows.size();
+    return own;
+  }
+
   // Integers, a few distinct values or mostly zeros: weights made by hand, whose users expect exact results.
   bool look_handmade() const;
 

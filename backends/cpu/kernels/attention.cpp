@@ -1,10 +1,12 @@
-// Attention in one pass over the keys. Scores exist only a few rows at a time.
+// Attention in one pass over the keys. Scores exist only a few rows at a time, and not at all for the keys that
+// a mask hides at either end of those rows.
 
 #include <cmath>
 #include <limits>
 
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/attention.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
 #include "backends/cpu/simd/pointwise.hpp"
 #include "backends/nest.hpp"
@@ -16,6 +18,17 @@ namespace {
 constexpr int64_t score_rows = 24;  // A multiple of every tile's rows.
 
 constexpr int64_t most_queries = 768;  // That share one packing of the keys and values.
+
+constexpr int64_t most_unpacked_queries = 8;  // For so few, packing costs more than it saves.
+
+Interval overlap(Interval a, Interval b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+Interval hull(Interval a, Interval b) {
+  if (a.size() <= 0 || b.size() <= 0) return a.size() > 0 ? a : b;
+  return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
+}
+Interval panels_holding(const Panels& panels, Interval columns) {
+  return {columns.begin / panels.width, divide_up(columns.end, panels.width)};
+}
 
 // One head's matrix.
 struct Matrix {
@@ -33,15 +46,18 @@ struct Head {
 
 class Attender {
  public:
-  Attender(const Cpu& cpu, const Attention& op, int64_t queries, int64_t keys, int64_t depth, int64_t value_depth)
+  Attender(const Cpu& cpu, const Attention& op, int64_t queries, int64_t keys, int64_t depth, int64_t value_depth,
+           bool in_place)
       : cpu_(cpu),
         op_(op),
         queries_(queries),
         keys_(keys),
         depth_(depth),
         value_depth_(value_depth),
+        in_place_(in_place),
         key_blocks_(divide_up(keys, most_keys(cpu, depth + value_depth))),
         block_keys_(divide_up(divide_up(keys, key_grain), std::max<int64_t>(key_blocks_, 1)) * key_grain),
+        leaves_(attention_leaves(cpu.isa)),
         softmax_(lanewise_leaves(cpu.isa).continue_softmax),
         multiply_(pointwise_leaf(cpu.isa, Function::mul)) {}
 
@@ -56,6 +72,10 @@ class Attender {
     const int64_t count = queries.size();
     multiply_({{head.q.row(queries.begin), head.q.row_stride}, {&op_.scale, 0, true}, memory.q, depth_, count, depth_});
     std::fill_n(memory.softmax, count, RunningSoftmax{-std::numeric_limits<float>::infinity(), 0, 0});
+    for (int64_t row = 0; row < count; row += score_rows) {
+      memory.visible[row / score_rows] =
+          visible_keys(head.mask, overlap(Interval{row, row + score_rows}.shifted(queries.begin), queries));
+    }
     for (int64_t block = 0; block < key_blocks_; ++block) {
       add_keys(head, queries, share_of(keys_, block, key_blocks_, key_grain), memory);
     }
@@ -80,6 +100,7 @@ class Attender {
   struct Memory {
     float *q, *k, *v, *scores, *sums;
     RunningSoftmax* softmax;
+    Interval* visible;  // The keys that each `score_rows` queries may see.
     std::byte* rest;
   };
 
@@ -90,6 +111,7 @@ class Attender {
             scratch.take<float>(score_rows * block_keys_),
             scratch.take<float>(queries_ * value_depth_),
             scratch.take<RunningSoftmax>(queries_),
+            scratch.take<Interval>(queries_ / score_rows),
             scratch.rest()};
   }
 
@@ -99,29 +121,81 @@ class Attender {
         {{memory.sums + rows.begin * value_depth_, value_depth_}, factors, target, pitch, rows.size(), value_depth_});
   }
 
+  Interval visible_keys(const Matrix& mask, Interval queries) const {
+    if (mask.data == nullptr) return {0, keys_};
+    Interval seen = leaves_.visible(mask.row(queries.begin), keys_);
+    for (int64_t row = queries.begin + 1; row < queries.end && mask.row_stride != 0 && seen.size() < keys_; ++row) {
+      seen = hull(seen, leaves_.visible(mask.row(row), keys_));
+    }
+    return seen;
+  }
+
+  // A block of keys, and their values.
+  struct Block {
+    int64_t first;
+    Panels k, v;
+  };
+
   void add_keys(const Head& head, Interval queries, Interval keys, const Memory& memory) const {
-    const Panels k = Panels::shaped(cpu_, depth_, keys.size()).at(memory.k);
-    const Panels v = Panels::shaped(cpu_, keys.size(), value_depth_).at(memory.v);
-    k.fill({0, k.depth}, {0, k.count()}, head.k.bytes(keys.begin), head.k.column_stride, head.k.row_stride);
-    v.fill({0, v.depth}, {0, v.count()}, head.v.bytes(keys.begin), head.v.row_stride, head.v.column_stride);
-    std::array<const float*, score_rows> starts{};
+    const Block block{keys.begin, Panels::shaped(cpu_, depth_, keys.size()).at(memory.k),
+                      Panels::shaped(cpu_, keys.size(), value_depth_).at(memory.v)};
+    const auto seen_from = [&](int64_t row) {
+      return overlap(memory.visible[row / score_rows], keys).shifted(-keys.begin);
+    };
+    Interval needed;
+    for (int64_t row = 0; row < queries.size(); row += score_rows) needed = hull(needed, seen_from(row));
+    if (needed.size() <= 0) return;
+    if (!in_place_) {
+      block.k.fill({0, depth_}, panels_holding(block.k, needed), head.k.bytes(keys.begin), head.k.column_stride,
+                   head.k.row_stride);
+      block.v.fill(needed, {0, block.v.count()}, head.v.bytes(keys.begin + needed.begin), head.v.row_stride,
+                   head.v.column_stride);
+    }
     for (int64_t row = 0; row < queries.size(); row += score_rows) {
-      const int64_t rows = std::min(score_rows, queries.size() - row);
-      multiply(cpu_, rows_of(memory.q + row * depth_, depth_, rows, depth_, starts.data()), k, {0, k.count()},
-               {memory.scores, block_keys_}, memory.rest);
-
-      const float* mask = head.mask.data != nullptr ? head.mask.row(queries.begin + row) + keys.begin : nullptr;
-      softmax_({memory.scores, block_keys_, memory.scores, block_keys_, rows, keys.size()}, mask, head.mask.row_stride,
+      const Interval rows{row, std::min(row + score_rows, queries.size())};
+      const Interval seen = seen_from(row);
+      if (seen.size() <= 0) continue;
+      score(head, block, rows, seen, memory);
+      float* scores = memory.scores + seen.begin;
+      const float* mask =
+          head.mask.data != nullptr ? head.mask.row(queries.begin + row) + keys.begin + seen.begin : nullptr;
+      softmax_({scores, block_keys_, scores, block_keys_, rows.size(), seen.size()}, mask, head.mask.row_stride,
                memory.softmax + row);
+      weigh(head, block, rows, seen, memory);
+    }
+  }
 
-      Finish sums{memory.sums + row * value_depth_, value_depth_};
-      if (keys.begin > 0) {
-        rescale(memory, {row, row + rows}, sums.target, sums.pitch);
-        sums.addend = sums.target;
-        sums.addend_pitch = sums.pitch;
-      }
-      multiply(cpu_, rows_of(memory.scores, block_keys_, rows, keys.size(), starts.data()), v, {0, v.count()}, sums,
-               memory.rest);
+  // In these two, `seen` counts from the block's first key, as do the columns of the scores.
+  void score(const Head& head, const Block& block, Interval rows, Interval seen, const Memory& memory) const {
+    const float* q = memory.q + rows.begin * depth_;
+    if (in_place_) {
+      leaves_.dot({q, depth_, rows.size(), head.k.row(block.first + seen.begin), head.k.row_stride, seen.size(), depth_,
+                   memory.scores + seen.begin, block_keys_});
+      return;
+    }
+    std::array<const float*, score_rows> starts{};
+    multiply(cpu_, rows_of(q, depth_, rows.size(), depth_, starts.data()), block.k, panels_holding(block.k, seen),
+             {memory.scores, block_keys_}, memory.rest);
+  }
+
+  void weigh(const Head& head, const Block& block, Interval rows, Interval seen, const Memory& memory) const {
+    const float* weights = memory.scores + seen.begin;
+    Finish sums{memory.sums + rows.begin * value_depth_, value_depth_};
+    if (memory.visible[rows.begin / score_rows].begin < block.first) {
+      rescale(memory, rows, sums.target, sums.pitch);
+      sums.addend = sums.target;
+      sums.addend_pitch = sums.pitch;
+    }
+    if (in_place_) {
+      if (sums.addend == nullptr) std::fill_n(sums.target, rows.size() * value_depth_, 0.0F);
+      leaves_.weigh({weights, block_keys_, rows.size(), head.v.row(block.first + seen.begin), head.v.row_stride,
+                     seen.size(), value_depth_, sums.target, sums.pitch});
+      return;
+    }
+    std::array<const float*, score_rows> starts{};
+    const RowTable left = rows_of(weights, block_keys_, rows.size(), seen.size(), starts.data());
+    for (int64_t panel = 0; panel < block.v.count(); ++panel) {
+      multiply(cpu_, left, block.v.part(panel, seen), {0, 1}, sums.at(0, panel * block.v.width), memory.rest);
     }
   }
 
@@ -131,8 +205,10 @@ class Attender {
   int64_t keys_;
   int64_t depth_;
   int64_t value_depth_;
+  bool in_place_;  // Keys and values are not packed.
   int64_t key_blocks_;
   int64_t block_keys_;
+  const AttentionLeaves& leaves_;
   decltype(LanewiseLeaves::continue_softmax) softmax_;
   PointwiseLeaf multiply_;
 };
@@ -160,8 +236,24 @@ std::vector<View> arrange(Binder& binder) {
   return views;
 }
 
+// Heads that have one query each and share their keys and values become the queries of one head, which reads those
+// once.
+std::vector<View> with_sharers_as_queries(std::vector<View> views) {
+  const int rank = views[0].rank();
+  if (rank < 3 || views[0].extents[rank - 2] > 1 || views[1].strides[rank - 3] != 0 ||
+      views[2].strides[rank - 3] != 0) {
+    return views;
+  }
+  Extents axes = all_axes(rank);
+  std::swap(axes[rank - 3], axes[rank - 2]);
+  for (size_t i = 0; i < views.size(); ++i) {
+    views[i] = views[i].as(i == 1 || i == 2 ? views[i].sliced(rank - 3, 0, 1) : views[i].permuted(axes));
+  }
+  return views;
+}
+
 void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op) {
-  const std::vector<View> views = arrange(binder);
+  const std::vector<View> views = with_sharers_as_queries(arrange(binder));
   const int rank = views[0].rank();
   const Nest heads(std::vector<Strided>(views.begin(), views.end()), all_axes(rank - 2));
   const int64_t queries = views[0].extents[rank - 2];
@@ -171,12 +263,15 @@ void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op) {
 
   const int64_t blocks_for_threads = std::min(divide_up(2 * binder.threads() - 1, heads.count()), queries / score_rows);
   const int64_t blocks = std::max(divide_up(queries, most_queries), blocks_for_threads);
-  const Attender attender(cpu, op, round_up(divide_up(queries, blocks), score_rows), keys, depth, value_depth);
+  const bool in_place = queries <= most_unpacked_queries && fits(views[1], all_axes(rank), Fit::lanes) &&
+                        fits(views[2], all_axes(rank), Fit::lanes);
+  const Attender attender(cpu, op, round_up(divide_up(queries, blocks), score_rows), keys, depth, value_depth,
+                          in_place);
   const auto key_floats = static_cast<double>(heads.count() * keys * (depth + value_depth));
   const double flops = 2 * key_floats * static_cast<double>(queries);
 
   binder.add(
-      {"attention", flops, attender.scratch_bytes(), [=](const Workspace& workspace) {
+      {in_place ? "attention in place" : "attention", flops, attender.scratch_bytes(), [=](const Workspace& workspace) {
          const auto attend = [&](int64_t part, int thread) {
            const Nest::Offsets offsets = heads.offsets(part / blocks);
            const auto matrix = [&](size_t i) {
