@@ -18,7 +18,9 @@ Pattern gated(const Pattern& x, const Pattern& curve) { return product(x, 0.5, c
 
 Rule gelu() {
   const Floats x;
-  return {"GELU", gated(x, apply(Function::erf, scaled(x, 1 / std::numbers::sqrt2))), becomes({Function::gelu}, x)};
+  constexpr double narrow_sqrt2 = 1.4140625;  // As both 16-bit floats round it.
+  const Pattern inner = scaled(x, 1 / std::numbers::sqrt2) | x / narrow_sqrt2 | x * (narrow_sqrt2 / 2);
+  return {"GELU", gated(x, apply(Function::erf, inner)), becomes({Function::gelu}, x)};
 }
 
 Rule gelu_tanh() {

@@ -41,11 +41,39 @@ Rule plain_copy() {
   return {"plain copy", node_if(keeps_elements, {x}), [=](const Match& m) { return m[x]; }};
 }
 
+bool is_implied(const Node& node) { return node.as<Cast>() && node.as<Cast>()->implied; }
+
 // Between two operators on f16, the value stays in f32: that is faster, and closer to the true result.
 Rule implied_rounding() {
   const Floats x;
-  const auto is_implied = [](const Node& node) { return node.as<Cast>() && node.as<Cast>()->implied; };
   return {"implied rounding", node<Cast>(shared(node_if(is_implied, {x}))), [=](const Match& m) { return m[x]; }};
+}
+
+// The float32 value of which `value` is the implied rounding; null if it is none.
+Value unrounded(Value value) {
+  const Node* node = producer_of(value);
+  return node && is_implied(*node) && node->inputs.front().element() == Element::f32 ? node->inputs.front() : Value();
+}
+
+// A Concat that also has stored operands, such as a cache, is cheaper as it is.
+bool passes_rounding_on(const Node& node) {
+  const auto is_rounded = [](Value input) { return static_cast<bool>(unrounded(input)); };
+  if (node.as<Concat>()) return std::ranges::all_of(node.inputs, is_rounded);
+  const bool chooses = node.as<Pointwise>() && node.as<Pointwise>()->function == Function::where;
+  return (chooses || is_view(node) || node.as<Slice>() || node.as<Expand>()) &&
+         std::ranges::any_of(node.inputs, is_rounded);
+}
+
+// What only moves or chooses elements does so before they are rounded, so that the rounding meets the next widening.
+Rule rounding_last() {
+  return {"rounding last", node_if(passes_rounding_on, {}), [](const Match& m) {
+            const Element narrow = m.root().element();
+            Values inputs = m.root_node().inputs;
+            for (Value& input : inputs) {
+              if (input.element() == narrow) input = unrounded(input) ? unrounded(input) : cast(input, Element::f32);
+            }
+            return emit(Cast{.to = narrow, .implied = true}, {emit(*m.root_node().op(), inputs)});
+          }};
 }
 
 Rule reduction_of_one() {
@@ -79,8 +107,8 @@ Rule empty_concat_operands() {
 }  // namespace
 
 Rules redundancy_rules(Folding effort) {
-  return {plain_copy(),       constants(effort), common_subexpression(), implied_rounding(),
-          reduction_of_one(), neutral_operand(), empty_concat_operands()};
+  return {plain_copy(),    constants(effort),  common_subexpression(), implied_rounding(),
+          rounding_last(), reduction_of_one(), neutral_operand(),      empty_concat_operands()};
 }
 
 }  // namespace sprat::passes

@@ -1,5 +1,6 @@
 // Redundant nodes, movement and cheaper arithmetic.
 #include <catch2/catch_test_macros.hpp>
+#include <cmath>
 
 #include "graph/optimize.hpp"
 #include "ops/gather.hpp"
@@ -109,6 +110,16 @@ TEST_CASE("f16 is rounded where the file casts to it, but not between operators"
         "Cast Exp+Log Cast");
   CHECK(outline_of([](Builder& b) { return b.call("Log", {cast(b.input({3}), Element::f16)}); }) ==
         "Cast Cast Log Cast");
+  CHECK(outline_of([](Builder& b) {
+          const Value x = b.input({3, 2}, Element::f16);
+          const Value moved = b.call("Transpose", {b.call("Exp", {x})});
+          return b.call("Log", {b.call("Where", {b.input({3}, Element::boolean), moved, scalar_like(x, 1)})});
+        }) == "Cast Exp Transpose Where Log Cast");
+  CHECK(outline_of([](Builder& b) {
+          const Value x = b.input({3}, Element::f16);
+          const Value curve = b.call("Erf", {b.call("Div", {x, scalar_like(x, std::sqrt(2))})});
+          return b.call("Mul", {b.call("Mul", {x, b.call("Add", {curve, scalar_like(x, 1)})}), scalar_like(x, 0.5)});
+        }) == "Cast Gelu Cast");
 }
 
 TEST_CASE("adjacent Slices are not concatenated") {
