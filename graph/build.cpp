@@ -4,6 +4,7 @@
 
 #include "graph/fold.hpp"
 #include "graph/graph.hpp"
+#include "graph/items.hpp"
 #include "ops/shapes.hpp"
 
 namespace sprat {
@@ -19,10 +20,9 @@ std::string describe(const Node& node, const Values& inputs) {
   return inputs.size() > most_listed ? description + ", ..." : description;
 }
 
-void check_condition(const Fact& condition, const std::vector<std::string>& origins) {
-  if (condition.element == Element::boolean && may_equal(condition.shape.count(), 1)) return;
-  fail(ErrorCode::invalid, "{}: the condition must be one bool, not {}", to_string(Node{If{}, {}, {}, origins}),
-       condition);
+bool is_identity(const Call& call, const Values& inputs) {
+  return call.name == "Identity" && call.domain.empty() && call.attributes.empty() && call.output_count == 1 &&
+         inputs.size() == 1 && inputs[0];
 }
 
 }  // namespace
@@ -57,11 +57,14 @@ Value Graph::emit(Op op, Values inputs) {
 }
 
 Values Graph::emit(Procedure procedure, Values inputs) {
-  for (const Value input : inputs)
+  for (const Value input : inputs) {
     require(input && &input.emitter() == this, "an input of {} is missing", procedure.name);
+  }
   MaybeFacts outputs = are_typed(inputs) ? procedure.infer(facts_of(inputs)) : MaybeFacts(procedure.output_count);
   for (std::optional<Fact>& output : outputs) {
-    if (output) output = Fact{output->element, std::move(output->shape)};
+    if (!output) continue;
+    require(output->rank() <= max_rank, "the result has {} axes, but at most {} are allowed", output->rank(), max_rank);
+    output = Fact{output->element, std::move(output->shape)};
   }
   return add_node(std::move(procedure), std::move(inputs), std::move(outputs));
 }
@@ -96,9 +99,12 @@ Value Graph::measure(const Fact& type, std::vector<Dim> contents) {
 }
 
 Values Graph::call(const Call& call, Values inputs) {
+  if (is_identity(call, inputs)) return inputs;  // It need not wait for a rank.
   if (!are_typed(inputs)) return add_node(call, std::move(inputs), MaybeFacts(call.output_count));
   try {
-    return lower(call, inputs, *this);
+    Values outputs = lower(call, inputs, *this);
+    if (const Value followed = follow_items(*this, call, inputs)) outputs = {followed};
+    return outputs;
   } catch (const Error& error) {
     throw error.within(describe({call, {}, {}, origins_}, inputs));
   }
@@ -112,7 +118,11 @@ Values Graph::branch(Value condition, If branches, Values captures) {
   }
   MaybeFacts outputs(count);
   if (is_typed(condition)) {
-    check_condition(fact(condition), origins_);
+    try {
+      check_condition(fact(condition));
+    } catch (const Error& error) {
+      throw error.within(to_string(Node{If{}, {}, {}, origins_}));
+    }
     if (const Tensor& known = fact(condition).constant) {
       return replay(known.get<bool>(0) ? *branches.then_branch : *branches.else_branch, captures);
     }
@@ -157,6 +167,7 @@ Values Graph::replay(const Node& node, Values inputs) {
   set_origins(node.origins);
   if (const auto* named = std::get_if<Call>(&node.action)) return call(*named, std::move(inputs));
   if (const auto* deferred = std::get_if<Deferred>(&node.action)) return replay(*deferred->body, inputs);
+  if (const auto* loop = std::get_if<Loop>(&node.action)) return repeat(*loop, std::move(inputs));
   if (const auto* branches = std::get_if<If>(&node.action)) {
     return branch(inputs.front(), *branches, {inputs.begin() + 1, inputs.end()});
   }

@@ -8,6 +8,7 @@
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
+#include "ops/quantized/integer_products.hpp"
 
 namespace sprat {
 namespace {
@@ -25,6 +26,7 @@ double count(const Fact& fact) { return static_cast<double>(count_of(fact.shape.
 double terms_per_element(const Op& op, Facts inputs) {
   const auto size = [&](int input, int axis) { return static_cast<double>(inputs[input].dim(axis).value()); };
   if (const auto* fused = op.as<Fused>()) return fused->head ? terms_per_element(*fused->head, inputs) : 0;
+  if (const auto* sums = op.as<IntegerSums>()) return terms_per_element(sums->product, inputs);
   if (op.as<MatMul>()) return size(0, -1);
   if (op.as<Attention>()) return size(1, -1) * size(1, -2);
   if (op.as<Conv>()) return count(inputs[1]) / std::max(size(1, 0), 1.0);
@@ -53,6 +55,7 @@ Tensor fold(const Op& op, Facts inputs, const Fact& output, Folding effort) {
   if (!is_worth_folding(op, inputs, output, effort)) return {};
   std::vector<Tensor> tensors;
   for (const Fact& input : inputs) tensors.push_back(input.constant);
+  if (output.element == Element::string) return evaluate(op, tensors);
   Tensor result(output.element, output.shape.extents());
   op.reference(tensors, result);
   return result;

@@ -24,6 +24,7 @@ std::string_view name_of(const Node& node) {
   if (const Op* op = node.op()) return op->name();
   if (const auto* procedure = std::get_if<Procedure>(&node.action)) return procedure->name;
   if (const auto* call = std::get_if<Call>(&node.action)) return call->name;
+  if (std::holds_alternative<Loop>(node.action)) return "Loop";
   return std::holds_alternative<If>(node.action) ? "If" : "Deferred";
 }
 

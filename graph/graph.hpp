@@ -24,6 +24,27 @@ struct If {
   std::shared_ptr<const Graph> else_branch;
 };
 
+// Runs a graph again and again.
+//
+//   The node takes   the most trips, whether to start, the first carried values, and captures.
+//   The body takes   the number of the trip, the carried values, and the captures.
+//   The body gives   whether to go on, the next carried values, and scanned values.
+//   The node gives   the last carried values, and each scanned value of all trips, stacked.
+struct Loop {
+  enum class Carry : uint8_t {
+    replaced,
+    appended,  // A sequence that the body does not read. The body gives only the item to add.
+  };
+  struct Scanned {
+    int64_t axis = 0;              // That counts the trips. A negative one counts from the end.
+    std::optional<Fact> declared;  // Of one trip. Used only if there is no trip, and inference cannot tell.
+  };
+
+  std::shared_ptr<const Graph> body;
+  std::vector<Carry> carried;
+  std::vector<Scanned> scanned;
+};
+
 // Runs a graph that cannot be compiled until a run shows the ranks of its inputs.
 struct Deferred {
   std::shared_ptr<const Graph> body;
@@ -31,7 +52,7 @@ struct Deferred {
 
 struct Node {
   // An Op has one output. A Call is not lowered yet, because an input's rank is unknown.
-  std::variant<Op, Procedure, Call, If, Deferred> action;
+  std::variant<Op, Procedure, Call, If, Loop, Deferred> action;
   Values inputs;
   Values outputs;
   // The names, in the file, of the nodes that this one stands for.
@@ -84,6 +105,8 @@ class Graph final : public Emitter {
   Values call(const Call& call, Values inputs);
   // The branches have untyped inputs, one for each of `captures`.
   Values branch(Value condition, If branches, Values captures);
+  // The body's inputs are untyped.
+  Values repeat(Loop loop, Values inputs);
   // The body has an untyped input for each of `captures`. The outputs are untyped.
   Values defer(Deferred deferred, Values captures);
   // Adds what `node`, of another graph, does to these inputs.
@@ -152,6 +175,7 @@ class Graph final : public Emitter {
 
   bool are_typed(const Values& values) const;
   std::vector<std::optional<Fact>> facts_after(const If& branches, const Values& captures) const;
+  std::vector<std::optional<Fact>> facts_after(const Loop& loop, const Values& inputs) const;
   std::vector<const Node*> depth_first(const std::vector<int>& urgency) const;
 
   // Deques, so that references to nodes and facts last.
@@ -163,6 +187,10 @@ class Graph final : public Emitter {
   std::unordered_map<std::string, Value> small_constants_;  // By type, extents and bits.
   Symbols symbols_;
 };
+
+// Throws unless it may be the condition of an If or a Loop, or a Loop's count of trips.
+void check_condition(const Fact& condition);
+void check_trips(const Fact& trips);
 
 // A copy of `graph` whose inputs have these facts, with every call lowered whose inputs now have ranks.
 // A fact with a constant makes that input a constant inside; the input stays listed.

@@ -1,5 +1,6 @@
 // Graphs whose ranks are known only in a run: setting their untyped part aside, and typing it later.
 #include <algorithm>
+#include <unordered_set>
 
 #include "graph/graph.hpp"
 #include "graph/optimize.hpp"
@@ -14,22 +15,22 @@ Value best_known(Graph& graph, Value input, const std::optional<Fact>& fact) {
   return measured ? measured : input;
 }
 
+// Each such node may put the rest of its body into a body again. A limit to their number keeps that nesting shallow.
+constexpr int max_openers = 16;
+
+// Whether its outputs may well be untyped even once its inputs are typed.
+bool opens_types(const Node& node) {
+  const auto* call = std::get_if<Call>(&node.action);
+  if (!call) return !node.op();
+  return call->name == "SequenceAt" || call->name == "ConcatFromSequence" || call->name == "OptionalGetElement";
+}
+
 // Copies nodes of a graph into the body of a Deferred node. What they read from outside becomes its inputs.
 class BodyBuilder {
  public:
-  explicit BodyBuilder(const Graph& outer) : outer_(outer), copies_(outer.value_count()) {}
-
-  void add(const Node& node) {
-    Values arguments;
-    for (const Value input : node.inputs) arguments.push_back(input ? copy_of(input) : input);
-    const Values results = body_->replay(node, std::move(arguments));
-    for (size_t i = 0; i < results.size(); ++i) {
-      const Value output = node.outputs[i];
-      copies_[output.id()] = results[i];
-      if (std::ranges::all_of(outer_.uses(output), &Use::node)) continue;
-      body_->add_output({}, results[i]);
-      results_.push_back(output);
-    }
+  BodyBuilder(const Graph& outer, std::span<const Node* const> nodes)
+      : outer_(outer), nodes_(nodes.begin(), nodes.end()) {
+    for (const Node* node : nodes) add(*node);
   }
 
   void replace_nodes_in(Graph& outer) {
@@ -39,6 +40,19 @@ class BodyBuilder {
   }
 
  private:
+  void add(const Node& node) {
+    Values arguments;
+    for (const Value input : node.inputs) arguments.push_back(input ? copy_of(input) : input);
+    const Values results = body_->replay(node, std::move(arguments));
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Value output = node.outputs[i];
+      copies_[output.id()] = results[i];
+      if (std::ranges::all_of(outer_.uses(output), [&](const Use& use) { return nodes_.contains(use.node); })) continue;
+      body_->add_output({}, results[i]);
+      results_.push_back(output);
+    }
+  }
+
   Value copy_of(Value value) {
     Value& copy = copies_[value.id()];
     if (copy) return copy;
@@ -49,7 +63,8 @@ class BodyBuilder {
 
   const Graph& outer_;
   std::shared_ptr<Graph> body_ = std::make_shared<Graph>();
-  Values copies_;
+  std::unordered_set<const Node*> nodes_;
+  std::unordered_map<int, Value> copies_;  // By the outer id.
   Values captures_;
   Values results_;  // The outer values that the body's outputs stand for.
 };
@@ -76,11 +91,15 @@ void defer_untyped(Graph& graph) {
   std::erase_if(waiting, [&](const Node* node) {
     return std::ranges::all_of(node->inputs, [&](Value input) { return !input || graph.is_typed(input); });
   });
-  if (waiting.empty()) return;
-  BodyBuilder body(graph);
-  for (const Node* node : waiting) body.add(*node);
-  graph.set_origins(waiting.front()->origins);
-  body.replace_nodes_in(graph);
+  for (auto first = waiting.begin(); first != waiting.end();) {
+    auto last = first;
+    for (int openers = 0; last != waiting.end() && openers < max_openers; ++last)
+      openers += opens_types(**last) ? 1 : 0;
+    BodyBuilder body(graph, {first, last});
+    graph.set_origins((*first)->origins);
+    body.replace_nodes_in(graph);
+    first = last;
+  }
 }
 
 }  // namespace sprat

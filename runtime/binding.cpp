@@ -36,7 +36,12 @@ class BlockBinder final : public Binder {
     for (const int output : block_.outputs) {
       if (views_[output].buffer != nullptr) export_if_output(output);
     }
-    for_instructions([&] { bind_step(); });
+    lay_out_rooms();
+    binding_.results.reserve(block_.instructions.size());
+    for_instructions([&] {
+      bind_step();
+      binding_.results.push_back(views_[instruction_->output]);
+    });
     form_chains(tasks_, buffers_, backend_);
     schedule_.tasks.reserve(tasks_.size());
     binding_.origins.reserve(tasks_.size());
@@ -125,6 +130,18 @@ class BlockBinder final : public Binder {
     for (const auto& [value, fact, kept] : block_.constants) {
       facts_[value] = fact;
       if (kept) views_[value] = buffers_.outside(kept.element(), kept.extents(), kept.bytes());
+    }
+  }
+
+  // The Concat then finds its first input in place, and the others may be written there too.
+  void lay_out_rooms() {
+    if (!binding_.rooms.empty()) homes_.resize(block_.outputs.size());
+    for (const Room& room : binding_.rooms) {
+      View& input = views_[block_.inputs[room.input].value];
+      input = input.as(room.layout(input.extents));
+      const int output = block_.outputs[room.output];
+      const Extents grown = facts_[output].shape.extents();
+      if (grown[room.axis] <= room.capacity) homes_[room.output] = views_[output] = input.as(room.layout(grown));
     }
   }
 
@@ -223,7 +240,10 @@ class BlockBinder final : public Binder {
     View view = views_[value];
     output_element_ = facts_[value].element;
     output_extents_ = view.extents;
-    if (view.element != output_element_ || !buffers_.export_whole(view)) {
+    if (const View* home = homes_.empty() ? nullptr : &homes_[output_numbers_[value]]; home && home->buffer) {
+      if (view != *home) copy(view, *home);
+      view = *home;
+    } else if (view.element != output_element_ || !buffers_.export_whole(view)) {
       view = converted(view, output_element_, all_axes(view.rank()));
       buffers_.export_whole(view);
     }
@@ -241,6 +261,7 @@ class BlockBinder final : public Binder {
   std::vector<Fact> facts_;
   std::vector<View> views_;
   std::vector<int> output_numbers_;
+  std::vector<View> homes_;  // Empty, or by output: of those that lie in a room.
 
   // Of the step being bound.
   const Block::Instruction* instruction_ = nullptr;
@@ -269,8 +290,9 @@ Picks Binding::picks() const {
   return taken;
 }
 
-std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks) {
+std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks, const Rooms& rooms) {
   auto binding = std::make_unique<Binding>();
+  binding->rooms = rooms;
   BlockBinder(block, picks, *binding).bind(inputs);
   return binding;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/block.hpp"
+#include "runtime/room.hpp"
 
 namespace sprat {
 
@@ -21,6 +22,8 @@ struct Binding {
   std::vector<Origin> origins;   // By task.
   std::vector<Choice> choices;   // By instruction.
   std::vector<Tensor> contents;  // By input: of those that shape an output.
+  std::vector<View> results;     // By instruction. With no buffer, it was computed while binding.
+  Rooms rooms;
   size_t live_bytes = 0;
 
   bool serves(Tensors given) const;
@@ -29,6 +32,6 @@ struct Binding {
 };
 
 // The inputs that shape an output must lie in the CPU's memory.
-std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks);
+std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks, const Rooms& rooms = {});
 
 }  // namespace sprat

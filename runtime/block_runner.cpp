@@ -7,9 +7,10 @@
 
 namespace sprat {
 
-const Binding& BlockRunner::bind(Tensors inputs) {
-  const auto known =
-      std::find_if(recent_.rbegin(), recent_.rend(), [&](const Bound& bound) { return bound.binding->serves(inputs); });
+const Binding& BlockRunner::bind(Tensors inputs, const Rooms& rooms) {
+  const auto known = std::find_if(recent_.rbegin(), recent_.rend(), [&](const Bound& bound) {
+    return bound.binding->serves(inputs) && bound.binding->rooms == rooms;
+  });
   if (known != recent_.rend()) {
     std::rotate(known.base() - 1, known.base(), recent_.end());
   } else {
@@ -17,7 +18,7 @@ const Binding& BlockRunner::bind(Tensors inputs) {
       recent_.front().executable.reset();
       recent_.erase(recent_.begin());
     }
-    recent_.push_back({.binding = bind_block(block_, inputs, {}), .is_settled = !tunes_});
+    recent_.push_back({.binding = bind_block(block_, inputs, {}, rooms), .is_settled = !tunes_});
   }
   return *recent_.back().binding;
 }
@@ -28,7 +29,7 @@ void BlockRunner::run(Tensors inputs, Tensors outputs, Profile* profile) {
   if (profile == nullptr) return run(bound, inputs, outputs, nullptr);
   std::vector<double> seconds;
   run(bound, inputs, outputs, &seconds);
-  profile->add_block(*bound.binding, block_.backend->place(), seconds);
+  profile->add_block(block_, *bound.binding, seconds);
 }
 
 void BlockRunner::run(Bound& bound, Tensors inputs, Tensors outputs, std::vector<double>* seconds) {
@@ -47,7 +48,7 @@ void BlockRunner::run(Bound& bound, Tensors inputs, Tensors outputs, std::vector
       if (!error.refused || ++picks[index] == binding.choices[index].ways) throw error.within(instruction.label);
       log(LogLevel::warning, text("{} takes another way: {}", instruction.label, error.what()));
       bound.executable.reset();
-      bound.binding = bind_block(block_, inputs, picks);
+      bound.binding = bind_block(block_, inputs, picks, binding.rooms);
     }
   }
 }
@@ -57,7 +58,7 @@ void BlockRunner::settle(Bound& bound, Tensors inputs, Tensors outputs) {
   constexpr size_t most_tuned_sizes = 1024;
   constexpr int repeats = 5;
   const auto trial = [&](const Picks& picks) {
-    Bound tried{bind_block(block_, inputs, picks)};
+    Bound tried{bind_block(block_, inputs, picks, bound.binding->rooms)};
     std::vector<double> least;
     run(tried, inputs, outputs, &least);
     for (int i = 0; i < repeats; ++i) {
@@ -75,7 +76,7 @@ void BlockRunner::settle(Bound& bound, Tensors inputs, Tensors outputs) {
   const std::scoped_lock lock(block_.tuned->mutex);
   auto& known = block_.tuned->picks;
   if (!known.contains(sizes) && known.size() < most_tuned_sizes) known.emplace(sizes, tune(block_, trial));
-  if (known.contains(sizes)) bound.binding = bind_block(block_, inputs, known[sizes]);
+  if (known.contains(sizes)) bound.binding = bind_block(block_, inputs, known[sizes], bound.binding->rooms);
   bound.is_settled = true;
 }
 

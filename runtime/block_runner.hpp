@@ -11,7 +11,7 @@ class BlockRunner {
   BlockRunner(const Block& block, Queue& queue, bool tunes) : block_(block), queue_(queue), tunes_(tunes) {}
 
   // The binding for the next `run`, which says what outputs that needs.
-  const Binding& bind(Tensors inputs);
+  const Binding& bind(Tensors inputs, const Rooms& rooms);
   void run(Tensors inputs, Tensors outputs, Profile* profile);
 
  private:

@@ -5,10 +5,16 @@
 #include <algorithm>
 
 #include "runtime/block_runner.hpp"
-#include "runtime/output_memory.hpp"
+#include "runtime/loop.hpp"
 
 namespace sprat {
 namespace {
+
+// Smaller values are not worth a search for memory.
+constexpr size_t least_shared_bytes = 64 << 10;
+
+// A caller often holds one result while it asks for the next, and so does a loop.
+using OwnMemory = OutputMemory<2>;
 
 bool overlap(const Tensor& a, const Tensor& b) {
   return std::less()(a.bytes(), b.bytes() + b.byte_size()) && std::less()(b.bytes(), a.bytes() + a.byte_size());
@@ -25,7 +31,7 @@ struct Context::StageState {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   // Of a block.
-  std::vector<OutputMemory> output_memory;
+  std::vector<OwnMemory> output_memory;
   std::unique_ptr<BlockRunner> runner;
   // Of a nested stage.
   std::vector<std::pair<Nested::Key, std::unique_ptr<Frame>>> frames;
@@ -38,8 +44,12 @@ struct Context::Frame {
     for (const Plan::Stage& stage : plan.stages) {
       stages.push_back({.inputs = std::vector<Tensor>(stage.inputs.size()),
                         .outputs = std::vector<Tensor>(stage.outputs.size()),
-                        .output_memory = std::vector<OutputMemory>(stage.outputs.size())});
+                        .output_memory = std::vector<OwnMemory>(stage.outputs.size())});
     }
+  }
+
+  void release(std::span<const Plan::Made> made) {
+    for (const auto [stage, output] : made) stages[stage].outputs[output] = {};
   }
 
   const Plan& plan;
@@ -58,10 +68,11 @@ Context::~Context() = default;
 void Context::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) {
   inputs_ = inputs;
   destinations_ = options.destinations;
+  rooms_ = options.rooms;
   const bool reads_gpu = check_places(inputs, "input");
   const bool writes_gpu = check_places(destinations_, "the memory for output");
   profile_.reset();
-  if (options.profile != nullptr) profile_.emplace(*options.profile);
+  if (options.profile != nullptr) profile_.emplace(*options.profile, options.explanation);
 
   Queue& device = queue(gpu_ ? Place::gpu : Place::cpu);
   device.begin(reads_gpu || writes_gpu ? std::optional(options.stream) : std::nullopt);
@@ -87,7 +98,7 @@ bool Context::check_places(Tensors tensors, std::string_view what) const {
 
 void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs) {
   const Plan& plan = frame.plan;
-  const absl::Cleanup release = [&] {
+  absl::Cleanup on_failure = [&] {
     for (StageState& state : frame.stages) {
       std::ranges::fill(state.inputs, Tensor());
       std::ranges::fill(state.outputs, Tensor());
@@ -98,16 +109,20 @@ void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs)
     const Plan::Stage& stage = plan.stages[s];
     StageState& state = frame.stages[s];
     for (size_t i = 0; i < stage.inputs.size(); ++i) state.inputs[i] = *frame.values[stage.inputs[i]];
-    if (const auto* block = std::get_if<Block>(&stage.work)) {
-      run_block(*block, state, &frame == root_.get() ? stage.results : std::span<const int>());
+    if (std::holds_alternative<Block>(stage.work)) {
+      run_block(frame, s, state);
     } else if (const auto* eager = std::get_if<Eager>(&stage.work)) {
       run_eager(*eager, state);
     } else {
       run_nested(std::get<Nested>(stage.work), state);
     }
     for (size_t i = 0; i < stage.outputs.size(); ++i) frame.values[stage.outputs[i]] = &state.outputs[i];
+    std::ranges::fill(state.inputs, Tensor());
+    frame.release(stage.spent);
   }
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = *frame.values[plan.outputs[i]];
+  frame.release(plan.delivered);
+  std::move(on_failure).Cancel();
 }
 
 void Context::run_eager(const Eager& eager, StageState& state) {
@@ -118,29 +133,63 @@ void Context::run_eager(const Eager& eager, StageState& state) {
 }
 
 void Context::run_nested(const Nested& nested, StageState& state) {
+  if (nested.loop()) return run_loop(nested, state);
   if (nested.has_condition()) bring_to_cpu(state.inputs.front());
-  const Nested::Key key = nested.key(state.inputs);
-  auto known = std::ranges::find(state.frames, key, [](const auto& entry) -> const auto& { return entry.first; });
-  if (known == state.frames.end()) {
-    known = state.frames.emplace(known, key, std::make_unique<Frame>(nested.plan(state.inputs, compiler_)));
-  }
-  run_frame(*known->second, nested.captures(state.inputs), state.outputs);
+  run_body(nested, state, state.inputs, state.outputs);
 }
 
-void Context::run_block(const Block& block, StageState& state, std::span<const int> results) {
+void Context::run_loop(const Nested& nested, StageState& state) try {
+  for (Tensor& input : std::span(state.inputs).first(2)) bring_to_cpu(input);
+  Trips trips(*nested.loop(), state.inputs);
+  while (trips.begin()) {
+    run_body(nested, state, trips.arguments(), trips.results());
+    for (size_t i = 0; i < trips.results().size(); ++i) {
+      if (trips.reads(i)) bring_to_cpu(trips.results()[i]);
+    }
+    trips.end();
+  }
+  trips.deliver(state.outputs);
+} catch (const Error& error) {
+  throw error.within(nested.label());
+}
+
+void Context::run_body(const Nested& nested, StageState& state, Tensors inputs, std::span<Tensor> outputs) {
+  const Nested::Key key = nested.key(inputs);
+  auto known = std::ranges::find(state.frames, key, [](const auto& entry) -> const auto& { return entry.first; });
+  if (known == state.frames.end()) {
+    known = state.frames.emplace(known, key, std::make_unique<Frame>(nested.plan(inputs, compiler_)));
+  }
+  run_frame(*known->second, nested.captures(inputs), outputs);
+}
+
+void Context::run_block(const Frame& frame, size_t index, StageState& state) {
+  static const Rooms no_rooms;
+  const Plan::Stage& stage = frame.plan.stages[index];
+  const auto& block = std::get<Block>(stage.work);
+  const bool is_root = &frame == root_.get();
+  const Rooms& rooms = is_root && !rooms_.empty() ? rooms_[index] : no_rooms;
   const Place place = block.backend->place();
   for (size_t i = 0; i < state.inputs.size(); ++i) {
     if (place == Place::cpu || block.inputs[i].shaping) bring_to_cpu(state.inputs[i]);
   }
   if (!state.runner) state.runner = std::make_unique<BlockRunner>(block, queue(place), compiler_.options.tune);
-  const Binding& binding = state.runner->bind(state.inputs);
+  const Binding& binding = state.runner->bind(state.inputs, rooms);
   live_bytes_ = std::max(live_bytes_, binding.live_bytes);
+  for (const Room& room : rooms) {
+    const Schedule::Port& port = binding.schedule.outputs[room.output];
+    const bool is_inside = port.buffer == binding.schedule.inputs[room.input].buffer;
+    if (is_inside) state.outputs[room.output] = Tensor(port.element, port.extents, room.memory);
+  }
   for (size_t i = 0; i < state.outputs.size(); ++i) {
     const Schedule::Port& port = binding.schedule.outputs[i];
-    const int result = results.empty() ? -1 : results[i];
-    if ((state.outputs[i] = destination(result, port, place))) continue;
+    const int result = is_root ? stage.results[i] : -1;
+    if (state.outputs[i] || (state.outputs[i] = destination(result, port, place))) continue;
     const Place side = result >= 0 ? Place::cpu : place;
-    state.outputs[i] = Tensor(port.element, port.extents, state.output_memory[i].take(queue(side), port.bytes()), side);
+    const size_t bytes = port.bytes();
+    auto memory = stage.results[i] < 0 && bytes >= least_shared_bytes
+                      ? passing_memory_[static_cast<size_t>(side)].take(queue(side), bytes)
+                      : state.output_memory[i].take(queue(side), bytes);
+    state.outputs[i] = Tensor(port.element, port.extents, std::move(memory), side);
   }
   state.runner->run(state.inputs, state.outputs, profile_ ? &*profile_ : nullptr);
 }

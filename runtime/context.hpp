@@ -1,6 +1,7 @@
 // What one caller needs to run a plan: its current bindings, and memory. Only one thread uses it at a time.
 #pragma once
 
+#include "runtime/output_memory.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/profile.hpp"
 
@@ -26,8 +27,9 @@ class Context {
   void run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs);
   void run_eager(const Eager& eager, StageState& state);
   void run_nested(const Nested& nested, StageState& state);
-  // `results` is empty unless the block's outputs may be the run's: see Plan::Stage.
-  void run_block(const Block& block, StageState& state, std::span<const int> results);
+  void run_loop(const Nested& nested, StageState& state);
+  void run_body(const Nested& nested, StageState& state, Tensors inputs, std::span<Tensor> outputs);
+  void run_block(const Frame& frame, size_t index, StageState& state);
 
   Queue& queue(Place place) const { return place == Place::gpu ? *gpu_ : *cpu_; }
   // Whether any of them lies on the GPU. Throws if one is out of reach.
@@ -41,11 +43,13 @@ class Context {
   std::unique_ptr<Queue> cpu_;
   std::unique_ptr<Queue> gpu_;
   std::unique_ptr<Frame> root_;
+  std::array<OutputMemory<32>, 2> passing_memory_;  // By place: for large values that only pass between stages.
   size_t live_bytes_ = 0;
 
   // Of the current run.
   Tensors inputs_;
   Tensors destinations_;
+  std::span<const Rooms> rooms_;
   std::optional<Profile> profile_;
 };
 

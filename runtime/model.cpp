@@ -24,6 +24,8 @@ void require_known(const Names& given, const Names& known, std::string_view verb
   }
 }
 
+}  // namespace
+
 Options checked(Options options) {
   require(options.threads >= 0 && options.threads <= most_threads, "threads must be from 0 to {}, not {}", most_threads,
           options.threads);
@@ -34,13 +36,12 @@ Options checked(Options options) {
     fail(ErrorCode::unsupported, "the precision {} needs a GPU: the CPU computes in float32", options.precision);
   }
   Names switches = cuda::names_to_disable();
-  for (const Pass& pass : all_passes()) switches.emplace(pass.name);
+  switches.merge(cpu::names_to_disable());
+  switches.merge(pass_switches());
   require_known(options.disabled, switches, "disable");
   require_known(options.enabled, cuda::names_to_enable(), "enable");
   return options;
 }
-
-}  // namespace
 
 struct Model::State {
   // What one call has to itself.
@@ -58,7 +59,7 @@ struct Model::State {
         processor(cpu::Cpu::with(cpu::best_isa())),
         pool(options.threads),
         gpu(options.place == Place::gpu ? std::make_unique<cuda::Gpu>(cuda::load_module(), options.gpu) : nullptr),
-        cpu_backend(cpu::make_backend(processor, pool)),
+        cpu_backend(cpu::make_backend(processor, pool, options.disabled)),
         gpu_backend(gpu ? cuda::make_backend(*gpu, options, pool) : nullptr),
         compiler{options, *cpu_backend, gpu_backend.get()},
         plan(compile(*imported.graph, compiler)) {}
@@ -100,14 +101,13 @@ struct Model::State {
 };
 
 Model::Model(ImportedModel imported, const Options& options)
-    : state_(std::make_unique<State>(std::move(imported), options)) {
+    : state_(std::make_shared<State>(std::move(imported), options)) {
   log(LogLevel::info, text("compiled for {} on {} threads, with {} bytes of weights", instruction_set(), threads(),
                            memory_use().weight_bytes));
 }
 
-Model::~Model() = default;
-
 const Summary& Model::summary() const { return state_->summary; }
+const Plan& Model::plan() const { return *state_->plan; }
 int Model::threads() const { return state_->pool.threads(); }
 std::string_view Model::instruction_set() const { return name_of(state_->processor.isa); }
 
@@ -122,6 +122,11 @@ MemoryUse Model::memory_use() const {
   MemoryUse use = state_->most_used;
   use.weight_bytes = state_->cpu_backend->weight_bytes() + (state_->gpu ? state_->gpu_backend->weight_bytes() : 0);
   return use;
+}
+
+Journal Model::journal() const {
+  const std::scoped_lock lock(state_->compiler.mutex);
+  return state_->compiler.journal;
 }
 
 void Model::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const {

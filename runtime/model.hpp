@@ -7,9 +7,13 @@
 #include <vector>
 
 #include "backends/options.hpp"
+#include "graph/journal.hpp"
+#include "runtime/room.hpp"
 #include "serialization/onnx.hpp"
 
 namespace sprat {
+
+struct Plan;
 
 // One step of a profiled run.
 struct StepTime {
@@ -29,6 +33,8 @@ struct MemoryUse {
   size_t live_bytes = 0;   // The most that was alive at once in that run: no arena can be smaller.
 };
 
+class Explanation;
+
 struct RunOptions {
   // Empty, or one for each output: the caller's own memory for it, on either side, as a vector of bytes that is large
   // enough. A null tensor leaves that output to the model, which gives it in the CPU's memory.
@@ -37,22 +43,28 @@ struct RunOptions {
   // still be under way when the call returns.
   void* stream = nullptr;
   std::vector<StepTime>* profile = nullptr;
+  // Empty, or for each stage of the plan. The elements of an input or output in a room lie as its layout says.
+  std::span<const Rooms> rooms;
+  Explanation* explanation = nullptr;  // Gets each stage of a profiled run.
 };
 
-// Any number of threads may run one model at once.
+// With the number of threads settled. Throws if the options do not go together, or a name in them is unknown.
+Options checked(Options options);
+
+// Any number of threads may run one model at once. Copies share it.
 class Model {
  public:
   Model(ImportedModel imported, const Options& options);
-  Model(const Model&) = delete;
-  Model& operator=(const Model&) = delete;
-  ~Model();
 
   const Summary& summary() const;
+  const Plan& plan() const;
   int threads() const;
   std::string_view instruction_set() const;
   // "cpu", or the GPU's name and the versions of its libraries.
   std::string device() const;
   MemoryUse memory_use() const;
+  // Of all the graphs that have been compiled so far.
+  Journal journal() const;
 
   // Inputs and outputs are in the summary's order; an input that is not fed is a null tensor. Inputs are checked
   // against their declarations. Outputs without a destination own their elements, and may outlive the model.
@@ -60,7 +72,7 @@ class Model {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace sprat

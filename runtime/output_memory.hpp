@@ -1,6 +1,7 @@
-// Memory for one output of a block, used again once its readers have let go of it.
+// Memory for outputs of blocks, used again once its readers have let go of it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -8,6 +9,8 @@
 
 namespace sprat {
 
+// It remembers the latest `count` pieces.
+template <size_t count>
 class OutputMemory {
  public:
   // Always from the same queue.
@@ -19,7 +22,8 @@ class OutputMemory {
     }
     // An output that has grown will probably grow again, as a KV cache does.
     const size_t room = pieces_[0].data && pieces_[0].bytes < bytes ? bytes + bytes / 4 : bytes;
-    pieces_[1] = std::exchange(pieces_[0], {queue.allocate(room), room});
+    pieces_.back() = {queue.allocate(room), room};
+    std::rotate(pieces_.begin(), pieces_.end() - 1, pieces_.end());
     return pieces_[0].data;
   }
 
@@ -28,7 +32,7 @@ class OutputMemory {
     std::shared_ptr<std::byte> data;
     size_t bytes = 0;
   };
-  std::array<Piece, 2> pieces_;  // A caller often holds one result while it asks for the next.
+  std::array<Piece, count> pieces_;
 };
 
 }  // namespace sprat

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "graph/optimize.hpp"
+#include "ops/core/log.hpp"
 #include "runtime/stages.hpp"
 
 namespace sprat {
@@ -14,6 +15,25 @@ std::vector<int> ids_of(const Values& values) {
   return ids;
 }
 
+// `facts` are those of the node's inputs. What holds of a carried value in the end holds in every trip.
+Nested nested_loop(const Node& node, const Graph& graph, MaybeFacts facts) {
+  Loop loop = std::get<Loop>(node.action);
+  facts.erase(facts.begin());
+  facts.front() = Fact{Element::i64};
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    std::optional<Fact> fact = graph.is_typed(node.outputs[i]) ? std::optional(node.outputs[i].fact()) : std::nullopt;
+    if (i < loop.carried.size()) {
+      facts[1 + i] = std::move(fact);
+    } else if (fact) {
+      // What later stages rely on counts for more than what the file says.
+      Loop::Scanned& scanned = loop.scanned[i - loop.carried.size()];
+      fact->shape.erase(fact->shape.begin() + axis_in(scanned.axis, fact->rank()));
+      scanned.declared = std::move(fact);
+    }
+  }
+  return {node, std::move(facts), std::move(loop)};
+}
+
 // Of a node that is in no block.
 Plan::Stage lone_stage(const Node& node, const Graph& graph, BlockCompiler& blocks, Plan& plan) {
   std::vector<std::optional<Fact>> facts;
@@ -23,18 +43,38 @@ Plan::Stage lone_stage(const Node& node, const Graph& graph, BlockCompiler& bloc
     plan.constants.emplace_back(input.id(), facts.back()->constant = blocks.keep(input, Place::cpu));
   }
   if (Eager::takes(node, graph)) return {Eager(node), ids_of(node.inputs), ids_of(node.outputs)};
+  if (std::holds_alternative<Loop>(node.action)) {
+    return {nested_loop(node, graph, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
+  }
   if (std::holds_alternative<If>(node.action)) facts.erase(facts.begin());
   return {Nested(node, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
 }
 
+// Notes when each value that a stage makes can be let go.
+void find_last_readers(Plan& plan) {
+  const int end = static_cast<int>(plan.stages.size());
+  std::vector<int> last_reader(plan.value_count);
+  for (int stage = 0; stage < end; ++stage) {
+    for (const int input : plan.stages[stage].inputs) last_reader[input] = stage;
+  }
+  for (const int output : plan.outputs) last_reader[output] = end;
+  for (int stage = 0; stage < end; ++stage) {
+    const std::vector<int>& outputs = plan.stages[stage].outputs;
+    for (int output = 0; output < std::ssize(outputs); ++output) {
+      const int last = std::max(stage, last_reader[outputs[output]]);
+      (last == end ? plan.delivered : plan.stages[last].spent).push_back({stage, output});
+    }
+  }
+}
+
 }  // namespace
 
-Nested::Nested(const Node& node, std::vector<std::optional<Fact>> captures)
-    : label_(to_string(node)), captures_(std::move(captures)) {
+Nested::Nested(const Node& node, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop)
+    : label_(to_string(node)), captures_(std::move(captures)), loop_(std::move(loop)) {
   if (const auto* branches = std::get_if<If>(&node.action)) {
     bodies_ = {branches->else_branch, branches->then_branch};
   } else {
-    bodies_ = {std::get<Deferred>(node.action).body};
+    bodies_ = {loop_ ? loop_->body : std::get<Deferred>(node.action).body};
   }
 }
 
@@ -48,8 +88,8 @@ Nested::Key Nested::key(Tensors inputs) const {
   }
   for (size_t i = 0; i < captures_.size(); ++i) {
     const Tensor& capture = captures(inputs)[i];
-    if (!captures_[i])
-      key.insert(key.end(), {static_cast<uint8_t>(capture.element()), static_cast<uint8_t>(capture.rank())});
+    if (captures_[i]) continue;
+    key.insert(key.end(), {static_cast<uint8_t>(capture.element()), static_cast<uint8_t>(capture.rank())});
   }
   return key;
 }
@@ -66,14 +106,14 @@ const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
     facts[i] = Fact{capture.element(), Shape(capture.rank())};
     for (Dim& dim : facts[i]->shape) dim = Dim::symbol();
   }
-  plan = compile(*specialize(*bodies_[wanted[0]], facts), compiler);
+  plan = compile(*specialize(*bodies_[wanted[0]], facts), compiler, true);
   return *plan;
 }
 
-std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler) {
+std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body) {
   defer_untyped(graph);
   const Options& options = compiler.options;
-  if (options.optimize) optimize(graph, options.place, options.disabled);
+  if (options.optimize) optimize(graph, options.place, options.disabled, &compiler.journal);
 
   auto plan = std::make_unique<Plan>();
   plan->value_count = graph.value_count();
@@ -82,10 +122,13 @@ std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler) {
 
   BlockCompiler blocks(graph, compiler.cpu, compiler.gpu, options.plain_arithmetic);
   for (const auto& [name, value] : graph.outputs()) {
-    if (is_constant(graph, value) && is_boxed(value.element()))
-      plan->constants.emplace_back(value.id(), value.fact().constant);
+    if (!is_constant(graph, value) || !(is_body || is_boxed(value.element()))) continue;
+    plan->constants.emplace_back(value.id(), blocks.keep(value, Place::cpu));
   }
-  for (const Stage& stage : cut_into_stages(graph, blocks)) {
+  for (const Stage& stage : cut_into_stages(graph, blocks, is_body)) {
+    if (compiler.gpu != nullptr && (!stage.is_block || stage.place == Place::cpu) && is_logged(LogLevel::debug)) {
+      for (const Node* node : stage.nodes) log(LogLevel::debug, text("{} stays on the CPU", to_string(*node)));
+    }
     if (!stage.is_block) {
       plan->stages.push_back(lone_stage(*stage.nodes[0], graph, blocks, *plan));
     } else if (!stage.outputs.empty()) {
@@ -94,6 +137,7 @@ std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler) {
       plan->stages.push_back({std::move(block), ids_of(inputs), ids_of(stage.outputs), stage.results});
     }
   }
+  find_last_readers(*plan);
   return plan;
 }
 

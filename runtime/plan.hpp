@@ -16,21 +16,24 @@ struct Compiler {
   Backend& cpu;
   Backend* gpu = nullptr;
   std::mutex mutex;  // Held by a run while it compiles a body.
+  Journal journal;
 };
 
 struct Plan;
 
-// An If or a Deferred node. A body is compiled when a run first needs it, for the types that it sees then.
+// An If, a Loop or a Deferred node. A body is compiled when a run first needs it, for the types that it sees then.
 class Nested {
  public:
   // Which body, then the element type and rank of each untyped input.
   using Key = absl::InlinedVector<uint8_t, 16>;
 
-  Nested(const Node& node, std::vector<std::optional<Fact>> captures);
+  // `captures` are what holds of the body's inputs.
+  Nested(const Node& node, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop = {});
 
   const std::string& label() const { return label_; }
   bool has_condition() const { return bodies_.size() > 1; }
-  // The inputs after an If's condition.
+  const std::optional<Loop>& loop() const { return loop_; }
+  // The inputs after an If's condition. For a Loop, all of these take the body's inputs, not the node's.
   Tensors captures(Tensors inputs) const { return inputs.last(captures_.size()); }
   Key key(Tensors inputs) const;
   const Plan& plan(Tensors inputs, Compiler& compiler) const;
@@ -39,17 +42,24 @@ class Nested {
   std::string label_;
   std::vector<std::shared_ptr<const Graph>> bodies_;
   std::vector<std::optional<Fact>> captures_;
+  std::optional<Loop> loop_;
   mutable std::map<Key, std::unique_ptr<const Plan>> plans_;
 };
 
 // Values are numbered by their ids in the graph.
 struct Plan {
+  struct Made {
+    int stage = 0;
+    int output = 0;
+  };
+
   struct Stage {
     std::variant<Block, Eager, Nested> work;
     std::vector<int> inputs;
     std::vector<int> outputs;
     // For each output of a block, which of the plan's it is, if no later stage reads it. Otherwise -1.
     std::vector<int> results;
+    std::vector<Made> spent;  // What nothing reads after this stage.
   };
 
   int value_count = 0;
@@ -57,9 +67,10 @@ struct Plan {
   std::vector<std::pair<int, Tensor>> constants;  // Those that are read outside blocks.
   std::vector<Stage> stages;
   std::vector<int> outputs;
+  std::vector<Made> delivered;  // The outputs that stages make.
 };
 
-// Optimizes the graph first, if the options say so.
-std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler);
+// Optimizes the graph first, if the options say so. The outputs of a body may share memory with its inputs.
+std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body = false);
 
 }  // namespace sprat

@@ -5,19 +5,31 @@
 namespace sprat {
 namespace {
 
-void check(const Declaration& declared, const Tensor& given) {
+// Only types are checked: exporters declare the shape of one item, which the others need not have.
+void check_items(const Declaration& declared, const Tensor& given, const std::string& name) {
+  for (const Tensor& item : given.items()) {
+    const bool is_keys = given.element() == Element::map && &item == given.items().data();
+    const std::optional<Element> wanted = is_keys ? declared.key : declared.item->element;
+    require(!wanted || item.element() == *wanted, "input '{}' must hold {}, not {}", name,
+            wanted.value_or(Element::undefined), item.element());
+    if (!is_keys && declared.item->item) check_items(*declared.item, item, name);
+  }
+}
+
+}  // namespace
+
+void check_input(const Declaration& declared, const Tensor& given) {
   require(static_cast<bool>(given), "input '{}' is not given", declared.name);
   if (declared.element) {
     require(given.element() == *declared.element, "input '{}' must be {}, not {}", declared.name, *declared.element,
             given.element());
   }
+  if (declared.item) check_items(declared, given, declared.name);
   if (!declared.shape) return;
   const auto admits = [](const Dim& dim, int64_t size) { return !dim.is_known() || dim.value() == size; };
   require(std::ranges::equal(*declared.shape, given.extents(), admits), "input '{}' must have the shape {}, not {}",
           declared.name, *declared.shape, given.extents());
 }
-
-}  // namespace
 
 Signature::Signature(std::span<const Declaration> inputs) : declarations_(inputs) {
   std::multimap<std::string, std::pair<Dim, Axis>> seen;
@@ -40,7 +52,10 @@ Signature::Signature(std::span<const Declaration> inputs) : declarations_(inputs
 void Signature::complete(std::span<Tensor> inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) inputs[i] = declarations_[i].fallback;
-    check(declarations_[i], inputs[i]);
+    if (declarations_[i].element == Element::optional && inputs[i] && inputs[i].element() != Element::optional) {
+      inputs[i] = Tensor::container(Element::optional, {inputs[i]});
+    }
+    check_input(declarations_[i], inputs[i]);
   }
   for (const auto& [a, b] : namesakes_) {
     const int64_t first = inputs[a.input].extents()[a.axis];

@@ -5,12 +5,16 @@
 
 namespace sprat {
 
+// Throws, naming the input, if the tensor is missing or does not fit.
+void check_input(const Declaration& declared, const Tensor& given);
+
 class Signature {
  public:
   // The declarations must outlive it.
   explicit Signature(std::span<const Declaration> inputs);
 
   // Puts each input's fallback where none is fed, and throws, naming the input, if one is missing or does not fit.
+  // An optional input may be fed its item.
   void complete(std::span<Tensor> inputs) const;
 
  private:

@@ -45,7 +45,7 @@ std::vector<Stage> group_nodes(const Graph& graph, BlockCompiler& compiler) {
   return stages;
 }
 
-void find_outputs(const Graph& graph, std::vector<Stage>& stages) {
+void find_outputs(const Graph& graph, std::vector<Stage>& stages, bool is_body) {
   // The last stage copies the outputs that no node makes, since they must not share an input's or constant's memory.
   std::vector<size_t> stage_of(graph.value_count(), stages.size() - 1);
   std::vector<bool> listed(graph.value_count());
@@ -65,15 +65,16 @@ void find_outputs(const Graph& graph, std::vector<Stage>& stages) {
   }
   for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
     const Value value = graph.outputs()[i].value;
-    if (!graph.is_typed(value) || !is_boxed(value.element())) list(value, i);
+    const bool is_copied = !is_body && graph.is_typed(value) && !is_boxed(value.element());
+    if (graph.producer(value) != nullptr || is_copied) list(value, i);
   }
 }
 
 }  // namespace
 
-std::vector<Stage> cut_into_stages(const Graph& graph, BlockCompiler& compiler) {
+std::vector<Stage> cut_into_stages(const Graph& graph, BlockCompiler& compiler, bool is_body) {
   std::vector<Stage> stages = group_nodes(graph, compiler);
-  find_outputs(graph, stages);
+  find_outputs(graph, stages, is_body);
   return stages;
 }
 

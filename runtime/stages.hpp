@@ -15,7 +15,7 @@ struct Stage {
   std::vector<int> results;
 };
 
-// The last stage is a block, if only an empty one.
-std::vector<Stage> cut_into_stages(const Graph& graph, BlockCompiler& compiler);
+// The last stage is a block, if only an empty one. It copies the outputs that no node makes, except in a body.
+std::vector<Stage> cut_into_stages(const Graph& graph, BlockCompiler& compiler, bool is_body);
 
 }  // namespace sprat

@@ -1,7 +1,10 @@
-// Imports nodes: Constant, If and local functions here, and every other operator through the registry.
+// Imports nodes: Constant, those with subgraphs and local functions here, and every other operator through the
+// registry.
 #include "serialization/onnx_nodes.hpp"
 
 #include "serialization/onnx_attributes.hpp"
+#include "serialization/onnx_flex_attention.hpp"
+#include "serialization/onnx_loops.hpp"
 
 namespace sprat {
 namespace {
@@ -25,6 +28,20 @@ const proto::Graph& branch_named(std::string_view name, const StoredAttributes& 
   const auto found = attributes.find(name);
   require(found != attributes.end() && found->second->has_g(), "the attribute '{}' must hold a graph", name);
   return found->second->g();
+}
+
+// What is not declared is as of a float32 scalar.
+std::vector<Fact> declared_facts(const Repeated<proto::ValueInfo>& values) {
+  std::vector<Fact> facts;
+  for (const proto::ValueInfo& value : values) {
+    const auto& type = value.type().tensor_type();
+    Fact& fact = facts.emplace_back();
+    if (type.elem_type() != 0) fact.element = element_numbered(type.elem_type());
+    for (const auto& dim : type.shape().dim()) {
+      fact.shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : Dim::symbol());
+    }
+  }
+  return facts;
 }
 
 // Imports one list of nodes: the main graph, a branch, or the body of a function.
@@ -74,7 +91,7 @@ class Importer {
     Values inputs;
     for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Value() : scope_.at(name));
     while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-    const StoredAttributes attributes = within(node, [&] { return attributes_of(node, frame_.arguments); });
+    StoredAttributes attributes = within(node, [&] { return attributes_of(node, frame_.arguments); });
 
     if (const proto::Function* function = frame_.file.function_of(node)) {
       return within(node, [&] { return inline_function(node, *function, inputs, attributes); });
@@ -83,6 +100,11 @@ class Importer {
       return {graph_.constant(within(node, [&] { return read_constant(attributes, frame_.file.tensors()); }))};
     }
     if (is_operator(node, "If")) return import_if(node, inputs, attributes);
+    if (is_operator(node, "Loop") || is_operator(node, "Scan") || is_operator(node, "SequenceMap")) {
+      return within(node, [&] { return import_repeating(node, std::move(inputs), std::move(attributes)); });
+    }
+    if (is_flex_attention(node)) return {within(node, [&] { return import_flex(node, inputs, attributes); })};
+    if (is_operator(node, "Optional")) attributes.erase("type");  // Of an empty one, which has no type here.
     const Call call = within(node, [&] { return call_of(node, attributes); });
     graph_.set_origins({origin_of(node)});
     return graph_.call(call, std::move(inputs));
@@ -121,6 +143,22 @@ class Importer {
     return outputs;
   }
 
+  Value import_flex(const proto::Node& node, const Values& inputs, const StoredAttributes& attributes) {
+    const auto call_stage = [&](const StoredAttributes& plain, std::string stage, Values given) {
+      Call call = call_of(node, plain);
+      call.attributes["__stage"] = std::move(stage);
+      graph_.set_origins({origin_of(node)});
+      return graph_.call(call, std::move(given)).front();
+    };
+    const auto inline_graph = [&](const proto::Graph& body, Value input) {
+      Scope visible;
+      for (const std::string_view name : captured_names(node)) visible[name] = scope_.at(name);
+      visible[body.input(0).name()] = input;
+      return import_branch(body, graph_, std::move(visible));
+    };
+    return import_flex_attention(graph_, inputs, attributes, {call_stage, inline_graph});
+  }
+
   Values import_if(const proto::Node& node, const Values& inputs, const StoredAttributes& attributes) {
     require(inputs.size() == 1, "{}: it takes 1 input, but has {}", node, inputs.size());
     const Value condition = inputs[0];
@@ -137,19 +175,34 @@ class Importer {
       return If{build_branch(branch_named("then_branch", attributes), names),
                 build_branch(branch_named("else_branch", attributes), names)};
     });
+    graph_.set_origins({origin_of(node)});
+    return graph_.branch(condition, std::move(branches), captures_named(names));
+  }
+
+  Values import_repeating(const proto::Node& node, Values inputs, StoredAttributes attributes) {
+    const proto::Graph& stored = branch_named("body", attributes);
+    attributes.erase("body");
+    const std::vector<std::string_view> names = captured_names(node);
+    const Subgraph body{build_branch(stored, names, stored.input()), captures_named(names),
+                        declared_facts(stored.input()), declared_facts(stored.output())};
+    return import_loop(graph_, call_of(node, attributes), origin_of(node), std::move(inputs), body);
+  }
+
+  // Without the omitted inputs of a function.
+  Values captures_named(const std::vector<std::string_view>& names) const {
     Values captures;
     for (const std::string_view name : names) {
       if (const Value capture = scope_.at(name)) captures.push_back(capture);
     }
-    graph_.set_origins({origin_of(node)});
-    return graph_.branch(condition, std::move(branches), std::move(captures));
+    return captures;
   }
 
-  // A graph of its own, with an input for each captured name that is not an omitted input of a function.
-  std::shared_ptr<const Graph> build_branch(const proto::Graph& body,
-                                            const std::vector<std::string_view>& names) const {
+  // A graph of its own, with an input for each of `parameters`, and then for each of `captures_named(names)`.
+  std::shared_ptr<const Graph> build_branch(const proto::Graph& body, const std::vector<std::string_view>& names,
+                                            const Repeated<proto::ValueInfo>& parameters = {}) const {
     auto branch = std::make_shared<Graph>();
     Scope captured;
+    for (const proto::ValueInfo& input : parameters) captured[input.name()] = branch->add_input(input.name(), {});
     for (const std::string_view name : names) {
       captured[name] = scope_.at(name) ? branch->add_input(std::string(name), std::nullopt) : Value();
     }

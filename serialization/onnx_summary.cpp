@@ -16,10 +16,8 @@ constexpr int max_nesting = 100;
 // From this IR version on, an initializer that is also an input can be overridden.
 constexpr int64_t first_ir_with_fallbacks = 4;
 
-std::optional<Element> supported_element(int number) {
-  const auto* found =
-      std::ranges::find(plain_elements, number, [](Element element) { return static_cast<int>(element); });
-  return found == std::end(plain_elements) ? std::nullopt : std::optional(*found);
+std::optional<Element> supported_element(int number) try { return element_numbered(number); } catch (const Error&) {
+  return std::nullopt;
 }
 
 // Exporters put such names on sizes that have nothing to do with each other.
@@ -32,15 +30,31 @@ bool is_placeholder(std::string_view name) {
 class Declarer {
  public:
   Declaration declare(const proto::ValueInfo& value) {
-    const proto::Type::OfTensor& type = value.type().tensor_type();
-    Declaration declaration{value.name(), supported_element(type.elem_type())};
-    if (!type.has_shape()) return declaration;
-    declaration.shape.emplace();
-    for (const proto::Type::Dimension& dim : type.shape().dim()) declaration.shape->push_back(size_of(dim));
+    Declaration declaration = declare(value.type());
+    declaration.name = value.name();
     return declaration;
   }
 
  private:
+  Declaration declare(const proto::Type& type) {
+    if (const proto::Type* item = item_type_of(type)) {
+      Declaration container{.element = Element::sequence, .item = std::make_shared<Declaration>(declare(*item))};
+      if (type.has_optional_type()) {
+        container.element = Element::optional;
+      } else if (type.has_map_type()) {
+        container.element = Element::map;
+        container.key = supported_element(type.map_type().key_type());
+      }
+      return container;
+    }
+    const proto::Type::OfTensor& tensor = type.tensor_type();
+    Declaration declaration{.element = supported_element(tensor.elem_type())};
+    if (!tensor.has_shape()) return declaration;
+    declaration.shape.emplace();
+    for (const proto::Type::Dimension& dim : tensor.shape().dim()) declaration.shape->push_back(size_of(dim));
+    return declaration;
+  }
+
   Dim size_of(const proto::Type::Dimension& dim) {
     if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
     const std::string& name = dim.dim_param();
@@ -61,7 +75,7 @@ class Census {
       const auto [domain, name] = key;
       const std::string full_name = domain.empty() ? std::string(name) : text("{}.{}", domain, name);
       summary.operator_counts[full_name] += uses;
-      const bool is_structural = domain.empty() && (name == "If" || name == "Constant");
+      const bool is_structural = domain.empty() && std::ranges::count(structural_operators, name) > 0;
       if (!is_structural && !is_registered(domain, name)) summary.unsupported_operators.push_back(full_name);
     }
     std::ranges::sort(summary.unsupported_operators);
@@ -102,8 +116,8 @@ class Census {
     for (const int64_t size : weight.dims()) elements *= static_cast<double>(std::max<int64_t>(size, 0));
     const std::optional<Element> element = supported_element(weight.data_type());
     weight_count_ += elements;
-    weight_bytes_ +=
-        element ? elements * static_cast<double>(size_of(*element)) : static_cast<double>(weight.raw_data().size());
+    const bool has_size = element && element != Element::string;
+    weight_bytes_ += has_size ? elements * bits_of(*element) / 8 : static_cast<double>(weight.ByteSizeLong());
   }
 
   const OnnxFile& file_;
@@ -136,9 +150,18 @@ Summary summarize(const OnnxFile& file) {
   return summary;
 }
 
+const proto::Type* item_type_of(const proto::Type& type) {
+  if (type.has_sequence_type()) return &type.sequence_type().elem_type();
+  if (type.has_optional_type()) return &type.optional_type().elem_type();
+  return type.has_map_type() ? &type.map_type().value_type() : nullptr;
+}
+
 void read_fallbacks(OnnxFile& file, std::vector<Declaration>& inputs) {
   absl::flat_hash_map<std::string_view, Declaration*> named;
-  for (Declaration& input : inputs) named[input.name] = &input;
+  for (Declaration& input : inputs) {
+    named[input.name] = &input;
+    if (input.element == Element::optional) input.fallback = Tensor::container(Element::optional, {});
+  }
   for_each_initializer(file.model().graph(), [&](std::string_view name, const auto& stored) {
     if (named.contains(name)) named[name]->fallback = file.tensors().read(stored).detached();
   });

@@ -1,14 +1,11 @@
 // The C API's models: loading, running and profiling.
-#include "runtime/model.hpp"
-
-#include <absl/container/inlined_vector.h>
+#include "runtime/api/model.hpp"
 
 #include <cstring>
 #include <limits>
-#include <string_view>
-#include <unordered_map>
 
 #include "runtime/api/boundary.hpp"
+#include "runtime/api/explanation.hpp"
 #include "runtime/api/options.hpp"
 #include "runtime/api/summary.hpp"
 #include "runtime/api/tensor.hpp"
@@ -19,70 +16,26 @@ using namespace sprat::api;
 struct sprat_model {
   sprat_model(ImportedModel imported, const Options& options)
       : model(std::move(imported), options),
-        summary(expose(model.summary(), storage)),
+        ports(model.summary(), "the model"),
         instruction_set(model.instruction_set()),
-        device(model.device()) {
-    for (size_t i = 0; i < summary.input_count; ++i) input_positions.emplace(summary.inputs[i]->name, i);
-  }
+        device(model.device()) {}
 
   Model model;
-  Storage storage;
-  sprat_summary summary;
+  Ports ports;
   std::string instruction_set;
   std::string device;
-  std::unordered_map<std::string_view, size_t> input_positions;
 };
 
 namespace {
-
-// On the stack for most models, because a run may take only microseconds.
-template <class T>
-using Few = absl::InlinedVector<T, 8>;
 
 struct OwnedProfile : sprat_profile {
   Storage storage;
 };
 
-[[noreturn]] void fail_unknown_input(const sprat_model& model, const char* name) {
-  std::string names;
-  for (const Declaration& input : model.model.summary().inputs) names += text(" '{}'", input.name);
-  fail(ErrorCode::invalid, "no input '{}'; the model has{}", name, names.empty() ? " none" : names);
-}
-
-// Which of the model's inputs the caller's input at `index` feeds.
-size_t position_of(const sprat_model& model, const char* name, size_t index) {
-  const sprat_summary& summary = model.summary;
-  if (!name) {
-    require(index < summary.input_count, "too many inputs: the model has {}", summary.input_count);
-    return index;
-  }
-  // Most callers keep the model's order, which saves hashing.
-  if (index < summary.input_count && std::strcmp(name, summary.inputs[index]->name) == 0) return index;
-  const auto found = model.input_positions.find(name);
-  if (found == model.input_positions.end()) fail_unknown_input(model, name);
-  return found->second;
-}
-
 Few<Tensor> run(const sprat_model& model, std::span<const sprat_input> inputs, const RunOptions& options) {
-  Few<Tensor> fed(model.summary.input_count);
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    const size_t position = position_of(model, inputs[index].name, index);
-    const char* name = model.summary.inputs[position]->name;
-    require(!fed[position], "input '{}' is given twice", name);
-    try {
-      fed[position] = borrow(inputs[index].view);
-    } catch (const Error& error) {
-      throw error.within(text("input '{}'", name));
-    }
-  }
-  Few<Tensor> outputs(model.summary.output_count);
-  model.model.run(fed, outputs, options);
+  Few<Tensor> outputs(model.ports.summary().output_count);
+  model.model.run(model.ports.borrow(inputs), outputs, options);
   return outputs;
-}
-
-void check_output_count(const sprat_model* model, size_t output_count) {
-  const size_t expected = non_null(model, "model")->summary.output_count;
-  require(output_count == expected, "output_count is {}, but the model has {}", output_count, expected);
 }
 
 // Each output's memory, as a vector of bytes.
@@ -94,20 +47,10 @@ Few<Tensor> destinations_of(const sprat_model& model, std::span<const sprat_outp
       destinations.push_back(
           borrow({output.data, SPRAT_UINT8, 1, {static_cast<int64_t>(output.capacity)}, output.device}));
     } catch (const Error& error) {
-      throw error.within(text("output '{}'", model.summary.outputs[destinations.size()]->name));
+      throw error.within(text("output '{}'", model.ports.summary().outputs[destinations.size()]->name));
     }
   }
   return destinations;
-}
-
-// Fills all of `handles`, or none.
-void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles) {
-  Few<std::unique_ptr<sprat_tensor>> owned;
-  for (Tensor& tensor : tensors) {
-    require(tensor.rank() <= max_rank, "an output has {} axes; at most {} are supported", tensor.rank(), max_rank);
-    owned.push_back(std::make_unique<sprat_tensor>(NamedTensor{.tensor = std::move(tensor)}));
-  }
-  for (size_t i = 0; i < handles.size(); ++i) handles[i] = owned[i].release();
 }
 
 sprat_step expose(const StepTime& step, Storage& storage) {
@@ -124,11 +67,70 @@ sprat_step expose(const StepTime& step, Storage& storage) {
 
 }  // namespace
 
+namespace sprat::api {
+
+Ports::Ports(const Summary& summary, std::string_view owner) : owner_(owner), summary_(expose(summary, storage_)) {
+  for (size_t i = 0; i < summary_.input_count; ++i) input_positions_.emplace(summary_.inputs[i]->name, i);
+}
+
+// Which input the caller's input at `index` feeds.
+size_t Ports::position_of(const char* name, size_t index) const {
+  if (!name) {
+    require(index < summary_.input_count, "too many inputs: {} has {}", owner_, summary_.input_count);
+    return index;
+  }
+  // Most callers keep the model's order, which saves hashing.
+  if (index < summary_.input_count && std::strcmp(name, summary_.inputs[index]->name) == 0) return index;
+  if (const auto found = input_positions_.find(name); found != input_positions_.end()) return found->second;
+  std::string names;
+  for (const sprat_port* input : std::span(summary_.inputs, summary_.input_count)) names += text(" '{}'", input->name);
+  fail(ErrorCode::invalid, "no input '{}'; {} has{}", name, owner_, names.empty() ? " none" : names);
+}
+
+Few<Tensor> Ports::borrow(std::span<const sprat_input> inputs) const {
+  Few<Tensor> fed(summary_.input_count);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const size_t position = position_of(inputs[index].name, index);
+    const char* name = summary_.inputs[position]->name;
+    require(!fed[position], "input '{}' is given twice", name);
+    try {
+      fed[position] = api::borrow(inputs[index].view);
+    } catch (const Error& error) {
+      throw error.within(text("input '{}'", name));
+    }
+  }
+  return fed;
+}
+
+void Ports::check_output_count(size_t count) const {
+  require(count == summary_.output_count, "output_count is {}, but {} has {}", count, owner_, summary_.output_count);
+}
+
+const Model& model_of(const sprat_model& model) { return model.model; }
+
+void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles) {
+  Few<std::unique_ptr<sprat_tensor>> owned;
+  for (Tensor& tensor : tensors) {
+    require(tensor.rank() <= max_rank, "an output has {} axes; at most {} are supported", tensor.rank(), max_rank);
+    owned.push_back(std::make_unique<sprat_tensor>(NamedTensor{.tensor = std::move(tensor)}));
+  }
+  for (size_t i = 0; i < handles.size(); ++i) handles[i] = owned[i].release();
+}
+
+const sprat_profile* hand_out(std::vector<StepTime> times) {
+  Storage storage;
+  const std::vector<StepTime>& kept = *storage.keep(std::move(times));
+  const auto* steps = storage.array(kept, [&](const StepTime& step) { return storage.keep(::expose(step, storage)); });
+  return new OwnedProfile{{steps, kept.size()}, std::move(storage)};
+}
+
+}  // namespace sprat::api
+
 sprat_error* sprat_model_load(const char* path, const sprat_options* options, sprat_model** model) {
   return guarded([&] {
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
-    ImportedModel imported = import_onnx(non_null(path, "path"));
+    ImportedModel imported = import_onnx(non_null(path, "path"), read_taps(options));
     try {
       result = new sprat_model(std::move(imported), settings);
     } catch (const Error& error) {
@@ -141,13 +143,14 @@ sprat_error* sprat_model_load_bytes(const void* bytes, size_t size, const sprat_
   return guarded([&] {
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
-    result = new sprat_model(import_onnx(array(static_cast<const std::byte*>(bytes), size, "bytes")), settings);
+    const std::span file = array(static_cast<const std::byte*>(bytes), size, "bytes");
+    result = new sprat_model(import_onnx(file, read_taps(options)), settings);
   });
 }
 
 void sprat_model_destroy(sprat_model* model) { delete model; }
 
-const sprat_summary* sprat_model_summary(const sprat_model* model) { return model ? &model->summary : nullptr; }
+const sprat_summary* sprat_model_summary(const sprat_model* model) { return model ? &model->ports.summary() : nullptr; }
 
 int32_t sprat_model_threads(const sprat_model* model) { return model ? model->model.threads() : 0; }
 
@@ -171,7 +174,7 @@ sprat_error* sprat_model_run(const sprat_model* model, const sprat_input* inputs
   return guarded([&] {
     const std::span handles = array(outputs, output_count, "outputs");
     std::ranges::fill(handles, nullptr);
-    check_output_count(model, output_count);
+    non_null(model, "model")->ports.check_output_count(output_count);
     Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"), {});
     hand_out(results, handles);
   });
@@ -182,7 +185,7 @@ sprat_error* sprat_model_run_into(const sprat_model* model, const sprat_input* i
   return guarded([&] {
     const std::span places = array(outputs, output_count, "outputs");
     for (sprat_output& place : places) place.result = {};
-    check_output_count(model, output_count);
+    non_null(model, "model")->ports.check_output_count(output_count);
     const Few<Tensor> destinations = destinations_of(*model, places);
     const Few<Tensor> results =
         run(*model, array(inputs, input_count, "inputs"), {.destinations = destinations, .stream = stream});
@@ -196,10 +199,18 @@ sprat_error* sprat_model_profile(const sprat_model* model, const sprat_input* in
     const sprat_profile*& result = cleared(profile, "profile");
     std::vector<StepTime> times;
     run(*non_null(model, "model"), array(inputs, input_count, "inputs"), {.profile = &times});
-    Storage storage;
-    const std::vector<StepTime>& kept = *storage.keep(std::move(times));
-    const auto* steps = storage.array(kept, [&](const StepTime& step) { return storage.keep(expose(step, storage)); });
-    result = new OwnedProfile{{steps, kept.size()}, std::move(storage)};
+    result = hand_out(std::move(times));
+  });
+}
+
+sprat_error* sprat_model_explain(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                 const sprat_explanation** explanation) {
+  return guarded([&] {
+    const sprat_explanation*& result = cleared(explanation, "explanation");
+    std::vector<StepTime> times;
+    Explanation stages;
+    run(*non_null(model, "model"), array(inputs, input_count, "inputs"), {.profile = &times, .explanation = &stages});
+    result = api::hand_out(std::move(stages), model->model.journal());
   });
 }
 

@@ -7,6 +7,9 @@
 #include "graph/optimize.hpp"
 #include "ops/fused.hpp"
 #include "ops/matmul.hpp"
+#include "ops/movement.hpp"
+#include "ops/rules.hpp"
+#include "ops/sequence.hpp"
 #include "ops/shapes.hpp"
 
 namespace sprat::test {
@@ -26,11 +29,42 @@ std::vector<Tensor> run_specialized(const Graph& body, Tensors inputs) {
   return run(*typed, inputs);
 }
 
+Tensor stacked(std::vector<Tensor> items, int64_t axis) {
+  for (Tensor& item : items) item = evaluate(Unsqueeze{}, std::array{item, Tensor::list({axis})});
+  return evaluate(Concat{axis_in(axis, items.at(0).rank())}, items);
+}
+
+// One that has scanned values must make a trip.
+std::vector<Tensor> run_loop(const Loop& loop, Tensors inputs) {
+  const size_t carried = loop.carried.size();
+  std::vector<Tensor> arguments(inputs.begin() + 1, inputs.end());
+  std::vector<std::vector<Tensor>> scanned(loop.scanned.size());
+  bool goes_on = inputs[1].get<bool>(0);
+  for (int64_t trip = 0; goes_on && trip < inputs[0].get<int64_t>(0); ++trip) {
+    arguments[0] = Tensor::of<int64_t>({}, {trip});
+    std::vector<Tensor> results = run_specialized(*loop.body, arguments);
+    goes_on = results[0].get<bool>(0);
+    for (size_t i = 1; i <= carried; ++i) {
+      const bool appends = loop.carried[i - 1] == Loop::Carry::appended;
+      arguments[i] = appends ? sequence_of(joined(arguments[i].items(), {results[i]})) : results[i];
+    }
+    for (size_t i = 0; i < scanned.size(); ++i) scanned[i].push_back(results[1 + carried + i]);
+  }
+  std::vector<Tensor> outputs = between(arguments, 1, static_cast<int>(1 + carried));
+  for (size_t i = 0; i < scanned.size(); ++i) outputs.push_back(stacked(scanned[i], loop.scanned[i].axis));
+  return outputs;
+}
+
 std::vector<Tensor> run_node(const Node& node, Tensors inputs) {
   if (const auto* branches = std::get_if<If>(&node.action)) {
     return run_specialized(inputs[0].get<bool>(0) ? *branches->then_branch : *branches->else_branch, inputs.subspan(1));
   }
   if (const auto* deferred = std::get_if<Deferred>(&node.action)) return run_specialized(*deferred->body, inputs);
+  if (const auto* loop = std::get_if<Loop>(&node.action)) return run_loop(*loop, inputs);
+  if (const auto* procedure = std::get_if<Procedure>(&node.action)) {
+    procedure->infer(facts_of(inputs));
+    return procedure->run(inputs);
+  }
   REQUIRE(node.op());
   return {evaluate(*node.op(), inputs)};
 }
@@ -140,7 +174,8 @@ std::string optimized(const Recipe& recipe, Place place) {
   for (const Pass& pass : all_passes()) {
     if (pass.only_for_gpu && place != Place::gpu) continue;
     INFO("after " << pass.name);
-    pass.run(graph);
+    Journal journal;
+    pass.run(graph, {{}, journal});
     validate(graph);
     const std::vector<Tensor> got = run(graph, inputs);
     for (size_t i = 0; i < wanted.size(); ++i) check_close(got[i], wanted[i], 1e-4);

@@ -49,7 +49,7 @@ Value operator+(Value x, double number);
 Value operator*(Value x, double number);
 Value operator/(Value x, double number);
 
-// If and Deferred nodes are specialized as the runtime does it.
+// Bodies are specialized as the runtime does it.
 std::vector<Tensor> run(const Graph& graph, Tensors inputs);
 
 // Fails the test unless order, uses and facts all agree with the nodes.

@@ -16,7 +16,7 @@ ImportedModel as_imported(const Graph& graph) {
     declared.element = input.value.element();
     declared.shape = input.value.shape();
   }
-  imported.summary.outputs.resize(graph.outputs().size());
+  for (size_t i = 0; i < graph.outputs().size(); ++i) imported.summary.outputs.emplace_back(std::to_string(i));
   imported.graph = specialize(graph, facts);
   return imported;
 }

@@ -6,7 +6,7 @@
 
 namespace sprat::test {
 
-// Its inputs are named "0", "1" and so on.
+// Its inputs, and its outputs, are named "0", "1" and so on.
 class Subject {
  public:
   explicit Subject(const Recipe& recipe, const Options& options = {.threads = 2}) : Subject(build(recipe), options) {}

@@ -41,10 +41,40 @@ struct Options {
   bool tune = false;
   size_t workspace_bytes = size_t{256} << 20;  // The most that one library call on a GPU may use.
 
-  // Passes, kernels and features, by name, with commas between them. An unknown name's error lists the known ones.
+  // Passes, rules, kernels and features, by name, with commas between them. An unknown name's error lists them all.
   std::string disabled{};  // NOLINT(readability-redundant-member-init): lets callers leave it out without a warning.
   std::string enabled{};   // NOLINT(readability-redundant-member-init)
+  // Tensors of the file's main graph, by name. Each that is no output yet becomes one, after the model's own.
+  std::vector<std::string> taps{};  // NOLINT(readability-redundant-member-init)
 };
+
+namespace detail {
+
+// Options as C has them. It borrows their strings.
+struct RawOptions : sprat_options {
+  explicit RawOptions(const Options& options) : sprat_options() {
+    size = sizeof(sprat_options);
+    threads = options.threads;
+    if (!options.optimize) flags |= SPRAT_NO_OPTIMIZE;
+    if (options.plain_arithmetic) flags |= SPRAT_PLAIN_ARITHMETIC;
+    if (options.tune) flags |= SPRAT_TUNE;
+    device = static_cast<sprat_device>(options.device);
+    gpu = options.gpu;
+    precision = static_cast<sprat_element>(options.precision);
+    workspace_bytes = std::max<size_t>(options.workspace_bytes, 1);  // In C, 0 is the default.
+    disabled = options.disabled.c_str();
+    enabled = options.enabled.c_str();
+    for (const std::string& tap : options.taps) tap_names.push_back(tap.c_str());
+    taps = tap_names.data();
+    tap_count = tap_names.size();
+  }
+  RawOptions(const RawOptions&) = delete;
+  RawOptions& operator=(const RawOptions&) = delete;
+
+  std::vector<const char*> tap_names;
+};
+
+}  // namespace detail
 
 // What feeds one input of a run. It borrows both the name and the elements.
 class Input {
@@ -60,6 +90,15 @@ class Input {
  private:
   sprat_input raw_;
 };
+
+namespace detail {
+
+inline const sprat_input* to_c(Span<Input> inputs) {
+  static_assert(std::is_standard_layout_v<Input> && sizeof(Input) == sizeof(sprat_input));
+  return reinterpret_cast<const sprat_input*>(inputs.data());
+}
+
+}  // namespace detail
 
 // The caller's own memory for one output of `Model::run_into`.
 class Output {
@@ -98,7 +137,17 @@ class Outputs {
 
  private:
   friend class Model;
-  explicit Outputs(std::shared_ptr<const Summary> summary) : summary_(std::move(summary)) {}
+  friend class State;
+
+  // `run` is the C function that runs `runner`.
+  template <class Run, class Runner>
+  Outputs(std::shared_ptr<const Summary> summary, Run run, Runner* runner, Span<Input> inputs)
+      : summary_(std::move(summary)) {
+    std::vector<sprat_tensor*> handles(summary_->outputs.size());
+    tensors_.reserve(handles.size());  // So that nothing throws while the handles have no owner.
+    detail::check(run(runner, detail::to_c(inputs), inputs.size(), handles.data(), handles.size()));
+    for (sprat_tensor* handle : handles) tensors_.emplace_back(detail::Owned<sprat_tensor>(handle));
+  }
 
   size_t position(size_t index) const {
     if (index < size()) return index;
@@ -129,6 +178,23 @@ struct Step {
   Device device = Device::cpu;
 };
 
+namespace detail {
+
+// `run` is the C function that profiles `runner`.
+template <class Run, class Runner>
+std::vector<Step> profile(Run run, Runner* runner, Span<Input> inputs) {
+  const auto raw = make<const sprat_profile>(run, runner, to_c(inputs), inputs.size());
+  std::vector<Step> steps;
+  for (const sprat_step* step : Span(raw->steps, raw->step_count)) {
+    std::vector<std::string> origins(step->origins, step->origins + step->origin_count);
+    steps.push_back({step->operation, step->kernel, step->output, std::move(origins), step->start_seconds,
+                     step->seconds, step->flops, static_cast<Device>(step->device)});
+  }
+  return steps;
+}
+
+}  // namespace detail
+
 struct MemoryUse {
   size_t weight_bytes = 0;
   size_t arena_bytes = 0;  // Of the largest run so far.
@@ -140,12 +206,12 @@ class Model {
  public:
   // Afterwards the model needs its file no more. External data is read only from beside it.
   static Model load(const std::filesystem::path& file, const Options& options = {}) {
-    const sprat_options raw = to_c(options);
+    const detail::RawOptions raw(options);
     return Model(detail::make<sprat_model>(sprat_model_load, file.c_str(), &raw));
   }
   // Afterwards the model needs `bytes` no more. External data is refused.
   static Model load_bytes(const void* bytes, size_t size, const Options& options = {}) {
-    const sprat_options raw = to_c(options);
+    const detail::RawOptions raw(options);
     return Model(detail::make<sprat_model>(sprat_model_load_bytes, bytes, size, &raw));
   }
 
@@ -165,34 +231,20 @@ class Model {
   }
 
   // Reads the inputs in place, and only during the call. Those in a GPU's memory are read on CUDA's default stream.
-  Outputs run(Span<Input> inputs) const {
-    std::vector<sprat_tensor*> handles(summary_->outputs.size());
-    Outputs outputs(summary_);
-    outputs.tensors_.reserve(handles.size());  // So that nothing throws while the handles have no owner.
-    detail::check(sprat_model_run(handle_.get(), to_c(inputs), inputs.size(), handles.data(), handles.size()));
-    for (sprat_tensor* handle : handles) outputs.tensors_.emplace_back(detail::Owned<sprat_tensor>(handle));
-    return outputs;
-  }
+  Outputs run(Span<Input> inputs) const { return Outputs(summary_, sprat_model_run, handle_.get(), inputs); }
 
   // `outputs` is a vector, array or span with an Output for each of the model's. If any input or output lies on the
   // GPU, the run follows earlier work on `stream`, a cudaStream_t. If all outputs do, it may still be under way when
   // the call returns: what lies on the GPU is then in use until the stream has passed it.
   template <class Range>
   void run_into(Span<Input> inputs, Range& outputs, void* stream = nullptr) const {
-    detail::check(
-        sprat_model_run_into(handle_.get(), to_c(inputs), inputs.size(), to_c(outputs.data()), outputs.size(), stream));
+    detail::check(sprat_model_run_into(handle_.get(), detail::to_c(inputs), inputs.size(), to_c(outputs.data()),
+                                       outputs.size(), stream));
   }
 
   // Runs once, and times each step.
   std::vector<Step> profile(Span<Input> inputs) const {
-    const auto raw = detail::make<const sprat_profile>(sprat_model_profile, handle_.get(), to_c(inputs), inputs.size());
-    std::vector<Step> steps;
-    for (const sprat_step* step : Span(raw->steps, raw->step_count)) {
-      std::vector<std::string> origins(step->origins, step->origins + step->origin_count);
-      steps.push_back({step->operation, step->kernel, step->output, std::move(origins), step->start_seconds,
-                       step->seconds, step->flops, static_cast<Device>(step->device)});
-    }
-    return steps;
+    return detail::profile(sprat_model_profile, handle_.get(), inputs);
   }
 
   const sprat_model* raw() const { return handle_.get(); }
@@ -202,25 +254,6 @@ class Model {
       : handle_(std::move(handle)),
         summary_(std::make_shared<Summary>(detail::from_c(*sprat_model_summary(handle_.get())))) {}
 
-  static sprat_options to_c(const Options& options) {
-    sprat_options raw{};
-    raw.size = sizeof raw;
-    raw.threads = options.threads;
-    if (!options.optimize) raw.flags |= SPRAT_NO_OPTIMIZE;
-    if (options.plain_arithmetic) raw.flags |= SPRAT_PLAIN_ARITHMETIC;
-    if (options.tune) raw.flags |= SPRAT_TUNE;
-    raw.device = static_cast<sprat_device>(options.device);
-    raw.gpu = options.gpu;
-    raw.precision = static_cast<sprat_element>(options.precision);
-    raw.workspace_bytes = std::max<size_t>(options.workspace_bytes, 1);  // In C, 0 is the default.
-    raw.disabled = options.disabled.c_str();
-    raw.enabled = options.enabled.c_str();
-    return raw;
-  }
-  static const sprat_input* to_c(Span<Input> inputs) {
-    static_assert(std::is_standard_layout_v<Input> && sizeof(Input) == sizeof(sprat_input));
-    return reinterpret_cast<const sprat_input*>(inputs.data());
-  }
   static sprat_output* to_c(Output* outputs) {
     static_assert(std::is_standard_layout_v<Output> && sizeof(Output) == sizeof(sprat_output));
     return reinterpret_cast<sprat_output*>(outputs);
