@@ -6,6 +6,7 @@ option(SPRAT_TESTS "Build the tests" ON)
 include(cmake/settings.cmake)
 
 # Each folder may use only those above it.
+add_subdirectory(images)
 add_subdirectory(ops)
 add_subdirectory(graph)
 add_subdirectory(serialization)

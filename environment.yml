@@ -19,6 +19,7 @@ dependencies:
   - nlohmann_json
   - libjpeg-turbo
   - libpng
+  - re2
   - zlib
   - catch2=3
   - libboost-devel  # The simulated GPU's fibers.

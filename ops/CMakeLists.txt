@@ -1,9 +1,12 @@
 find_package(absl REQUIRED)
+find_package(re2 REQUIRED)
 find_package(spdlog REQUIRED)
 
 sprat_library(sprat_ops *.cpp)
-target_link_libraries(sprat_ops PUBLIC absl::inlined_vector PRIVATE spdlog::spdlog_header_only)
+target_link_libraries(sprat_ops PUBLIC absl::inlined_vector
+                      PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings re2::re2 spdlog::spdlog_header_only sprat_images)
 set_source_files_properties(core/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
 # At -O2, GCC vectorizes no loop of unknown length.
-set_source_files_properties(pointwise_reference.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(cast.cpp indexing/nonzero.cpp pointwise_reference.cpp ml/linear.cpp quantized/packing.cpp quantized/quantize.cpp
+                            signal/fourier.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -40,6 +40,12 @@ Extents Arguments::integers(std::string_view name, std::optional<Extents> fallba
 
 std::vector<float> Arguments::reals(std::string_view name) { return read<std::vector<float>>(name, {}); }
 
+std::vector<std::string> Arguments::strings(std::string_view name) { return read<std::vector<std::string>>(name, {}); }
+
+std::string Arguments::string(std::string_view name, std::optional<std::string> fallback) {
+  return read(name, std::move(fallback));
+}
+
 Tensor Arguments::tensor(std::string_view name, Tensor fallback) { return read<Tensor>(name, std::move(fallback)); }
 
 Value Arguments::optional_list(std::string_view name, size_t input) {
@@ -61,6 +67,13 @@ int Arguments::position_among(std::string_view name, std::initializer_list<std::
   std::string known;
   for (const std::string_view option : options) known += text("{}'{}'", known.empty() ? "" : ", ", option);
   fail(ErrorCode::invalid, "the attribute '{}' is '{}', but must be one of {}", name, chosen, known);
+}
+
+decltype(Call::attributes) Arguments::forward(std::initializer_list<std::string_view> names) {
+  ignore(names);
+  auto attributes = call_.attributes;
+  std::erase_if(attributes, [&](const auto& attribute) { return std::ranges::count(names, attribute.first) == 0; });
+  return attributes;
 }
 
 void Arguments::require_all_read() const {

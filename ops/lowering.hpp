@@ -34,6 +34,8 @@ class Arguments {
   float real(std::string_view name, float fallback);
   Extents integers(std::string_view name, std::optional<Extents> fallback = {});
   std::vector<float> reals(std::string_view name);
+  std::vector<std::string> strings(std::string_view name);
+  std::string string(std::string_view name, std::optional<std::string> fallback = {});
   Tensor tensor(std::string_view name, Tensor fallback);
   // The attribute "axis" of the first input, counted from 0.
   int axis(std::optional<int64_t> fallback = {}) { return axis_in(integer("axis", fallback), inputs_[0].rank()); }
@@ -42,6 +44,8 @@ class Arguments {
   Enum choice(std::string_view name, std::initializer_list<std::string_view> options) {
     return static_cast<Enum>(position_among(name, options));
   }
+  // Those of these attributes that the call has, to hand on to another.
+  decltype(Call::attributes) forward(std::initializer_list<std::string_view> names);
   // Accepts attributes that have no bearing on the result.
   void ignore(std::initializer_list<std::string_view> names) { read_.insert(read_.end(), names); }
 

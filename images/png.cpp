@@ -5,14 +5,13 @@
 #include <new>
 #include <vector>
 
-#include "image/image.hpp"
-#include "text.hpp"
+#include "images/image.hpp"
 
-namespace sprat::command {
+namespace sprat::images {
 namespace {
 
 [[noreturn]] void throw_error(png_structp /*png*/, png_const_charp message) {
-  fail("cannot read the PNG image: {}", message);
+  throw Unreadable(std::string("cannot read the PNG image: ") + message);
 }
 
 // Warnings concern chunks that hold no pixels.
@@ -28,17 +27,21 @@ struct Decoder {
   png_infop info = png_create_info_struct(png);
 };
 
-void ask_for_rgb16(png_structp png) {
+void ask_for_rgb16(png_structp png, Rendering rendering) {
   const png_color_16 white{0, Image::white, Image::white, Image::white, Image::white};
   png_set_expand_16(png);
   png_set_gray_to_rgb(png);
-  png_set_background(png, &white, PNG_BACKGROUND_GAMMA_SCREEN, 0, 1);
+  if (rendering == Rendering::as_shown) {
+    png_set_background(png, &white, PNG_BACKGROUND_GAMMA_SCREEN, 0, 1);
+  } else {
+    png_set_strip_alpha(png);
+  }
   if (std::endian::native == std::endian::little) png_set_swap(png);
 }
 
 }  // namespace
 
-Image decode_png(std::FILE* file) {
+Image decode_png(std::FILE* file, Rendering rendering) {
   const Decoder decoder;
   if (!decoder.info) throw std::bad_alloc();
   png_init_io(decoder.png, file);
@@ -46,7 +49,7 @@ Image decode_png(std::FILE* file) {
   png_set_keep_unknown_chunks(decoder.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   png_read_info(decoder.png, decoder.info);
   Image image({png_get_image_width(decoder.png, decoder.info), png_get_image_height(decoder.png, decoder.info)});
-  ask_for_rgb16(decoder.png);
+  ask_for_rgb16(decoder.png, rendering);
 
   std::vector<png_bytep> rows(image.size().height);
   for (int64_t y = 0; y < image.size().height; ++y) rows[y] = reinterpret_cast<png_bytep>(image.pixel(0, y));
@@ -54,4 +57,4 @@ Image decode_png(std::FILE* file) {
   return image;
 }
 
-}  // namespace sprat::command
+}  // namespace sprat::images

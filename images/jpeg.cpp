@@ -1,16 +1,15 @@
-// Decodes JPEG with libjpeg: grey, colour and CMYK, turned upright as its EXIF says.
+// Decodes JPEG with libjpeg: grey, colour and CMYK.
 #include <array>
 #include <string_view>
 #include <vector>
 
-#include "image/image.hpp"
-#include "text.hpp"
+#include "images/image.hpp"
 
 // These need <cstdio> first.
 #include <jerror.h>
 #include <jpeglib.h>
 
-namespace sprat::command {
+namespace sprat::images {
 namespace {
 
 // Each scan of a progressive file passes over the whole picture. Real files have about ten.
@@ -19,7 +18,7 @@ constexpr int most_scans = 100;
 [[noreturn]] void throw_error(j_common_ptr decoder) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   decoder->err->format_message(decoder, message.data());
-  fail("cannot read the JPEG image: {}", message.data());
+  throw Unreadable(std::string("cannot read the JPEG image: ") + message.data());
 }
 
 // libjpeg only warns of lost pixels, and makes some up. Warnings that cost no pixel are common in sound photos.
@@ -32,7 +31,7 @@ void throw_if_damaged(j_common_ptr decoder, int level) {
 
 void limit_scans(j_common_ptr decoder) {
   if (reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number > most_scans) {
-    fail("the JPEG image has more than {} scans", most_scans);
+    throw std::runtime_error("the JPEG image has more than " + std::to_string(most_scans) + " scans");
   }
 }
 
@@ -90,7 +89,7 @@ void widen_row(const std::vector<JSAMPLE>& row, int components, uint16_t* rgb) {
 
 }  // namespace
 
-Image decode_jpeg(std::FILE* file) {
+Image decode_jpeg(std::FILE* file, Rendering rendering) {
   Decoder decoder;
   jpeg_stdio_src(&decoder, file);
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xFFFF);
@@ -105,8 +104,8 @@ Image decode_jpeg(std::FILE* file) {
     jpeg_read_scanlines(&decoder, &destination, 1);
     widen_row(row, decoder.output_components, image.pixel(0, y));
   }
-  image.orient(orientation_of(decoder));
+  if (rendering == Rendering::as_shown) image.orient(orientation_of(decoder));
   return image;
 }
 
-}  // namespace sprat::command
+}  // namespace sprat::images

@@ -1,0 +1,7 @@
+# The JPEG and PNG decoders. The command links them too, so they use nothing else of sprat.
+
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+
+sprat_library(sprat_images *.cpp)
+target_link_libraries(sprat_images PRIVATE JPEG::JPEG PNG::PNG)
