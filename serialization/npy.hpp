@@ -1,7 +1,7 @@
 // NumPy's .npy format: a header that holds a Python dictionary, then the elements.
 #pragma once
 
-#include <string>
+#include <filesystem>
 #include <string_view>
 
 #include "ops/core/tensor.hpp"
@@ -10,7 +10,6 @@ namespace sprat {
 
 Tensor parse_npy(std::string_view bytes);
 
-// What comes before the elements.
-std::string npy_header(const Tensor& tensor);
+void write_npy(const std::filesystem::path& file, const Tensor& tensor);
 
 }  // namespace sprat

@@ -6,14 +6,16 @@
 #include "ops/core/log.hpp"
 #include "serialization/onnx_nodes.hpp"
 #include "serialization/onnx_summary.hpp"
+#include "serialization/onnx_taps.hpp"
 
 namespace sprat {
 namespace {
 
 void check_input_type(const proto::Type& type) {
-  if (!type.has_tensor_type() && type.kind_case() != proto::Type::KIND_NOT_SET) {
-    fail(ErrorCode::unsupported, "it is a sequence, map, optional or sparse tensor, but only tensors are supported");
+  if (type.has_opaque_type() || type.has_sparse_tensor_type()) {
+    fail(ErrorCode::unsupported, "sparse tensors and opaque types are not supported as inputs");
   }
+  if (const proto::Type* item = item_type_of(type)) check_input_type(*item);
   if (type.tensor_type().elem_type() != 0) element_numbered(type.tensor_type().elem_type());
   if (const int rank = type.tensor_type().shape().dim_size(); rank > max_rank) {
     fail(ErrorCode::too_large, "it has {} axes, but at most {} are allowed", rank, max_rank);
@@ -32,11 +34,13 @@ void check_supported(const proto::Model& model, const Summary& summary) {
 }
 
 std::optional<Fact> fact_of(const Declaration& input) {
+  if (input.item) return Fact{*input.element, {}};
   if (!input.element || !input.shape) return std::nullopt;
   return Fact{*input.element, *input.shape};
 }
 
-ImportedModel import_model(OnnxFile&& file) {
+ImportedModel import_model(OnnxFile&& file, const std::vector<std::string>& taps) {
+  add_taps(file, taps);
   ImportedModel imported{summarize(file), std::make_unique<Graph>()};
   auto& [summary, graph] = imported;
   check_supported(file.model(), summary);
@@ -54,12 +58,12 @@ ImportedModel import_model(OnnxFile&& file) {
 
 }  // namespace
 
-ImportedModel import_onnx(const std::filesystem::path& file) {
-  return within(file.native(), [&] { return import_model(OnnxFile(file)); });
+ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps) {
+  return within(file.native(), [&] { return import_model(OnnxFile(file), taps); });
 }
 
-ImportedModel import_onnx(std::span<const std::byte> bytes) {
-  return import_model(OnnxFile(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())));
+ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps) {
+  return import_model(OnnxFile(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())), taps);
 }
 
 Summary summarize_onnx(const std::filesystem::path& file) {

@@ -20,6 +20,9 @@ struct Declaration {
   std::optional<Shape> shape;
   // What an input holds if it is not fed.
   Tensor fallback;
+  // Of a container, which has no shape: its items, or a map's values and the type of its keys.
+  std::shared_ptr<const Declaration> item;
+  std::optional<Element> key;
 };
 
 // What a file says of itself. It can be read even from a model that sprat cannot run.
@@ -43,9 +46,10 @@ struct ImportedModel {
 };
 
 // Errors name the file. External data is read only from the model's own folder.
-ImportedModel import_onnx(const std::filesystem::path& file);
+// `taps` are tensors of the main graph. Each that is no output yet becomes one, after the model's own.
+ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps = {});
 // Constants are copied out of `bytes`. External data is refused.
-ImportedModel import_onnx(std::span<const std::byte> bytes);
+ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps = {});
 
 Summary summarize_onnx(const std::filesystem::path& file);
 

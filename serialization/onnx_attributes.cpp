@@ -48,12 +48,17 @@ Tensor read_constant(const StoredAttributes& attributes, TensorReader& tensors) 
   const auto [name, stored] = *attributes.begin();
   if (name == "value" && stored->has_t()) return tensors.read(stored->t());
   if (name == "sparse_value" && stored->has_sparse_tensor()) return tensors.read(stored->sparse_tensor());
-  if (name.starts_with("value_string")) fail(ErrorCode::unsupported, "the element type string is not supported");
 
   const Attribute value = read_attribute(*stored, tensors);
   if (const auto* one = std::get_if<float>(&value); one && name == "value_float") return Tensor::of<float>({}, {*one});
   if (const auto* one = std::get_if<int64_t>(&value); one && name == "value_int")
     return Tensor::of<int64_t>({}, {*one});
+  if (const auto* one = std::get_if<std::string>(&value); one && name == "value_string") {
+    return Tensor::strings({}, {*one});
+  }
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value); list && name == "value_strings") {
+    return Tensor::strings({std::ssize(*list)}, *list);
+  }
   if (const auto* list = std::get_if<std::vector<float>>(&value); list && name == "value_floats") {
     return Tensor::of({std::ssize(*list)}, *list);
   }

@@ -5,10 +5,16 @@
 
 namespace sprat {
 
+// The operators that the importer handles itself, and not through the registry.
+constexpr std::string_view structural_operators[] = {"Constant", "If", "Loop", "Scan", "SequenceMap"};
+
 // Throws if the local functions would expand past the limits. Inputs have no fallbacks yet.
 Summary summarize(const OnnxFile& file);
 
-// Gives each input that has an initializer its fallback.
+// What a container holds, or a map's values. Null for any other type.
+const proto::Type* item_type_of(const proto::Type& type);
+
+// Gives each input that is optional or has an initializer its fallback.
 void read_fallbacks(OnnxFile& file, std::vector<Declaration>& inputs);
 
 }  // namespace sprat

@@ -3,6 +3,7 @@
 
 #include <absl/strings/numbers.h>
 
+#include "serialization/packing.hpp"
 #include "serialization/raw_tensor.hpp"
 
 namespace sprat {
@@ -12,17 +13,22 @@ namespace {
 constexpr size_t least_mapped_bytes = size_t{16} << 10;
 
 Tensor from_bytes(Element element, const Extents& extents, std::string_view bytes, const Mapping& mapping) {
-  const size_t needed = byte_size_of(element, extents);
+  const size_t needed = packed_size_of(element, extents);
   require(bytes.size() == needed, "{}{} takes {} bytes, but {} are stored", element, extents, needed, bytes.size());
+  if (bits_of(element) < 8) return unpack(element, extents, bytes);
   std::shared_ptr<std::byte> shared = mapping.share(bytes);
   if (!shared || needed < least_mapped_bytes || element == Element::boolean) return copy_raw(element, extents, bytes);
   return Tensor::mapped(element, extents, std::move(shared));
 }
 
+void require_count(Element element, const Extents& extents, int64_t stored) {
+  const int64_t needed = count_of(extents);
+  require(stored == needed, "{}{} takes {} values, but {} are stored", element, extents, needed, stored);
+}
+
 template <class Stored>
 Tensor from_values(Element element, const Extents& extents, const google::protobuf::RepeatedField<Stored>& values) {
-  const int64_t needed = count_of(extents);
-  require(values.size() == needed, "{}{} takes {} values, but {} are stored", element, extents, needed, values.size());
+  require_count(element, extents, values.size());
   Tensor tensor(element, extents);
   // A float16 is stored as the integer with the same bits.
   visit(is_narrow_float(element) ? Element::u16 : element, [&]<class T>(std::type_identity<T>) {
@@ -32,6 +38,9 @@ Tensor from_values(Element element, const Extents& extents, const google::protob
 }
 
 Tensor from_typed_field(const proto::Tensor& stored, Element element, const Extents& extents) {
+  if (bits_of(element) <= 4) {  // Each value is one packed byte.
+    return from_bytes(element, extents, std::string(stored.int32_data().begin(), stored.int32_data().end()), {});
+  }
   switch (element) {
     case Element::f32:
       return from_values(element, extents, stored.float_data());
@@ -82,6 +91,10 @@ absl::Cord borrowed_cord(std::string_view bytes) {
 Tensor TensorReader::decode(const proto::Tensor& stored) {
   const Element element = element_numbered(stored.data_type());
   const Extents extents(stored.dims().begin(), stored.dims().end());
+  if (element == Element::string) {
+    require_count(element, extents, stored.string_data_size());
+    return Tensor::strings(extents, {stored.string_data().begin(), stored.string_data().end()});
+  }
   if (stored.data_location() == proto::Tensor::EXTERNAL) return read_external(stored, element, extents);
   if (stored.raw_data().empty()) return from_typed_field(stored, element, extents);
   absl::Cord raw = stored.raw_data();
@@ -93,7 +106,7 @@ Tensor TensorReader::read_external(const proto::Tensor& stored, Element element,
   require(location != nullptr, "the data is external, but has no location");
   return within(text("external data '{}'", *location), [&] {
     const size_t offset = external_number(stored, "offset", 0);
-    const size_t length = external_number(stored, "length", byte_size_of(element, extents));
+    const size_t length = external_number(stored, "length", packed_size_of(element, extents));
     const Mapping& file = external_.open(*location);
     if (offset > file.size || length > file.size - offset) {
       refuse_placeholder(file.view());
@@ -106,11 +119,13 @@ Tensor TensorReader::read_external(const proto::Tensor& stored, Element element,
 
 Tensor TensorReader::decode(const proto::SparseTensor& stored) {
   const Tensor values = decode(stored.values());
+  if (values.element() == Element::string) fail(ErrorCode::unsupported, "sparse strings are not supported");
   Tensor dense(values.element(), Extents(stored.dims().begin(), stored.dims().end()));
   std::memset(dense.bytes(), 0, dense.byte_size());
   if (values.count() == 0) return dense;
 
   const Tensor indices = decode(stored.indices());
+  require(is_integer(indices.element()), "the sparse indices are {}, but must be integers", indices);
   require(indices.extents() == Extents{values.count()} || indices.extents() == Extents{values.count(), dense.rank()},
           "the sparse indices {} do not place the values {} in {}", indices, values, dense);
   const size_t size = size_of(values.element());

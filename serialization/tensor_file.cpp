@@ -1,11 +1,10 @@
-// Picks a tensor file's format, and handles the .pb one.
+// Picks a tensor file's format.
 #include "serialization/tensor_file.hpp"
 
 #include <absl/strings/match.h>
 
 #include "serialization/npy.hpp"
-#include "serialization/onnx_tensor.hpp"
-#include "serialization/raw_tensor.hpp"
+#include "serialization/onnx_value.hpp"
 
 namespace sprat {
 namespace {
@@ -18,33 +17,26 @@ Format format_of(const std::filesystem::path& file) {
   fail(ErrorCode::unsupported, "the name of a tensor file must end in .npy or .pb");
 }
 
-NamedTensor read_pb(const std::filesystem::path& file, const Mapping& mapping) {
+NamedTensor read_pb(const std::filesystem::path& file, const Mapping& mapping, Element expected) {
   if (mapping.size > max_message_bytes) fail(ErrorCode::too_large, "a .pb file cannot be over 2 GB; use .npy");
-  proto::Tensor stored;
-  require(stored.ParseFromString(borrowed_cord(mapping.view())), "this is not an ONNX tensor, or it is cut short");
-  return {stored.name(), TensorReader(file, mapping).read(stored).detached()};
+  TensorReader tensors(file, mapping);
+  return parse_value(mapping.view(), expected, tensors);
 }
 
 void write_pb(const std::filesystem::path& file, const NamedTensor& named) {
-  proto::Tensor stored;
-  if (!named.name.empty()) stored.set_name(named.name);
-  stored.set_data_type(static_cast<int>(named.tensor.element()));
-  stored.mutable_dims()->Assign(named.tensor.extents().begin(), named.tensor.extents().end());
-  stored.set_raw_data(borrowed_cord(raw_bytes(named.tensor)));
-  if (stored.ByteSizeLong() > max_message_bytes) {
-    fail(ErrorCode::too_large, "{} does not fit in the 2 GB that a .pb file can hold; use .npy", named.tensor);
-  }
-  const absl::Cord bytes = stored.SerializeAsCord();
+  const absl::Cord bytes = serialize_value(named);
   write_file(file, std::vector<std::string_view>(bytes.chunk_begin(), bytes.chunk_end()));
 }
 
 }  // namespace
 
-NamedTensor read_tensor(const std::filesystem::path& file) {
+NamedTensor read_tensor(const std::filesystem::path& file, Element expected) {
   return within(file.native(), [&] {
     const Mapping mapping = map_file(file);
-    refuse_placeholder(mapping.view());
-    return format_of(file) == Format::pb ? read_pb(file, mapping) : NamedTensor{"", parse_npy(mapping.view())};
+    // An empty sequence or optional without a name takes no bytes.
+    if (mapping.size > 0 || !is_container(expected)) refuse_placeholder(mapping.view());
+    return format_of(file) == Format::pb ? read_pb(file, mapping, expected)
+                                         : NamedTensor{"", parse_npy(mapping.view())};
   });
 }
 
@@ -52,8 +44,7 @@ void write_tensor(const std::filesystem::path& file, const NamedTensor& tensor) 
   within(file.native(), [&] {
     require(static_cast<bool>(tensor.tensor), "there is no tensor to write");
     if (format_of(file) == Format::pb) return write_pb(file, tensor);
-    const std::string header = npy_header(tensor.tensor);
-    write_file(file, std::array<std::string_view, 2>{header, raw_bytes(tensor.tensor)});
+    write_npy(file, tensor.tensor);
   });
 }
 

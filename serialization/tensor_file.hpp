@@ -1,4 +1,4 @@
-// Reads and writes single tensors: NumPy's .npy and ONNX's TensorProto (.pb). The extension tells which.
+// Reads and writes single values: NumPy's .npy and ONNX's .pb. The extension tells which.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,8 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-NamedTensor read_tensor(const std::filesystem::path& file);
+// A .pb file does not say what kind of value it holds. It is read as a tensor unless `expected` is a container.
+NamedTensor read_tensor(const std::filesystem::path& file, Element expected = Element::undefined);
 
 // The file appears whole or not at all.
 void write_tensor(const std::filesystem::path& file, const NamedTensor& tensor);

@@ -19,6 +19,8 @@ sprat_dim expose(const Dim& dim, Storage& storage) {
 sprat_port expose(const Declaration& declared, Storage& storage) {
   sprat_port port{.name = declared.name.c_str(), .rank = -1, .has_default = static_cast<bool>(declared.fallback)};
   if (declared.element) port.element = static_cast<sprat_element>(*declared.element);
+  if (declared.key) port.key = static_cast<sprat_element>(*declared.key);
+  if (declared.item) port.item = storage.keep(expose(*declared.item, storage));
   if (declared.shape) {
     port.rank = declared.shape->rank();
     port.shape = storage.array(*declared.shape, [&](const Dim& dim) { return expose(dim, storage); });

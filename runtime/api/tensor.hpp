@@ -3,9 +3,15 @@
 
 #include <sprat/sprat.h>
 
+#include "runtime/api/storage.hpp"
 #include "serialization/tensor_file.hpp"
 
-struct sprat_tensor : sprat::NamedTensor {};
+struct sprat_tensor : sprat::NamedTensor {
+  explicit sprat_tensor(sprat::NamedTensor named);
+
+  sprat::api::Storage storage;
+  const void* data;  // Of its view.
+};
 
 namespace sprat::api {
 
@@ -13,8 +19,9 @@ namespace sprat::api {
 Place place_of(sprat_device device);
 inline sprat_device device_of(Place place) { return place == Place::gpu ? SPRAT_CUDA : SPRAT_CPU; }
 
-// A tensor over the caller's memory. Throws if the view is malformed.
+// A tensor over the caller's memory; only strings are copied. Throws if the view is malformed.
 Tensor borrow(const sprat_view& view);
+// Of a tensor that is not boxed.
 sprat_view view_of(const Tensor& tensor);
 
 }  // namespace sprat::api

@@ -59,8 +59,7 @@ TEST_CASE("weights are read from typed fields") {
       } else if (element == Element::u32 || element == Element::u64) {
         stored.add_uint64_data(weight.get<uint64_t>(i));
       } else {
-        stored.add_int32_data(element == Element::f16 ? std::bit_cast<uint16_t>(weight.get<Half>(i))
-                                                      : weight.get<int32_t>(i));
+        stored.add_int32_data(is_narrow_float(element) ? weight.data<uint16_t>()[i] : weight.get<int32_t>(i));
       }
     }
     CHECK(first_output(import_model(model)) == weight);

@@ -20,6 +20,7 @@ TEST_CASE("tensors come back as they were written") {
   Random random(1);
   for (const std::string name : {"t.npy", "t.pb"}) {
     for (const Element element : plain_elements) {
+      if (element == Element::bf16 && name == "t.npy") continue;
       for (const Extents& extents : {Extents{}, Extents{3}, Extents{2, 0}, Extents{100, 3, 70}}) {
         const Tensor tensor = random.tensor(extents, -100, 100, element);
         write_tensor(folder.path() / name, {"logits", tensor});

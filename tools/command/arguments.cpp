@@ -16,9 +16,11 @@ constexpr const char* general_help = R"(Examples:
   sprat bench model.onnx --dim batch=8
   sprat bench model.onnx --device cuda --precision f16
   sprat profile model.onnx --trace trace.json
+  sprat verify model.onnx --device cuda
+  sprat explain model.onnx --svg plan.svg
 
 `sprat VERB --help` lists a verb's flags.
-Exit status: 0 on success, 1 for a bad model or input, 2 for bad usage.)";
+Exit status: 0 on success, 1 for a bad model or input or for a difference, 2 for bad usage.)";
 
 constexpr const char* run_help = R"(Examples:
   sprat run model.onnx -i input.npy
@@ -36,6 +38,13 @@ constexpr const char* profile_help = R"(Inputs that are not given are invented.
 Examples:
   sprat profile resnet50.onnx -i cat.jpg --size 224 --imagenet
   sprat profile bert.onnx --dim length=128 --trace trace.json)";
+
+constexpr const char* verify_help = R"(Inputs that are not given are invented. The exit status is 1 on a difference.
+
+Examples:
+  sprat verify model.onnx -i input.npy
+  sprat verify model.onnx --device cuda --precision f16
+  sprat verify model.onnx -i input_0.pb --expect output_0.pb)";
 
 // Whole numbers with `separator` between them; none unless all are well formed and not negative.
 std::optional<std::vector<int64_t>> parse_sizes(std::string_view list, char separator) {
@@ -136,8 +145,11 @@ void add_model_flags(CLI::App& verb, Request& request) {
   verb.add_flag("--tune", options.tune,
                 "In the first run at each size, time the ways to do each step and keep the fastest");
   add_names(verb, "--disable", options.disabled,
-            "Passes, kernels or features to do without. An unknown name lists them");
+            "Passes, rules, kernels or features to do without. An unknown name lists them");
   add_names(verb, "--enable", options.enabled, "Features that are off by default. An unknown name lists them");
+  verb.add_option("--tap", options.taps, "Make this inner tensor of the file one more output")
+      ->option_text("NAME")
+      ->allow_extra_args(false);
 }
 
 void add_per_channel(CLI::App& verb, const std::string& flag, Channels& values, const CLI::Validator& check,
@@ -193,9 +205,13 @@ void add_input_flag(CLI::App& verb, Request& request) {
                   "feeds that input, and other files go by position")
       ->option_text("[NAME=]FILE")
       ->allow_extra_args(false);
+  verb.add_option("--text", request.texts,
+                  "One string of an input of strings; without NAME, of the first. Repeat it for more")
+      ->option_text("[NAME=]STRING")
+      ->allow_extra_args(false);
 }
 
-void add_timing_flags(CLI::App& verb, Request& request) {
+void add_invention_flags(CLI::App& verb, Request& request) {
   const auto set_dims = [&](const std::vector<std::string>& arguments) {
     for (const std::string& argument : arguments) add_dim(request.dims, argument);
   };
@@ -206,6 +222,10 @@ void add_timing_flags(CLI::App& verb, Request& request) {
           "calls of bench cycle through a list")
       ->option_text("NAME=N[,N...]")
       ->allow_extra_args(false);
+}
+
+void add_timing_flags(CLI::App& verb, Request& request) {
+  add_invention_flags(verb, request);
   verb.add_flag("--json", request.json, "Print one JSON object");
 }
 
@@ -243,6 +263,26 @@ void add_profile_flags(CLI::App& verb, Request& request) {
   verb.add_option("--trace", request.trace, "Write a trace that Perfetto opens")->type_name("FILE");
 }
 
+void add_verify_flags(CLI::App& verb, Request& request) {
+  add_invention_flags(verb, request);
+  verb.add_option(
+          "--expect", request.expected,
+          "Compare with this file instead of the plain run. NAME is an output or an inner tensor. Without it, a "
+          ".pb file goes by the name that it carries, and other files by position")
+      ->option_text("[NAME=]FILE")
+      ->allow_extra_args(false);
+  verb.add_flag("--reference", request.reference, "In the plain run, use the slow reference operators, not kernels");
+  verb.add_option("--tolerance", request.tolerance,
+                  "The largest error, as a share of a tensor's largest magnitude [0.001; f16 0.02; bf16 0.1]")
+      ->type_name("X")
+      ->check(number_that_is("0 or more", [](double x) { return x >= 0; }));
+}
+
+void add_explain_flags(CLI::App& verb, Request& request) {
+  add_invention_flags(verb, request);
+  verb.add_option("--svg", request.output_file, "Also draw the steps and the memory plan")->type_name("FILE");
+}
+
 }  // namespace
 
 std::optional<Request> parse_arguments(int argc, char** argv) {
@@ -255,10 +295,22 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
   CLI::App& timing = add_verb(app, request, bench, "bench", "Time a model");
   CLI::App& profiling = add_verb(app, request, profile, "profile", "Time each step of a model");
   add_verb(app, request, inspect, "inspect", "Show a model's inputs, outputs, weights and operators");
+  CLI::App& verifying =
+      add_verb(app, request, verify, "verify", "Check the answers, and trace a difference to its cause");
+  CLI::App& explaining =
+      add_verb(app, request, explain, "explain", "Show fusions, kernels, layouts and the memory plan");
+  CLI::App& optimizing = add_verb(app, request, optimize, "optimize", "Write the optimized graph as ONNX, to look at");
+  app.add_subcommand("ops", "List the operators, with their opsets and backends")->callback([&] {
+    request.verb = list_operators;
+  });
+  add_verify_flags(*verifying.footer(verify_help), request);
+  add_explain_flags(*explaining.footer("Inputs that are not given are invented."), request);
+  optimizing.add_option("-o,--output", request.output_file, "The file to write")->required()->type_name("FILE");
+  add_model_flags(optimizing, request);
   add_run_flags(*running.footer(run_help), request);
   add_bench_flags(*timing.footer(bench_help), request);
   add_profile_flags(*profiling.footer(profile_help), request);
-  for (CLI::App* verb : {&running, &timing, &profiling}) {
+  for (CLI::App* verb : {&running, &timing, &profiling, &verifying, &explaining}) {
     add_model_flags(*verb, request);
     add_image_flags(*verb, request.image);
   }
@@ -272,7 +324,8 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     fail<UsageError>("{} (see --help)", error.what());
   }
-  if (!request.verb) fail<UsageError>("expected a verb: run, bench, profile or inspect (see --help)");
+  if (!request.verb)
+    fail<UsageError>("expected a verb: run, bench, profile, inspect, verify, explain, optimize or ops (see --help)");
   return request;
 }
 

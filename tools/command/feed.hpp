@@ -11,7 +11,7 @@ namespace sprat::command {
 // The inputs of one call.
 class Feed {
  public:
-  // Reads the request's `-i` files. The feed must not outlive the model.
+  // Reads the request's `-i` files and `--text` strings. The feed must not outlive the model.
   Feed(const Model& model, const Request& request);
 
   // Null if the model's input at `position` is not fed.
@@ -29,6 +29,8 @@ class Feed {
 
 // The request's files, completed with invented inputs: one feed for each turn of its `--dim` lists.
 std::vector<Feed> complete_feeds(const Model& model, const Request& request);
+// The same, for a verb that takes no such lists.
+Feed single_feed(const Model& model, const Request& request);
 
 // Runs `call`. If it fails, the error also says which inputs the model got, since some may be invented.
 template <class Call>

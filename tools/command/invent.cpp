@@ -1,4 +1,4 @@
-// Invents the inputs that `bench` and `profile` are not given.
+// Invents the inputs that a verb is not given.
 #include <algorithm>
 #include <cctype>
 #include <numeric>
@@ -17,6 +17,13 @@ using Sizes = std::map<std::string, int64_t>;
 // How `--dim` refers to a free dimension.
 std::string key_of(const Port& port, const Dim& dim, size_t axis) {
   return dim.name.empty() ? text("{}:{}", port.name, axis) : dim.name;
+}
+
+// The input itself or, under its name, the item that is invented for a sequence.
+Port tensor_in(const Port& port) {
+  Port tensor = port.element == Element::sequence ? *port.item : port;
+  tensor.name = port.name;
+  return tensor;
 }
 
 // An axis of an input that the model leaves free.
@@ -38,7 +45,7 @@ int64_t usual_size(const std::vector<Dim>& shape, size_t axis) {
 std::vector<FreeAxis> free_axes(const std::vector<Port>& ports) {
   std::vector<FreeAxis> axes;
   for (size_t position = 0; position < ports.size(); ++position) {
-    const std::vector<Dim> shape = ports[position].shape.value_or(std::vector<Dim>());
+    const std::vector<Dim> shape = tensor_in(ports[position]).shape.value_or(std::vector<Dim>());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis].size) continue;
       axes.push_back({key_of(ports[position], shape[axis], axis), position, axis, usual_size(shape, axis)});
@@ -52,7 +59,8 @@ Sizes sizes_in(const Feed& given, const std::vector<FreeAxis>& axes) {
   Sizes sizes;
   for (const FreeAxis& free : axes) {
     const Tensor* tensor = given.at(free.position);
-    if (tensor && free.axis < tensor->shape().size()) sizes.emplace(free.key, tensor->shape()[free.axis]);
+    if (tensor && !is_container(tensor->element()) && free.axis < tensor->shape().size())
+      sizes.emplace(free.key, tensor->shape()[free.axis]);
   }
   return sizes;
 }
@@ -98,8 +106,10 @@ bool wants_ones(const Port& port) {
 }
 
 Tensor invent(const Port& port, const Sizes& sizes) {
+  if (port.element == Element::sequence) return Tensor::of_items(port.element, {invent(tensor_in(port), sizes)});
   const std::vector<int64_t> shape = shape_of(port, sizes);
   std::vector<float> values(std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()));
+  if (port.element == Element::string) return Tensor::of_strings(std::vector<std::string>(values.size(), "1"), shape);
   if (wants_ones(port)) {
     std::ranges::fill(values, 1.0F);
   } else if (is_float(port.element) || size_of(port.element) == 1) {  // Bytes are usually pixels.
@@ -128,6 +138,12 @@ std::vector<Feed> complete_feeds(const Model& model, const Request& request) {
     }
   }
   return feeds;
+}
+
+Feed single_feed(const Model& model, const Request& request) {
+  const std::vector<Feed> feeds = complete_feeds(model, request);
+  if (feeds.size() > 1) fail<UsageError>("--dim: this verb takes one size for each dimension");
+  return feeds.front();
 }
 
 }  // namespace sprat::command

@@ -23,6 +23,7 @@ struct Request {
   bool verbose = false;
 
   std::vector<std::string> inputs;  // [NAME=]FILE
+  std::vector<std::string> texts;   // [NAME=]STRING
   ImageOptions image;
   DimSizes dims;
 
@@ -40,6 +41,14 @@ struct Request {
   int callers = 1;
   int runs = 15;
   std::filesystem::path trace;
+
+  // verify
+  std::vector<std::string> expected;  // [NAME=]FILE
+  bool reference = false;
+  std::optional<double> tolerance;
+
+  // explain and optimize
+  std::filesystem::path output_file;
 };
 
 // None if the command line asked only for help or the version, which is then printed. Throws UsageError.
@@ -49,5 +58,9 @@ void run(const Request& request);
 void bench(const Request& request);
 void inspect(const Request& request);
 void profile(const Request& request);
+void verify(const Request& request);
+void explain(const Request& request);
+void optimize(const Request& request);
+void list_operators(const Request& request);
 
 }  // namespace sprat::command

@@ -54,13 +54,37 @@ enum {
   SPRAT_INT16 = 5,
   SPRAT_INT32 = 6,
   SPRAT_INT64 = 7,
-  SPRAT_BOOL = 9,  // One byte, 0 or 1.
+  SPRAT_STRING = 8,  // Each element is a sprat_string.
+  SPRAT_BOOL = 9,    // One byte, 0 or 1.
   SPRAT_FLOAT16 = 10,
   SPRAT_FLOAT64 = 11,
   SPRAT_UINT32 = 12,
   SPRAT_UINT64 = 13,
   SPRAT_BFLOAT16 = 16,
+  // Each of these has a byte to itself, however few its bits. Signed integers are sign-extended.
+  SPRAT_FLOAT8E4M3FN = 17,
+  SPRAT_FLOAT8E4M3FNUZ = 18,
+  SPRAT_FLOAT8E5M2 = 19,
+  SPRAT_FLOAT8E5M2FNUZ = 20,
+  SPRAT_UINT4 = 21,
+  SPRAT_INT4 = 22,
+  SPRAT_FLOAT4E2M1 = 23,
+  SPRAT_FLOAT8E8M0 = 24,
+  SPRAT_UINT2 = 25,
+  SPRAT_INT2 = 26,
+  SPRAT_FLOAT6E2M3 = 27,
+  SPRAT_FLOAT6E3M2 = 28,
+  // Containers, with numbers of sprat's own. A view of one has rank 1, and each element is the sprat_view of an item.
+  SPRAT_SEQUENCE = 64,
+  SPRAT_OPTIONAL = 65,  // No item, or one.
+  SPRAT_MAP = 66,       // Two items: a vector of keys, and a vector of their values.
 };
+
+// UTF-8. Only those that sprat hands out need to have a zero byte after their `size` bytes.
+typedef struct sprat_string {
+  const char* data;
+  size_t size;
+} sprat_string;
 
 // NumPy's name, such as "float32"; "unknown" for any other number.
 SPRAT_API const char* sprat_element_name(sprat_element element);
@@ -85,11 +109,14 @@ typedef struct sprat_view {
 // An array that owns its elements, in the CPU's memory, and never changes.
 typedef struct sprat_tensor sprat_tensor;
 
-// Converts as a C cast does, except that a float beyond an integer's range saturates and NaN gives 0.
+// Converts as a C cast does, except that a float beyond an integer's range saturates and NaN gives 0. Strings and
+// containers keep their type.
 SPRAT_API sprat_error* sprat_tensor_copy(const sprat_view* view, sprat_element element, sprat_tensor** tensor);
 // Reads NumPy's .npy or ONNX's TensorProto (.pb), as the extension says.
 SPRAT_API sprat_error* sprat_tensor_read(const char* path, sprat_tensor** tensor);
-// The file appears whole or not at all. Only a .pb file keeps the name, which may be NULL, and can hold bfloat16.
+// The same, but if `expected` is a container, a .pb file is read as a SequenceProto, OptionalProto or MapProto.
+SPRAT_API sprat_error* sprat_tensor_read_as(const char* path, sprat_element expected, sprat_tensor** tensor);
+// The file appears whole or not at all. Only a .pb file keeps the name, which may be NULL, and holds any type.
 SPRAT_API sprat_error* sprat_tensor_write(const char* path, const char* name, const sprat_view* view);
 SPRAT_API sprat_view sprat_tensor_view(const sprat_tensor* tensor);
 // The name in the file that it was read from, or "".
@@ -109,7 +136,9 @@ typedef struct sprat_port {
   sprat_element element;  // SPRAT_UNKNOWN if not declared.
   int32_t rank;           // -1 if not declared.
   const sprat_dim* shape;
-  bool has_default;  // Such an input need not be fed.
+  bool has_default;               // Such an input need not be fed. An optional one is then empty.
+  const struct sprat_port* item;  // A container's items, or a map's values. NULL for a tensor.
+  sprat_element key;              // Of a map.
 } sprat_port;
 
 typedef struct sprat_named_number {
@@ -171,9 +200,12 @@ typedef struct sprat_options {
   sprat_element precision;
   // The most that one library call on a GPU may use. The default is 256 MiB; 1 allows none.
   size_t workspace_bytes;
-  // Passes, kernels and features, by name, with commas between them. An unknown name's error lists the known ones.
+  // Passes, rules, kernels and features, by name, with commas between them. An unknown name's error lists them all.
   const char* disabled;
   const char* enabled;
+  // Tensors of the file's main graph, by name. Each that is no output yet becomes one, after the model's own.
+  const char* const* taps;
+  size_t tap_count;
 } sprat_options;
 
 // Never changes, so any number of threads may use it at once.
@@ -207,7 +239,7 @@ SPRAT_API sprat_error* sprat_model_memory_use(const sprat_model* model, sprat_me
 
 typedef struct sprat_input {
   const char* name;  // NULL feeds the model's input at the same position.
-  sprat_view view;   // Read in place, and only during the call.
+  sprat_view view;   // Read only during the call, and in place unless it holds strings.
 } sprat_input;
 
 // `outputs` gets one new tensor for each of the model's outputs, in the summary's order. Inputs in a GPU's memory are

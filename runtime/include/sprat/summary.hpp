@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <sprat/tensor.hpp>
 #include <string>
@@ -24,11 +25,17 @@ struct Port {
   std::string name;
   Element element = Element::unknown;
   std::optional<std::vector<Dim>> shape;
-  bool has_default = false;  // Such an input need not be fed.
+  bool has_default = false;          // Such an input need not be fed. An optional one is then empty.
+  std::shared_ptr<const Port> item;  // A container's items, or a map's values.
+  Element key = Element::unknown;    // Of a map.
 };
 
-// "float32[batch, 3, ?, ?]"
+// "float32[batch, 3, ?, ?]", "sequence<map<string, float32[]>>"
 inline std::string to_string(const Port& port) {
+  if (port.item) {
+    const std::string key = port.element == Element::map ? to_string(port.key) + ", " : "";
+    return to_string(port.element) + "<" + key + to_string(*port.item) + ">";
+  }
   if (!port.shape) return to_string(port.element) + "[...]";
   std::string sizes;
   for (const Dim& dim : *port.shape) {
@@ -54,7 +61,12 @@ struct Summary {
 namespace detail {
 
 inline Port from_c(const sprat_port& raw) {
-  Port port{raw.name, static_cast<Element>(raw.element), std::nullopt, raw.has_default};
+  Port port{raw.name,
+            static_cast<Element>(raw.element),
+            std::nullopt,
+            raw.has_default,
+            raw.item ? std::make_shared<Port>(from_c(*raw.item)) : nullptr,
+            static_cast<Element>(raw.key)};
   if (raw.rank < 0) return port;
   std::vector<Dim>& shape = port.shape.emplace();
   for (const sprat_dim& dim : Span(raw.shape, static_cast<size_t>(raw.rank))) {

@@ -12,6 +12,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -105,14 +106,35 @@ enum class Element : sprat_element {
   u32 = SPRAT_UINT32,
   u64 = SPRAT_UINT64,
   boolean = SPRAT_BOOL,
+  string = SPRAT_STRING,
+  // Each of these has a byte to itself, however few its bits. Signed integers are sign-extended.
+  f8e4m3fn = SPRAT_FLOAT8E4M3FN,
+  f8e4m3fnuz = SPRAT_FLOAT8E4M3FNUZ,
+  f8e5m2 = SPRAT_FLOAT8E5M2,
+  f8e5m2fnuz = SPRAT_FLOAT8E5M2FNUZ,
+  f8e8m0 = SPRAT_FLOAT8E8M0,
+  f6e2m3 = SPRAT_FLOAT6E2M3,
+  f6e3m2 = SPRAT_FLOAT6E3M2,
+  f4e2m1 = SPRAT_FLOAT4E2M1,
+  i4 = SPRAT_INT4,
+  i2 = SPRAT_INT2,
+  u4 = SPRAT_UINT4,
+  u2 = SPRAT_UINT2,
+  // Containers: see View::items.
+  sequence = SPRAT_SEQUENCE,
+  optional = SPRAT_OPTIONAL,  // No item, or one.
+  map = SPRAT_MAP,            // Two items: a vector of keys, and a vector of their values.
 };
 
 // NumPy's name: "float32", "int64", "bool".
 inline std::string to_string(Element element) { return sprat_element_name(static_cast<sprat_element>(element)); }
 inline size_t size_of(Element element) { return sprat_element_size(static_cast<sprat_element>(element)); }
 constexpr bool is_float(Element element) {
-  return element == Element::f16 || element == Element::bf16 || element == Element::f32 || element == Element::f64;
+  if (element == Element::f16 || element == Element::f32 || element == Element::f64) return true;
+  return (element >= Element::bf16 && element <= Element::f8e5m2fnuz) || element == Element::f8e8m0 ||
+         element == Element::f6e2m3 || element == Element::f6e3m2 || element == Element::f4e2m1;
 }
+constexpr bool is_container(Element element) { return element >= Element::sequence; }
 
 template <class T>
 constexpr Element element_of = [] {
@@ -164,20 +186,40 @@ class View {
   template <class T>
   Span<T> values() const {
     if (device() != Device::cpu) throw Error(ErrorCode::invalid, "the tensor lies in a GPU's memory");
-    if (element() != element_of<T>) {
-      throw Error(ErrorCode::invalid, "the tensor holds " + to_string(element()) + ", not " + to_string(element_of<T>));
-    }
+    if (element() != element_of<T>) refuse(to_string(element_of<T>));
     return {static_cast<const T*>(raw_.data), count()};
+  }
+
+  // Throws unless the elements are strings.
+  std::vector<std::string_view> strings() const {
+    if (element() != Element::string) refuse("string");
+    std::vector<std::string_view> strings;
+    for (const auto& [data, size] : Span(static_cast<const sprat_string*>(raw_.data), count())) {
+      strings.emplace_back(data, size);
+    }
+    return strings;
+  }
+
+  // Throws unless this is a container.
+  std::vector<View> items() const {
+    if (!is_container(element())) refuse("a sequence, optional or map");
+    const Span items(static_cast<const sprat_view*>(raw_.data), count());
+    return std::vector<View>(items.begin(), items.end());
   }
 
   const sprat_view& raw() const { return raw_; }
 
  private:
+  [[noreturn]] void refuse(const std::string& wanted) const {
+    throw Error(ErrorCode::invalid, "the tensor holds " + to_string(element()) + ", not " + wanted);
+  }
+
   sprat_view raw_;
 };
 
-// "float32[1, 3]"
+// "float32[1, 3]", "sequence of 2"
 inline std::string to_string(const View& view) {
+  if (is_container(view.element())) return to_string(view.element()) + " of " + std::to_string(view.count());
   std::string sizes;
   for (const int64_t size : view.shape()) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
   return to_string(view.element()) + "[" + sizes + "]";
@@ -188,14 +230,19 @@ View view(const T* data, Span<int64_t> shape, Device device = Device::cpu) {
   return {data, element_of<T>, shape, device};
 }
 
+namespace detail {
+
+inline View filled_by(size_t count, const View& view) {
+  if (view.count() == count) return view;
+  throw Error(ErrorCode::invalid, std::to_string(count) + " values do not fill " + to_string(view));
+}
+
+}  // namespace detail
+
 // Over a vector, array or span. Throws unless it has as many elements as the shape.
 template <class Range, class = typename Range::value_type>
 View view(const Range& range, Span<int64_t> shape) {
-  const View result = view(range.data(), shape);
-  if (result.count() != range.size()) {
-    throw Error(ErrorCode::invalid, std::to_string(range.size()) + " values do not fill " + to_string(result));
-  }
-  return result;
+  return detail::filled_by(range.size(), view(range.data(), shape));
 }
 
 // A view that owns its elements, in the CPU's memory.
@@ -207,9 +254,23 @@ class Tensor : public View {
   }
   static Tensor copy(const View& view) { return copy(view, view.element()); }
 
-  // Reads NumPy's .npy or ONNX's TensorProto (.pb), as the extension says.
-  static Tensor read(const std::filesystem::path& file) {
-    return Tensor(detail::make<sprat_tensor>(sprat_tensor_read, file.c_str()));
+  static Tensor of_strings(Span<std::string> values, Span<int64_t> shape) {
+    std::vector<sprat_string> raw;
+    for (const std::string& value : values) raw.push_back({value.data(), value.size()});
+    return copy(detail::filled_by(raw.size(), View(raw.data(), Element::string, shape)));
+  }
+  // A sequence, optional or map of copies of the items.
+  static Tensor of_items(Element container, Span<View> items) {
+    if (!is_container(container)) throw Error(ErrorCode::invalid, to_string(container) + " is not a container");
+    std::vector<sprat_view> raw;
+    for (const View& item : items) raw.push_back(item.raw());
+    return copy(View(raw.data(), container, {static_cast<int64_t>(raw.size())}));
+  }
+
+  // Reads NumPy's .npy or ONNX's .pb, as the extension says. A .pb file is taken for a tensor unless a container is
+  // expected.
+  static Tensor read(const std::filesystem::path& file, Element expected = Element::unknown) {
+    return Tensor(detail::make<sprat_tensor>(sprat_tensor_read_as, file.c_str(), static_cast<sprat_element>(expected)));
   }
 
   explicit Tensor(detail::Owned<sprat_tensor> handle)
@@ -222,7 +283,7 @@ class Tensor : public View {
   detail::Owned<sprat_tensor> handle_;
 };
 
-// The file appears whole or not at all. Only a .pb file keeps the name, and can hold bfloat16.
+// The file appears whole or not at all. Only a .pb file keeps the name, and holds any type.
 inline void write(const std::filesystem::path& file, const View& view, const std::string& name = {}) {
   detail::check(sprat_tensor_write(file.c_str(), name.c_str(), &view.raw()));
 }
