@@ -1,7 +1,9 @@
 # Each target does everything it needs on a fresh machine, starting with the environment in environment.yml.
 #
 #   make                      build/bin/sprat and build/lib/libsprat.so
-#   make test                 the C++ tests and the command's tests
+#   make test                 the C++ tests, the command's tests and ONNX's own
+#   make test-models          builds real models, and checks sprat's answers on them
+#   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime and OpenVINO
 #   make lint                 formatters, linters and the type checker
@@ -40,7 +42,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: all everything test demo bench gpu-pack gpu-check lint format environment $(BENCH_ENV)/bin/python
+.PHONY: all everything test test-models operators demo bench gpu-pack gpu-check lint format environment $(BENCH_ENV)/bin/python
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command
@@ -51,6 +53,12 @@ everything: $(BUILD)/build.ninja
 test: everything
 	ctest --test-dir $(BUILD) --output-on-failure
 	SPRAT=$(abspath $(BUILD))/bin/sprat pytest
+
+test-models: all $(BENCH_PYTHON)
+	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark.check --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+operators: all
+	python tools/operator_table.py $(BUILD)/bin/sprat
 
 demo: all $(DEMO)/resnet50.onnx
 	@$(BUILD)/bin/sprat run $(DEMO)/resnet50.onnx -i "$${IMAGE:-$(DEMO)/cat.png}" --crop 0.875 --imagenet \

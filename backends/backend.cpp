@@ -14,10 +14,16 @@ std::optional<Program> Problem::as_program() const {
   return Program{arity(single->function), {{*single, {0, arity(single->function) - 1}}}};
 }
 
-std::optional<Step> accept(Offer offer, const Problem& problem) {
-  if (auto* step = std::get_if<Step>(&offer)) return std::move(*step);
-  if (const auto reason = std::get<Decline>(offer).reason; !reason.empty() && is_logged(LogLevel::debug)) {
-    log(LogLevel::debug, text("a kernel declines {} to {}: {}", problem.op.name(), problem.output, reason));
+std::optional<Step> accept(std::string_view kernel, Offer offer, const Problem& problem) {
+  if (auto* step = std::get_if<Step>(&offer)) {
+    step->kernel = kernel;
+    return std::move(*step);
+  }
+  const std::string_view reason = std::get<Decline>(offer).reason;
+  if (reason.empty()) return std::nullopt;
+  if (problem.refusals != nullptr) problem.refusals->push_back({kernel, reason});
+  if (is_logged(LogLevel::debug)) {
+    log(LogLevel::debug, text("{} declines {} to {}: {}", kernel, problem.op.name(), problem.output, reason));
   }
   return std::nullopt;
 }

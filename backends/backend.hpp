@@ -10,6 +10,11 @@
 
 namespace sprat {
 
+struct KernelRefusal {
+  std::string_view kernel;
+  std::string_view reason;
+};
+
 // A node as a kernel sees it at load, when sizes may still be symbolic.
 struct Problem {
   Op op;  // Of a Fused node with a head, the head.
@@ -21,6 +26,8 @@ struct Problem {
   bool plain_arithmetic = false;
   // The first input comes from a ReLU, so much of it will be zero.
   bool sparse_input = false;
+  // Gets the reasons of the kernels that decline, unless it is null.
+  std::vector<KernelRefusal>* refusals = nullptr;
 
   template <class T>
   const T* as() const {
@@ -40,6 +47,9 @@ struct Step {
   std::function<void(Binder&)> bind;
   // The constant inputs of which the step keeps its own copy. The runtime lets go of them.
   InputSet packed;
+  // The kernel that offered it, by the name that disables it. Empty for a reference or a movement.
+  std::string_view kernel;
+  std::vector<KernelRefusal> refusals;  // Of the kernels that were asked before.
 };
 
 // With no reason, the problem is of another operator altogether.
@@ -49,7 +59,7 @@ struct Decline {
 using Offer = std::variant<Decline, Step>;
 
 // The step, if there is one. A reason for declining goes to the log.
-std::optional<Step> accept(Offer offer, const Problem& problem);
+std::optional<Step> accept(std::string_view kernel, Offer offer, const Problem& problem);
 
 class Backend {
  public:

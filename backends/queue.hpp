@@ -21,6 +21,7 @@ struct Schedule {
     Buffer* buffer;
     size_t offset;
     size_t bytes;
+    Interval steps;  // Those during which it is alive, counted from 0.
   };
   struct Constant {
     Buffer* buffer;

@@ -19,35 +19,50 @@ Rules with_simplifications(Folding effort, std::initializer_list<Rules> topics) 
   return rules;
 }
 
-void remove_dead_code(Graph& graph) { graph.remove_unused(); }
+void remove_dead_code(Graph& graph, const PassContext& /*context*/) { graph.remove_unused(); }
 
 // Before any factor of an idiom is folded or moved away.
-void recognise_idioms(Graph& graph) {
+const Rules& idioms() {
   static const Rules rules =
       with_simplifications(Folding::cheap, {activation_rules(), normalization_rules(), attention_rules()});
-  apply_rules(graph, rules);
+  return rules;
 }
 
-void fold_and_move(Graph& graph) {
+const Rules& foldings() {
   static const Rules rules = with_simplifications(Folding::thorough, {weight_rules(), epilogue_rules(), row_rules()});
-  apply_rules(graph, rules);
+  return rules;
 }
+
+void expand_quantization(Graph& graph, const PassContext& context) {
+  apply_rules(graph, dequantize_rules(), context);
+  apply_rules(graph, quantize_rules(), context);
+}
+void recognise_idioms(Graph& graph, const PassContext& context) { apply_rules(graph, idioms(), context); }
+void fold_and_move(Graph& graph, const PassContext& context) { apply_rules(graph, foldings(), context); }
 
 constexpr std::array pipeline{
-    Pass{"dead-code", remove_dead_code},
-    Pass{"idioms", recognise_idioms},
-    Pass{"folding", fold_and_move},
-    Pass{"merging", merge_products, true},
-    Pass{"fusion", fuse},
+    Pass{"dead-code", remove_dead_code}, Pass{"quantization", expand_quantization}, Pass{"idioms", recognise_idioms},
+    Pass{"folding", fold_and_move},      Pass{"merging", merge_products, true},     Pass{"fusion", fuse},
 };
 
 }  // namespace
 
 std::span<const Pass> all_passes() { return pipeline; }
 
-void optimize(Graph& graph, Place place, const Names& disabled) {
+Names pass_switches() {
+  Names names;
+  for (const Pass& pass : pipeline) names.emplace(pass.name);
+  for (const Rules* rules : {&idioms(), &foldings()}) {
+    for (const Rule& rule : *rules) names.insert(switch_name(rule.name));
+  }
+  return names;
+}
+
+void optimize(Graph& graph, Place place, const Names& disabled, Journal* journal) {
+  Journal unread;
+  const PassContext context{disabled, journal ? *journal : unread};
   for (const Pass& pass : pipeline) {
-    if ((place == Place::gpu || !pass.only_for_gpu) && !disabled.contains(pass.name)) pass.run(graph);
+    if ((place == Place::gpu || !pass.only_for_gpu) && !disabled.contains(pass.name)) pass.run(graph, context);
   }
 }
 

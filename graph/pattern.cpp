@@ -69,9 +69,9 @@ Pattern shared(const Pattern& node) {
   return Pattern(std::move(term));
 }
 
-Value Match::find(const Pattern& pattern, Value root, const Rewrite& rewrite) {
+Value Match::find(const Pattern& pattern, Value root, const Rewrite& rewrite, std::string_view& reason) {
   const Goal goal{{pattern.term(), root}, nullptr};
-  return Match(root, rewrite).solve(&goal);
+  return Match(root, rewrite, reason).solve(&goal);
 }
 
 Value Match::operator[](const Pattern& part) const { return bound_to(part.term()); }
@@ -84,7 +84,7 @@ Value Match::bound_to(const Term* term) const {
 }
 
 Value Match::solve(const Goal* goal) {
-  if (!goal) return is_self_contained() ? rewrite_(*this) : Value();
+  if (!goal) return conclude();
   const auto [term, value] = goal->binding;
   if (const Value bound = bound_to(term)) return bound == value ? solve(goal->next) : Value();
   const Node* producer = producer_of(value);
@@ -116,6 +116,13 @@ Value Match::solve_inputs(const Term& term, std::span<const Value> inputs, const
   const size_t last = inputs.size() - 1;
   const Goal goal{{term.parts[last].term(), inputs[last]}, next};
   return solve_inputs(term, inputs.first(last), &goal);
+}
+
+Value Match::conclude() const {
+  if (is_self_contained()) return rewrite_(*this);
+  // A pair of nodes often fits a pattern by chance, so only a larger match is worth a reason.
+  const auto nodes = std::ranges::count(bindings_, Kind::node, [](const Binding& bound) { return bound.term->kind; });
+  return nodes > 2 ? refuse("a value inside the pattern is also read elsewhere") : Value();
 }
 
 bool Match::is_self_contained() const {

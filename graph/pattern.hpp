@@ -83,7 +83,14 @@ class Match {
   using Rewrite = std::function<Value(const Match& match)>;
 
   // Offers `rewrite` each way in which `pattern` matches `root`, until it returns a value.
-  static Value find(const Pattern& pattern, Value root, const Rewrite& rewrite);
+  // If there is a reason why a match came to nothing, `reason` gets it.
+  static Value find(const Pattern& pattern, Value root, const Rewrite& rewrite, std::string_view& reason);
+
+  // Declines, and says why.
+  Value refuse(std::string_view reason) const {
+    reason_ = reason;
+    return {};
+  }
 
   // Null if the part lies in a choice that was not taken.
   Value operator[](const Pattern& part) const;
@@ -108,16 +115,19 @@ class Match {
     const Goal* next;
   };
 
-  Match(Value root, const Rewrite& rewrite) : root_(root), rewrite_(rewrite) {}
+  Match(Value root, const Rewrite& rewrite, std::string_view& reason)
+      : root_(root), rewrite_(rewrite), reason_(reason) {}
 
   Value bound_to(const Pattern::Term* term) const;
   Value solve(const Goal* goal);
   Value solve_parts(const Goal& goal, const Node* producer);
   Value solve_inputs(const Pattern::Term& term, std::span<const Value> inputs, const Goal* next);
+  Value conclude() const;
   bool is_self_contained() const;
 
   Value root_;
   const Rewrite& rewrite_;
+  std::string_view& reason_;
   absl::InlinedVector<Binding, 32> bindings_;
 };
 

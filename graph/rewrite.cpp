@@ -2,6 +2,7 @@
 #include "graph/rewrite.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
 #include "graph/queries.hpp"
@@ -52,22 +53,28 @@ Value attempt(const std::function<Value()>& make) {
   }
 }
 
-Value apply_first(const Rules& rules, Value root) {
+using Enabled = std::vector<const Rule*>;
+
+Value apply_first(const Enabled& rules, const Node& node, Journal& journal) {
+  const Value root = node.outputs.front();
   const Rule* rule = nullptr;
   const Match::Rewrite rewrite = [&](const Match& match) {
     return try_replace(root, [&] { return rule->rewrite(match); });
   };
-  for (const Rule& candidate : rules) {
-    rule = &candidate;
-    if (const Value result = Match::find(rule->pattern, root, rewrite)) {
+  for (const Rule* candidate : rules) {
+    rule = candidate;
+    std::string_view reason;
+    if (const Value result = Match::find(rule->pattern, root, rewrite, reason)) {
+      ++journal.rewrites[rule->name];
       if (is_logged(LogLevel::debug)) log(LogLevel::debug, text("rewrote {}, giving {}", rule->name, result.fact()));
       return result;
     }
+    if (!reason.empty() && !node.origins.empty()) journal.refusals.push_back({rule->name, node.origins.back(), reason});
   }
   return decline;
 }
 
-bool sweep(Graph& graph, const Rules& rules) {
+bool sweep(Graph& graph, const Enabled& rules, Journal& journal) {
   std::vector<const Node*> pending = graph.nodes();
   const size_t budget = max_rewrites_per_node * pending.size();
   size_t rewrites = 0;
@@ -77,7 +84,7 @@ bool sweep(Graph& graph, const Rules& rules) {
     pending.pop_back();
     if (!node.op() || node.outputs.empty() || !graph.is_typed(node.outputs.front())) continue;
     const int first = graph.value_count();
-    const Value result = apply_first(rules, node.outputs.front());
+    const Value result = apply_first(rules, node, journal);
     if (!result || ++rewrites > budget) continue;
     if (result.id() < first && graph.producer(result)) pending.push_back(graph.producer(result));
     const std::vector<const Node*> added = nodes_since(graph, first);
@@ -104,8 +111,22 @@ Value try_replace(Value old, const std::function<Value()>& make) {
   return result;
 }
 
-void apply_rules(Graph& graph, const Rules& rules) {
-  for (int i = 0; i < max_sweeps && sweep(graph, rules); ++i) continue;
+void apply_rules(Graph& graph, const Rules& rules, const PassContext& context) {
+  Enabled enabled;
+  for (const Rule& rule : rules) {
+    if (!context.disabled.contains(switch_name(rule.name))) enabled.push_back(&rule);
+  }
+  const size_t earlier = context.journal.refusals.size();
+  for (int i = 0; i < max_sweeps; ++i) {
+    context.journal.refusals.resize(earlier);  // Only those of the last sweep stand.
+    if (!sweep(graph, enabled, context.journal)) return;
+  }
 }
 
 }  // namespace sprat::passes
+
+std::string sprat::switch_name(std::string_view rule) {
+  std::string name(rule);
+  for (char& letter : name) letter = letter == ' ' ? '-' : static_cast<char>(std::tolower(letter));
+  return name;
+}

@@ -5,11 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/journal.hpp"
 #include "graph/pattern.hpp"
 
 namespace sprat::passes {
 
-// `rewrite` emits what the matched value equals, or returns `decline`. It need not check shapes: see `try_replace`.
+// `rewrite` emits what the matched value equals, or returns `decline`, or `Match::refuse` where a user would wonder
+// why. It need not check shapes: see `try_replace`.
 struct Rule {
   std::string_view name;
   Pattern pattern;
@@ -24,6 +26,6 @@ constexpr Value decline;
 Value try_replace(Value old, const std::function<Value()>& make);
 
 // Applies the rules, the first that fits to each node, until none does.
-void apply_rules(Graph& graph, const Rules& rules);
+void apply_rules(Graph& graph, const Rules& rules, const PassContext& context);
 
 }  // namespace sprat::passes

@@ -5,6 +5,7 @@
 
 #include "ops/families.hpp"
 #include "ops/pointwise.hpp"
+#include "ops/versions.hpp"
 
 namespace sprat {
 namespace {
@@ -45,16 +46,21 @@ Values widened(Values inputs, Work work) {
 
 bool is_registered(std::string_view domain, std::string_view name) { return find_lowering(domain, name) != nullptr; }
 
+std::vector<std::string_view> registered_names() {
+  std::vector<std::string_view> names;
+  for (const auto family : families) {
+    for (const Lowering& lowering : family()) names.push_back(lowering.name);
+  }
+  return names;
+}
+
 Values lower(const Call& call, const Values& inputs, Emitter& emitter) {
   const Lowering* lowering = find_lowering(call.domain, call.name);
   if (!lowering) {
     fail(ErrorCode::unsupported, "the operator {}{}{} is not supported", call.domain, call.domain.empty() ? "" : ".",
          call.name);
   }
-  if (call.domain.empty() && (call.version < oldest_opset || call.version > newest_opset)) {
-    fail(ErrorCode::unsupported, "opset {} is not supported; opsets {} to {} are", call.version, oldest_opset,
-         newest_opset);
-  }
+  check_version(call.domain, call.name, call.version);
   check_inputs(*lowering, inputs);
   require(call.output_count >= 1, "{} needs at least one output", call.name);
 

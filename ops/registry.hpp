@@ -12,8 +12,8 @@
 
 namespace sprat {
 
-// The versions of the default domain that sprat knows.
-constexpr int oldest_opset = 7;
+// The versions of the default domain that sprat knows. Not every operator loads before 7: see versions.hpp.
+constexpr int oldest_opset = 1;
 constexpr int newest_opset = 29;
 
 using Attribute = std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>,
@@ -31,6 +31,8 @@ struct Call {
 };
 
 bool is_registered(std::string_view domain, std::string_view name);
+// Each after its domain and a dot, unless that is the default one.
+std::vector<std::string_view> registered_names();
 
 // Emits the canonical operators that `call` means, and returns `call.output_count` values.
 // Every input that is not omitted has a known rank.

@@ -2,16 +2,19 @@
 
 #include <numeric>
 
+#include "runtime/explanation.hpp"
+
 namespace sprat {
 
-void Profile::add_block(const Binding& binding, Place place, std::span<const double> seconds) {
+void Profile::add_block(const Block& block, const Binding& binding, std::span<const double> seconds) {
+  if (explanation_ != nullptr) explanation_->add(block, binding);
   double clock = std::max(0.0, now() - std::reduce(seconds.begin(), seconds.end()));
   for (size_t i = 0; i < seconds.size(); clock += seconds[i++]) {
     const Task& task = binding.schedule.tasks[i];
     const Binding::Origin& origin = binding.origins[i];
     StepTime& step = steps_.emplace_back(StepTime{.kernel = task.kernel,
                                                   .output = text("{}{}", origin.element, origin.extents),
-                                                  .place = place,
+                                                  .place = block.backend->place(),
                                                   .start_seconds = clock,
                                                   .seconds = seconds[i],
                                                   .flops = task.flops});
@@ -24,6 +27,7 @@ void Profile::add_block(const Binding& binding, Place place, std::span<const dou
 }
 
 void Profile::add_eager(const Eager& eager, const Tensor& output, double start_seconds) {
+  if (explanation_ != nullptr) explanation_->add(eager, output);
   steps_.push_back({.operation = eager.procedure().name,
                     .kernel = "procedure",
                     .output = to_string(output),

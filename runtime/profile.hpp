@@ -11,18 +11,20 @@ namespace sprat {
 
 class Profile {
  public:
-  explicit Profile(std::vector<StepTime>& steps) : steps_(steps) {}
+  // `explanation` may be null.
+  Profile(std::vector<StepTime>& steps, Explanation* explanation) : steps_(steps), explanation_(explanation) {}
 
   // Since the run began.
   double now() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
 
   // Each has just ended.
-  void add_block(const Binding& binding, Place place, std::span<const double> seconds);
+  void add_block(const Block& block, const Binding& binding, std::span<const double> seconds);
   void add_eager(const Eager& eager, const Tensor& output, double start_seconds);
   void add_download(const Tensor& tensor, double start_seconds);
 
  private:
   std::vector<StepTime>& steps_;
+  Explanation* explanation_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

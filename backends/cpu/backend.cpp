@@ -5,20 +5,40 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/queue.hpp"
 #include "backends/cpu/sweep.hpp"
+#include "ops/source_name.hpp"
 
 namespace sprat::cpu {
 namespace {
 
+constexpr std::string_view all_kernels = "cpu-kernels";
+
+// "cpu-onednn-conv" for onednn_conv_kernel.
+std::string switch_for(std::string_view function) {
+  std::string name = text("cpu-{}", function.substr(0, function.rfind("_kernel")));
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::span<const std::string> kernel_names() {
+  static const auto names = []<size_t... i>(std::index_sequence<i...>) {
+    return std::array{switch_for(source_name<kernels[i]>())...};
+  }(std::make_index_sequence<kernels.size()>());
+  return names;
+}
+
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Cpu& cpu, Executor& executor) : device_{cpu, executor, Weights(executor)} {}
+  CpuBackend(const Cpu& cpu, Executor& executor, Names disabled)
+      : device_{cpu, executor, Weights(executor)}, disabled_(std::move(disabled)) {}
 
   Place place() const override { return Place::cpu; }
   int threads() const override { return device_.executor.threads(); }
 
   std::optional<Step> compile(const Problem& problem) override {
-    for (Kernel* kernel : kernels) {
-      if (auto step = accept(kernel(problem, device_), problem)) return step;
+    for (size_t i = 0; i < kernels.size() && !disabled_.contains(all_kernels); ++i) {
+      const std::string& name = kernel_names()[i];
+      if (disabled_.contains(name)) continue;
+      if (auto step = accept(name, kernels[i](problem, device_), problem)) return step;
     }
     if (problem.epilogue) return std::nullopt;
     return reference_step(problem.op);
@@ -49,12 +69,19 @@ class CpuBackend final : public Backend {
 
  private:
   Device device_;
+  Names disabled_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor) {
-  return std::make_unique<CpuBackend>(cpu, executor);
+std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor, Names disabled) {
+  return std::make_unique<CpuBackend>(cpu, executor, std::move(disabled));
+}
+
+Names names_to_disable() {
+  Names names(kernel_names().begin(), kernel_names().end());
+  names.emplace(all_kernels);
+  return names;
 }
 
 }  // namespace sprat::cpu

@@ -5,10 +5,14 @@
 
 #include "backends/backend.hpp"
 #include "backends/cpu/cpu.hpp"
+#include "backends/options.hpp"
 
 namespace sprat::cpu {
 
 // The executor packs weights, and must outlive the backend.
-std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor);
+std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor, Names disabled = {});
+
+// What `disabled` can name: each kernel, and "cpu-kernels" for all. References run in their place.
+Names names_to_disable();
 
 }  // namespace sprat::cpu

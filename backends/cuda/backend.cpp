@@ -24,7 +24,7 @@ class CudaBackend final : public Backend {
       return std::nullopt;
     for (const auto& [name, offer] : kernels) {
       if (!device_.allows(name)) continue;
-      if (auto step = accept(offer(problem, device_), problem)) return step;
+      if (auto step = accept(name, offer(problem, device_), problem)) return step;
     }
     return std::nullopt;
   }

@@ -43,10 +43,11 @@ struct AttentionPattern {
 
   Value operator()(const Match& m) const {
     const double scale = m[factor] ? m.number(factor) : m[divisor] ? 1 / m.number(divisor) : 1;
-    if (!is_usable_scale(scale) || (m[filler] && !(m.number(filler) <= swamping))) return decline;
-    if (m.as<Softmax>(softmax).axis != m[softmax].rank() - 1) return decline;
+    if (!is_usable_scale(scale)) return m.refuse("the scale is not a positive, normal number");
+    if (m[filler] && !(m.number(filler) <= swamping)) return m.refuse("masked scores are set to more than -1e30");
+    if (m.as<Softmax>(softmax).axis != m[softmax].rank() - 1) return m.refuse("the Softmax is not over the last axis");
     const bool mask_adds_keys = m[scores].shape().back() == 1 && m[softmax].shape().back() != 1;
-    if (mask_adds_keys) return decline;
+    if (mask_adds_keys) return m.refuse("the mask has more keys than the scores");
     Values inputs{m[q], swapped_if(!m.as<MatMul>(scores).transpose_b, m[k]),
                   swapped_if(m.as<MatMul>(result).transpose_b, m[v])};
     if (const Value total = total_mask(m)) inputs.push_back(with_rank(total, std::max(total.rank(), 2)));
@@ -56,7 +57,7 @@ struct AttentionPattern {
 
 Rule attention() {
   const AttentionPattern pattern;
-  return {"attention", pattern.result, pattern};
+  return {"attention idiom", pattern.result, pattern};
 }
 
 // Exporters scale q, k or both, before or after they split the heads. `input` is which of the two.

@@ -81,7 +81,8 @@ class Grouping {
  public:
   // Both rounds go from the last node to the first. A residual Add thus joins the later of its two producers, when
   // the other's result is ready.
-  explicit Grouping(const Graph& graph) : positions_(graph.value_count()), claimed_(graph.value_count()) {
+  Grouping(const Graph& graph, Journal& journal)
+      : journal_(journal), positions_(graph.value_count()), claimed_(graph.value_count()) {
     const std::vector<const Node*> nodes = graph.nodes();
     for (int i = 0; i < std::ssize(nodes); ++i) positions_[output_of(nodes[i]).id()] = i;
     for (const Node* node : std::views::reverse(nodes)) {
@@ -127,13 +128,26 @@ class Grouping {
   Group epilogue_of(const Node* head) const {
     Group group{head};
     size_t closed = 0;
-    for (const Node* next = next_reader(group); may_follow(head, next); next = next_reader(group)) {
+    const Node* next = next_reader(group);
+    for (; may_follow(head, next); next = next_reader(group)) {
       group.steps.push_back(next);
       if (!group.fits_a_program()) break;
       if (group.is_closed()) closed = group.steps.size();
     }
+    const Node* left_out = closed < group.steps.size() ? group.steps[closed] : next;
+    if (left_out && left_out->as<Pointwise>() && !left_out->origins.empty() && !claimed_[output_of(left_out).id()]) {
+      journal_.refusals.push_back({"fusion", left_out->origins.back(), why_left_out(group, left_out)});
+    }
     group.steps.resize(closed);
     return group;
+  }
+
+  // `tried` is the longest run of readers, closed or not.
+  static std::string_view why_left_out(const Group& tried, const Node* node) {
+    if (!is_float_arithmetic(*node)) return "an epilogue holds only arithmetic on float32";
+    if (!tried.holds(node)) return "its shape is not provably that of the step before it";
+    return tried.fits_a_program() ? "its input is also read elsewhere, so it must be stored"
+                                  : "the epilogue before it has no room for more operands or instructions";
   }
 
   // A node joins once all its readers have, so it may go before them all.
@@ -160,6 +174,7 @@ class Grouping {
     groups_.push_back(std::move(group));
   }
 
+  Journal& journal_;
   // By the id of a node's first output.
   std::vector<int> positions_;
   std::vector<bool> claimed_;
@@ -168,8 +183,8 @@ class Grouping {
 
 }  // namespace
 
-void fuse(Graph& graph) {
-  const Grouping grouping(graph);
+void fuse(Graph& graph, const PassContext& context) {
+  const Grouping grouping(graph, context.journal);
   for (const Group& group : grouping.groups()) try_replace(group.result(), [&] { return emit_fused(group); });
 }
 

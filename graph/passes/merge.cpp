@@ -96,7 +96,7 @@ void merge(Graph& graph, std::span<const Sibling> siblings) {
 
 }  // namespace
 
-void merge_products(Graph& graph) {
+void merge_products(Graph& graph, const PassContext& /*context*/) {
   // By the input's id, and whether the weights are transposed.
   std::map<std::pair<int, bool>, std::vector<Sibling>> families;
   for (const Node* node : graph.nodes()) {

@@ -23,7 +23,8 @@ Rule rms_norm() {
   const Pattern root = apply(Function::sqrt, guarded);
   return {"RMSNorm", x / root | x * (1 / root | apply(Function::pow, guarded, -0.5)), [=](const Match& m) {
             const std::optional<int> axis = lane_start(m.node(mean_square));
-            if (!axis || !(m.number(epsilon) >= 0)) return decline;
+            if (!axis) return m.refuse("the reduction is not a mean over the last axes that keeps them");
+            if (!(m.number(epsilon) >= 0)) return m.refuse("epsilon is negative");
             return emit(Normalize{*axis, static_cast<float>(m.number(epsilon)), false}, {m[x]});
           }};
 }
@@ -34,7 +35,8 @@ Rule layer_norm() {
   const Pattern normalized = node<Normalize>(x - mean);
   return {"LayerNorm", normalized, [=](const Match& m) {
             const auto& op = m.as<Normalize>(normalized);
-            return lane_start(m.node(mean)) == op.axis ? emit(Normalize{op.axis, op.epsilon, true}, {m[x]}) : decline;
+            if (lane_start(m.node(mean)) != op.axis) return m.refuse("the mean and the variance have different axes");
+            return emit(Normalize{op.axis, op.epsilon, true}, {m[x]});
           }};
 }
 

@@ -11,6 +11,10 @@ Rules redundancy_rules(Folding effort);
 Rules movement_rules();
 Rules arithmetic_rules();
 
+// Those of Dequantize go first, while they can still see a Quantize ahead.
+Rules dequantize_rules();
+Rules quantize_rules();
+
 Rules activation_rules();
 Rules normalization_rules();
 Rules attention_rules();
@@ -20,9 +24,9 @@ Rules epilogue_rules();
 Rules row_rules();
 
 // Makes one product of those that share their input, for a device on which each step is a launch.
-void merge_products(Graph& graph);
+void merge_products(Graph& graph, const PassContext& context);
 
 // Groups arithmetic into Fused nodes. No rule looks inside one, so this comes last.
-void fuse(Graph& graph);
+void fuse(Graph& graph, const PassContext& context);
 
 }  // namespace sprat::passes

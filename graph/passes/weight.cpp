@@ -98,14 +98,16 @@ Rule scale_into_weights() {
   return {"scale into weights", affine * factor | affine / divisor, [=](const Match& m) {
             const Node& node = m.node(product);
             const Tensor& unscaled = m[weights].fact().constant;
-            // Tied weights would be stored twice.
-            if (unscaled.count() == 0 || !(has_one_reader(m[weights]) || is_small_constant(m[weights]))) return decline;
+            if (unscaled.count() == 0) return decline;
+            if (!has_one_reader(m[weights]) && !is_small_constant(m[weights])) {
+              return m.refuse("the weights are shared, and would be stored twice");
+            }
             if (m.root().shape() != m[product].shape() || (m[bias] && !is_small_constant(m[bias]))) return decline;
             if (m[divisor] && !is_small_constant(m[divisor])) return decline;
             const Value scale = m[factor] ? m[factor] : scalar_like(m[divisor], 1) / m[divisor];
             const int axis = node.as<MatMul>() ? m[product].rank() - 1 : 1;
             const auto factors = per_channel(scale.fact().constant, m[product], axis);
-            if (!factors) return decline;
+            if (!factors) return m.refuse("the factor is not one finite number for each channel");
             Value result;
             if (unscaled.count() <= most_scaled_weights) {
               const Tensor scaled = scale_channels(unscaled, *factors, channel_layout(node, unscaled, factors->size()));

@@ -38,4 +38,14 @@ Options read_options(const sprat_options* options) {
   return read;
 }
 
+std::vector<std::string> read_taps(const sprat_options* options) {
+  if (!options) return {};
+  const sprat_options given = read_sized(options, "options");
+  std::vector<std::string> taps;
+  for (const char* tap : array(given.taps, given.tap_count, "options->taps")) {
+    taps.emplace_back(non_null(tap, "options->taps[i]"));
+  }
+  return taps;
+}
+
 }  // namespace sprat::api

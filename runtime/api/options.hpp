@@ -9,5 +9,6 @@ namespace sprat::api {
 
 // `options` may be null. The model itself checks the names, and whether the options go together.
 Options read_options(const sprat_options* options);
+std::vector<std::string> read_taps(const sprat_options* options);
 
 }  // namespace sprat::api

@@ -1,4 +1,5 @@
-// Proves that sprat.h is C, by using it as a C program would.
+// Proves that the public headers are C, by using them as a C program would.
+#include <sprat/inside.h>
 #include <sprat/sprat.h>
 
 // The first element of the model's second output, for a = [5, 7] and b = [1, 2]; -1 on failure.

@@ -1,13 +1,31 @@
 // What the registry does around every lowering.
+#include "ops/versions.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {
 
-TEST_CASE("the registry knows the default domain only") {
+TEST_CASE("the registry knows operators by domain and name") {
   CHECK(is_registered("", "Conv"));
   CHECK_FALSE(is_registered("com.example", "Conv"));
   CHECK_THROWS_WITH(run("Frobnicate", {}), says("Frobnicate is not supported"));
-  CHECK_THROWS_WITH(run("Relu", {floats({1})}, {}, 6), says("opset 6"));
+}
+
+TEST_CASE("an old opset loads where the operator is unchanged since, or did not exist yet") {
+  const Tensor x = floats({1});
+  CHECK_NOTHROW(run("Relu", {x}, {}, 6));
+  CHECK_NOTHROW(run("Identity", {x}, {}, 1));
+  CHECK_NOTHROW(run("Erf", {x}, {}, 6));
+  CHECK_NOTHROW(run("Gelu", {x}, {}, 17));
+  CHECK_THROWS_WITH(run("Relu", {x}, {}, 5), says("Relu of opset 5"));
+  CHECK_THROWS_WITH(run("Add", {x, x}, {}, 6), says("changed in opset 7"));
+  CHECK_THROWS_WITH(run("Relu", {x}, {}, newest_opset + 1), says("the newest is"));
+}
+
+TEST_CASE("other domains have versions of their own") {
+  CHECK_NOTHROW(check_version("ai.onnx.ml", "Scaler", 5));
+  CHECK_THROWS_WITH(check_version("ai.onnx.ml", "Scaler", 6), says("opset 6 of ai.onnx.ml"));
+  CHECK_THROWS_WITH(check_version("com.microsoft", "BiasGelu", 2), says("the newest is 1"));
+  CHECK_THROWS_WITH(check_version("com.microsoft", "BiasGelu", 0), says("opset 0"));
 }
 
 TEST_CASE("calls with wrong inputs, outputs or attributes are refused") {

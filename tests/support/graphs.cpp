@@ -55,11 +55,21 @@ std::vector<Tensor> run_loop(const Loop& loop, Tensors inputs) {
   return outputs;
 }
 
+// It has no omitted input.
+std::vector<Tensor> run_call(const Call& call, Tensors inputs) {
+  Builder alone;
+  Values arguments(inputs.size());
+  std::ranges::generate(arguments, [&] { return alone.untyped_input(); });
+  for (const Value result : alone.graph().call(call, arguments)) alone.output(result);
+  return run_specialized(alone.graph(), inputs);
+}
+
 std::vector<Tensor> run_node(const Node& node, Tensors inputs) {
   if (const auto* branches = std::get_if<If>(&node.action)) {
     return run_specialized(inputs[0].get<bool>(0) ? *branches->then_branch : *branches->else_branch, inputs.subspan(1));
   }
   if (const auto* deferred = std::get_if<Deferred>(&node.action)) return run_specialized(*deferred->body, inputs);
+  if (const auto* call = std::get_if<Call>(&node.action)) return run_call(*call, inputs);
   if (const auto* loop = std::get_if<Loop>(&node.action)) return run_loop(*loop, inputs);
   if (const auto* procedure = std::get_if<Procedure>(&node.action)) {
     procedure->infer(facts_of(inputs));

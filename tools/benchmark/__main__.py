@@ -2,14 +2,13 @@
 
 import argparse
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 from benchmark import chart, table
 from benchmark.case import Case
 from benchmark.engines import Engine, EngineError, check_kernels
-from benchmark.models import NAMES
+from benchmark.models import NAMES, find_or_build
 from benchmark.scenarios import SCENARIOS, Rig, Row
 
 
@@ -36,14 +35,6 @@ def parse_arguments() -> argparse.Namespace:
     if not args.chart and args.names == NAMES:
         args.chart = Path("docs/benchmark.svg")
     return args
-
-
-def find_or_build(root: Path, name: str) -> Case:
-    """Builds in another process, so that PyTorch's threads and memory are gone before any timing."""
-    if not (root / name).exists():
-        print(f"building {name}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "benchmark.models.build", root / name], check=True)
-    return Case.at(root / name)
 
 
 def measure(scenario: str, rig: Rig, cases: list[Case]) -> dict[str, Row]:

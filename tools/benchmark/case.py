@@ -55,13 +55,13 @@ class Case:
         write_arrays(self.data, "input", inputs)
         write_arrays(self.data, "output", answers)
 
-    def mistake_in(self, outputs: Arrays) -> str | None:
+    def mistake_in(self, outputs: Arrays, tolerance: float | None = None) -> str | None:
         for name, want in self.answers().items():
             got = outputs.get(name)
             if got is None or (got.dtype, got.shape) != (want.dtype, want.shape):
                 return f"{name} is not {want.dtype}{list(want.shape)}"
-            error = np.linalg.norm(got.astype(np.float64) - want) / np.linalg.norm(want)
-            if not error <= TOLERANCE:
+            error = np.linalg.norm(got.astype(np.float64) - want) / np.linalg.norm(want.astype(np.float64))
+            if not error <= (tolerance or TOLERANCE):
                 return f"{name} has a relative error of {error:.2g}"
         return None
 

@@ -94,9 +94,7 @@ void print_kernels(const std::vector<Step>& steps, const Total& all) {
 
 void profile(const Request& request) {
   const Model model = Model::load(request.model, request.options);
-  const std::vector<Feed> feeds = complete_feeds(model, request);
-  if (feeds.size() > 1) fail<UsageError>("--dim: profile takes one size for each dimension");
-  const Samples samples = sample(model, feeds.front(), request.runs);
+  const Samples samples = sample(model, single_feed(model, request), request.runs);
   if (!request.trace.empty()) write_file(request.trace, to_trace(samples.last));
 
   const std::vector<Step> steps = median_steps(samples);

@@ -8,16 +8,30 @@ from typing import Any
 import timm
 import torch
 import transformers as hf
+from onnxruntime.transformers.optimizer import optimize_model
 from torch import Tensor, nn
 from torchvision import models
 
-from benchmark.models.inputs import PHOTOS, PROSE, page, page_title, photos, spectrograms, speech, texts
-from benchmark.models.sources import Axes, Feed, Sample, export, from_hub, from_package, randomized
+from benchmark.models.inputs import (
+    PHONEMES,
+    PHOTOS,
+    PROSE,
+    VOICE,
+    page,
+    page_title,
+    photos,
+    spectrograms,
+    speech,
+    texts,
+    utterance,
+)
+from benchmark.models.sources import Axes, Feed, Sample, export, from_hub, from_package, randomized, reference
 from benchmark.models.yolo import Yolo
 
 BATCH = {0: "batch"}
 IMAGE = {0: "batch", 2: "height", 3: "width"}
 TOKENS = {0: "batch", 1: "length"}
+MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 def classifier(path: Path, name: str, axes: Axes = BATCH, **how: Any) -> Sample:
@@ -40,10 +54,8 @@ def transformer(path: Path, model: nn.Module, feeds: list[Feed], axes: Axes, out
     return export(path, model, feeds, dict.fromkeys(feeds[0], axes), outputs, call=call, **how)
 
 
-def bert_base(path: Path) -> Sample:
-    repo = "google-bert/bert-base-uncased"
-    model = hf.AutoModel.from_pretrained(repo)
-    return transformer(path, model, texts(repo, 128), TOKENS, ["last_hidden_state"], opset=17)
+def text_encoder(path: Path, repo: str, load: Any = hf.AutoModel.from_pretrained, **how: Any) -> Sample:
+    return transformer(path, load(repo), texts(repo, 128), TOKENS, ["last_hidden_state"], **how)
 
 
 def decode_step(path: Path, repo: str, **how: Any) -> Sample:
@@ -96,9 +108,45 @@ def vit_base(path: Path) -> Sample:
     return transformer(path, model, feeds, BATCH, ["logits"], opset=20, dynamo=True)
 
 
-def minilm(path: Path) -> Sample:
-    repo = "Xenova/all-MiniLM-L6-v2"
-    return from_hub(path, repo, "onnx/model.onnx", texts(repo, 128)[0])
+def minilm(path: Path, file: str = "onnx/model.onnx") -> Sample:
+    return from_hub(path, MINILM, file, texts(MINILM, 128)[0])
+
+
+def minilm_fused(path: Path) -> Sample:
+    """With the operators that ONNX Runtime's transformer optimizer leaves."""
+    minilm(path)
+    optimize_model(str(path), "bert", num_heads=12, hidden_size=384, opt_level=0).save_model_to_file(str(path))
+    return reference(path, texts(MINILM, 128)[1])
+
+
+def minilm_f16(path: Path) -> Sample:
+    load = partial(hf.AutoModel.from_pretrained, dtype=torch.half)
+    return text_encoder(path, "sentence-transformers/all-MiniLM-L6-v2", load, opset=18, dynamo=True)
+
+
+def t5_encoder(path: Path) -> Sample:
+    return text_encoder(path, "google-t5/t5-small", hf.T5EncoderModel.from_pretrained, opset=23, dynamo=True)
+
+
+def piper(path: Path) -> Sample:
+    return from_hub(path, *VOICE, utterance(PHONEMES))
+
+
+def tagger(path: Path) -> Sample:
+    """A bidirectional LSTM and GRU, with random weights, over sequences of unequal length."""
+
+    def call(layers: nn.ModuleList, ids: Tensor, lengths: Tensor) -> Tensor:
+        x = layers[0](ids)
+        for layer in layers[1:]:
+            packed = nn.utils.rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+            x, _ = nn.utils.rnn.pad_packed_sequence(layer(packed)[0], batch_first=True)
+        return x.log_softmax(-1)
+
+    recurrent = [nn.LSTM(64, 128, 2, bidirectional=True), nn.GRU(256, 96, bidirectional=True)]
+    text = texts(MINILM, 64)[1]
+    feed = {"ids": text["input_ids"], "lengths": text["attention_mask"].sum(1)}
+    model = nn.ModuleList([nn.Embedding(30522, 64), *recurrent])
+    return export(path, model, [feed], {"ids": TOKENS, "lengths": BATCH}, ["tags"], opset=14, call=call)
 
 
 def whisper_encoder(path: Path) -> Sample:
@@ -126,8 +174,14 @@ RECIPES: dict[str, Callable[[Path], Sample]] = {
     "ppocr_rec": ppocr_rec,
     "vit_base": vit_base,
     "minilm": minilm,
-    "bert_base": bert_base,
+    "bert_base": partial(text_encoder, repo="google-bert/bert-base-uncased", opset=17),
     "whisper_tiny_encoder": whisper_encoder,
     "distilgpt2_step": partial(decode_step, repo="distilbert/distilgpt2", opset=18, dynamo=True),
     "silero_vad": silero_vad,
+    "piper": piper,
+    "t5_small_encoder": t5_encoder,
+    "tagger": tagger,
+    "minilm_f16": minilm_f16,
+    "minilm_fused": minilm_fused,
+    "minilm_int8": partial(minilm, file="onnx/model_quantized.onnx"),
 }

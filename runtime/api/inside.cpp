@@ -1,0 +1,68 @@
+// The C API's list of operators, a file's nodes, and optimized files.
+#include <sprat/inside.h>
+
+#include "graph/optimize.hpp"
+#include "runtime/api/boundary.hpp"
+#include "runtime/api/options.hpp"
+#include "runtime/api/storage.hpp"
+#include "runtime/model.hpp"
+#include "runtime/operators.hpp"
+#include "serialization/onnx_taps.hpp"
+#include "serialization/onnx_writer.hpp"
+
+using namespace sprat;
+using namespace sprat::api;
+
+namespace {
+
+// A record of the C API that is an array of pointers and their count.
+template <class List>
+struct OwnedList : List {
+  template <class Item, class Expose>
+  OwnedList(std::vector<Item> items, Expose expose) {
+    const std::vector<Item>& kept = *storage.keep(std::move(items));
+    const auto* exposed = storage.array(kept, [&](const Item& item) { return storage.keep(expose(item, storage)); });
+    static_cast<List&>(*this) = {exposed, kept.size()};
+  }
+
+  Storage storage;
+};
+
+sprat_operator expose_operator(const Operator& each, Storage& /*storage*/) {
+  return {each.domain.c_str(), each.name.c_str(), each.versions.oldest, each.versions.newest, each.on_gpu};
+}
+
+sprat_node expose_node(const FileNode& node, Storage& storage) {
+  return {node.name.c_str(),  node.operation.c_str(),        storage.strings(node.inputs),
+          node.inputs.size(), storage.strings(node.outputs), node.outputs.size()};
+}
+
+}  // namespace
+
+sprat_error* sprat_operators_get(const sprat_operators** operators) {
+  return guarded([&] {
+    const sprat_operators*& result = cleared(operators, "operators");
+    static const auto* const list = new OwnedList<sprat_operators>(all_operators(), expose_operator);
+    result = list;
+  });
+}
+
+sprat_error* sprat_nodes_read(const char* path, const sprat_nodes** nodes) {
+  return guarded([&] {
+    const sprat_nodes*& result = cleared(nodes, "nodes");
+    result = new OwnedList<sprat_nodes>(list_nodes(non_null(path, "path")), expose_node);
+  });
+}
+
+void sprat_nodes_destroy(const sprat_nodes* nodes) { delete static_cast<const OwnedList<sprat_nodes>*>(nodes); }
+
+sprat_error* sprat_optimize(const char* path, const sprat_options* options, const char* output_path) {
+  return guarded([&] {
+    non_null(output_path, "output_path");
+    const Options settings = checked(read_options(options));
+    write_onnx(output_path, import_onnx(non_null(path, "path"), read_taps(options)), [&](Graph& graph) {
+      defer_untyped(graph);
+      if (settings.optimize) optimize(graph, settings.place, settings.disabled);
+    });
+  });
+}

@@ -1,0 +1,24 @@
+// What the text and the picture of `sprat explain` share.
+#pragma once
+
+#include <sprat/inside.hpp>
+#include <string>
+
+namespace sprat::command {
+
+// "Stage 1 on cpu: 12 steps; arena 3.2 MB, of which 3.1 MB is alive at once"
+std::string heading_of(const sprat_stage& stage, size_t index);
+// What runs, such as "winograd" or "view".
+std::string work_of(const sprat_planned_step& step);
+// Where the output lies, such as "arena+4096".
+std::string home_of(const sprat_planned_step& step);
+std::string nodes_of(const sprat_planned_step& step);
+std::string in_units(size_t bytes);
+
+// One line for each reason, with the nodes that it applies to.
+std::vector<std::string> refusal_lines(const Explanation& explanation);
+
+// Self-contained SVG.
+std::string to_picture(const Explanation& explanation);
+
+}  // namespace sprat::command
