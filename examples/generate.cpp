@@ -12,7 +12,7 @@ std::vector<sprat::Feedback> cache_of(const sprat::Model& model) {
   const std::string present = "present";
   std::vector<sprat::Feedback> pairs;
   for (const sprat::Port& output : model.outputs()) {
-    if (output.name.rfind(present, 0) != 0) continue;
+    if (!output.name.starts_with(present)) continue;
     pairs.push_back({"past_key_values" + output.name.substr(present.size()), output.name});
   }
   return pairs;

@@ -183,7 +183,8 @@ void Context::run_block(const Frame& frame, size_t index, StageState& state) {
   for (size_t i = 0; i < state.outputs.size(); ++i) {
     const Schedule::Port& port = binding.schedule.outputs[i];
     const int result = is_root ? stage.results[i] : -1;
-    if (state.outputs[i] || (state.outputs[i] = destination(result, port, place))) continue;
+    if (!state.outputs[i]) state.outputs[i] = destination(result, port, place);
+    if (state.outputs[i]) continue;
     const Place side = result >= 0 ? Place::cpu : place;
     const size_t bytes = port.bytes();
     auto memory = stage.results[i] < 0 && bytes >= least_shared_bytes

@@ -68,7 +68,7 @@ void Trips::Stack::push(const Tensor& item, int64_t most) {
 
 Tensor Trips::Stack::finish(int64_t axis) {
   const Extents extents = joined(Extents{count_}, extents_);
-  const Tensor stack =
+  Tensor stack =
       element_ == Element::string ? Tensor::strings(extents, std::move(strings_)) : Tensor(element_, extents, memory_);
   const int place = axis_in(axis, stack.rank());
   if (place == 0) return stack;
