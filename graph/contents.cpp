@@ -71,6 +71,10 @@ std::optional<Dim> quotient(const Dim& a, const Dim& b) {
   return floor * b == a ? std::optional(floor) : std::nullopt;
 }
 
+std::optional<Dim> remainder(const Dim& a, const Dim& b) {
+  return at_most(1, b) == true ? std::optional(a - floor_div(a, b) * b) : std::nullopt;
+}
+
 std::optional<Dim> computed(Function function, std::span<const Dim> x) {
   // clang-format off
   switch (function) {
@@ -80,6 +84,7 @@ std::optional<Dim> computed(Function function, std::span<const Dim> x) {
     case Function::sub: return x[0] - x[1];
     case Function::mul: return x[0] * x[1];
     case Function::div: return quotient(x[0], x[1]);
+    case Function::mod: return remainder(x[0], x[1]);
     case Function::min: return min(x[0], x[1]);
     case Function::max: return max(x[0], x[1]);
     case Function::equal: return truth(are_equal(x[0], x[1]));

@@ -3,7 +3,9 @@
 
 #include <cmath>
 
+#include "ops/lanes.hpp"
 #include "ops/lowering.hpp"
+#include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/reduce.hpp"
 #include "ops/rules.hpp"
@@ -16,38 +18,6 @@ Fact same_as(const Fact& x, int axis) {
   require_float(x);
   require(axis >= 0 && axis < x.rank(), "the input has rank {}, so no axis {}", x.rank(), axis);
   return {x.element, x.shape};
-}
-
-// The elements that share statistics, and the same places in the output.
-struct Lane {
-  const Tensor& input;
-  const Tensor& output;
-  int64_t first;
-  int64_t length;
-  int64_t step;
-
-  double operator[](int64_t i) const { return input.get<double>(first + i * step); }
-
-  double sum(auto function) const {
-    double total = 0;
-    for (int64_t i = 0; i < length; ++i) total += function((*this)[i]);
-    return total;
-  }
-  double mean(auto function) const { return sum(function) / static_cast<double>(length); }
-  void write(auto function) const {
-    for (int64_t i = 0; i < length; ++i) output.set(first + i * step, function((*this)[i]));
-  }
-};
-
-// A lane spans the axes from `first_axis` up to `end_axis`.
-template <class Visitor>
-void for_each_lane(const Tensor& input, const Tensor& output, int first_axis, int end_axis, Visitor visitor) {
-  if (input.count() == 0) return;
-  const int64_t length = count_of(between(input.extents(), first_axis, end_axis));
-  const int64_t step = count_of(between(input.extents(), end_axis, input.rank()));
-  for (int64_t outer = 0; outer < input.count(); outer += length * step) {
-    for (int64_t inner = 0; inner < step; ++inner) visitor(Lane{input, output, outer + inner, length, step});
-  }
 }
 
 }  // namespace
@@ -71,6 +41,11 @@ void Softmax::reference(Tensors inputs, const Tensor& output) const {
     const double total = lane.sum([&](double x) { return std::exp(x - peak); });
     lane.write([&](double x) { return std::exp(x - peak) / total; });
   });
+}
+
+Value log_softmax(Value x, int axis) {
+  const Value shifted = x - reduce(Reduce::Kind::max, x, {axis});
+  return shifted - compute(Function::log, {reduce(Reduce::Kind::sum, compute(Function::exp, {shifted}), {axis})});
 }
 
 namespace {
@@ -180,13 +155,58 @@ Values lower_batch_normalization(Arguments& call) {
           like_input(4, batch.variance)};
 }
 
-Value softmax(Value x, int axis) { return emit(Softmax{axis}, {x}); }
-
-// Not the Log of a Softmax, which underflows.
-Value log_softmax(Value x, int axis) {
-  const Value shifted = x - reduce(Reduce::Kind::max, x, {axis});
-  return shifted - compute(Function::log, {reduce(Reduce::Kind::sum, compute(Function::exp, {shifted}), {axis})});
+Value lower_mean_variance_normalization(Arguments& call) {
+  const Value x = call[0];
+  require_float(x.fact());
+  const Extents axes = call.integers("axes", Extents{0, 2, 3});
+  const auto [mean, variance] = moments(x, axes.empty() ? all_axes(x.rank()) : axes);
+  const Value spread = compute(Function::sqrt, {variance}) + scalar_like(x, call.real("epsilon", 1e-9F));
+  return (x - mean) / spread;
 }
+
+Value lower_lp_normalization(Arguments& call) {
+  const Value x = call[0];
+  require_float(x.fact());
+  const int64_t p = call.integer("p", 2);
+  require(p == 1 || p == 2, "'p' is {}, but must be 1 or 2", p);
+  const Value sum = reduce(Reduce::Kind::sum, p == 1 ? compute(Function::abs, {x}) : x * x, {call.axis(-1)});
+  const Value norm = p == 1 ? sum : compute(Function::sqrt, {sum});
+  const Value is_zero = compute(Function::equal, {norm, scalar_like(x, 0)});
+  return x / compute(Function::where, {is_zero, scalar_like(x, 1), norm});
+}
+
+Value padded(Value x, int axis, const Extents& amounts, double filler) {
+  Emitter& emitter = x.emitter();
+  return emit(Pad{}, {x, scalar_like(x, filler), constant_list(emitter, amounts), constant_list(emitter, {axis})});
+}
+
+// The sum over each channel's neighbours is one of shifted views, so that it fuses with the rest.
+Value lower_lrn(Arguments& call) {
+  constexpr int64_t most_neighbours = 1024;
+  const Value x = call[0];
+  require_float(x.fact());
+  require_least_rank(x.fact(), 2, "the input");
+  const int64_t size = call.integer("size");
+  require(size >= 1 && size <= most_neighbours, "'size' is {}, but must be from 1 to {}", size, most_neighbours);
+  const Value squares = padded(x * x, 1, {(size - 1) / 2, size / 2}, 0);
+  Value sum = slice(squares, 1, 0, x.shape()[1]);
+  for (int64_t shift = 1; shift < size; ++shift) sum = sum + slice(squares, 1, shift, x.shape()[1] + shift);
+  const Value scaled = sum * scalar_like(x, call.real("alpha", 1e-4F) / static_cast<double>(size));
+  const Value base = scaled + scalar_like(x, call.real("bias", 1));
+  return x / compute(Function::pow, {base, scalar_like(x, call.real("beta", 0.75F))});
+}
+
+Value hardmax(Value x, int axis) {
+  require_float(x.fact());
+  const bool may_be_empty = may_equal(x.shape()[axis], 0);
+  const Value peak = emit(ArgReduce{axis}, {may_be_empty ? padded(x, axis, {0, 1}, -INFINITY) : x});
+  Shape along(x.rank() - axis, 1);
+  along[0] = x.shape()[axis];
+  const Value positions = reshape(count_up(x.emitter(), along[0]), along);
+  return cast(compute(Function::equal, {peak, positions}), x.element());
+}
+
+Value softmax(Value x, int axis) { return emit(Softmax{axis}, {x}); }
 
 // Before opset 13, a lane spans all axes from `axis` on.
 template <Value (*formula)(Value, int)>
@@ -200,9 +220,13 @@ Value along_axis(Arguments& call) {
 constexpr Lowering lowerings[] = {
     {"BatchNormalization", 5, 5, Work::mixed_arithmetic, lower_batch_normalization},
     {"GroupNormalization", 3, 3, Work::arithmetic, lower_group_normalization},
+    {"Hardmax", 1, 1, Work::arithmetic, along_axis<hardmax>},
     {"InstanceNormalization", 3, 3, Work::arithmetic, lower_instance_normalization},
     {"LayerNormalization", 2, 3, Work::mixed_arithmetic, lower_layer_normalization},
     {"LogSoftmax", 1, 1, Work::arithmetic, along_axis<log_softmax>},
+    {"LpNormalization", 1, 1, Work::arithmetic, lower_lp_normalization},
+    {"LRN", 1, 1, Work::arithmetic, lower_lrn},
+    {"MeanVarianceNormalization", 1, 1, Work::arithmetic, lower_mean_variance_normalization},
     {"RMSNormalization", 2, 2, Work::mixed_arithmetic, lower_rms_normalization},
     {"Softmax", 1, 1, Work::arithmetic, along_axis<softmax>},
 };

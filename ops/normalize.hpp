@@ -26,4 +26,7 @@ struct Softmax {
   bool operator==(const Softmax&) const = default;
 };
 
+// Not the Log of a Softmax, which underflows.
+Value log_softmax(Value x, int axis);
+
 }  // namespace sprat

@@ -6,13 +6,14 @@
 #include "ops/lowering.hpp"
 #include "ops/rules.hpp"
 #include "ops/shapes.hpp"
+#include "ops/strings.hpp"
 
 namespace sprat {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-enum class Domain : uint8_t { floats, numbers, bools, any };
+enum class Domain : uint8_t { floats, integers, numbers, bools, any };
 
 struct Signature {
   std::string_view name;
@@ -28,6 +29,21 @@ Signature signature(Function function) {
     case neg: return {"Neg", numbers};
     case floor: return {"Floor", floats};
     case ceil: return {"Ceil", floats};
+    case round: return {"Round", floats};
+    case sign: return {"Sign", numbers};
+    case sin: return {"Sin", floats};
+    case cos: return {"Cos", floats};
+    case tan: return {"Tan", floats};
+    case asin: return {"Asin", floats};
+    case acos: return {"Acos", floats};
+    case atan: return {"Atan", floats};
+    case sinh: return {"Sinh", floats};
+    case cosh: return {"Cosh", floats};
+    case asinh: return {"Asinh", floats};
+    case acosh: return {"Acosh", floats};
+    case atanh: return {"Atanh", floats};
+    case expm1: return {"Expm1", floats};
+    case log1p: return {"Log1p", floats};
     case sqrt: return {"Sqrt", floats};
     case exp: return {"Exp", floats};
     case log: return {"Log", floats};
@@ -46,6 +62,8 @@ Signature signature(Function function) {
     case sub: return {"Sub", numbers};
     case mul: return {"Mul", numbers};
     case div: return {"Div", numbers};
+    case mod: return {"Mod", numbers};
+    case fmod: return {"Fmod", numbers};
     case pow: return {"Pow", numbers};
     case max: return {"Max", numbers};
     case min: return {"Min", numbers};
@@ -57,6 +75,11 @@ Signature signature(Function function) {
     case logical_and: return {"And", bools};
     case logical_or: return {"Or", bools};
     case where: return {"Where", any};
+    case bit_and: return {"BitwiseAnd", integers};
+    case bit_or: return {"BitwiseOr", integers};
+    case bit_xor: return {"BitwiseXor", integers};
+    case shift_left: return {"ShiftLeft", integers};
+    case shift_right: return {"ShiftRight", integers};
   }
   // clang-format on
   __builtin_unreachable();
@@ -65,6 +88,8 @@ Signature signature(Function function) {
 void require_in(Domain domain, const Fact& input) {
   if (domain == Domain::floats) require_float(input);
   if (domain == Domain::numbers) require_number(input);
+  require(domain != Domain::integers || is_integer(input.element), "the input is {}, but must be an integer",
+          input.element);
   require(domain != Domain::bools || input.element == Element::boolean, "the input is {}, but must be bool",
           input.element);
 }
@@ -86,19 +111,27 @@ Fact Pointwise::infer(Facts inputs) const {
   require_same_element(inputs.subspan(selects ? 1 : 0));
   require_in(signature(function).domain, inputs.back());
 
-  Fact result{function >= Function::is_nan && !selects ? Element::boolean : inputs.back().element, inputs[0].shape};
+  const bool decides = function >= Function::is_nan && function < Function::where;
+  Fact result{decides ? Element::boolean : inputs.back().element, inputs[0].shape};
   for (const Fact& input : inputs.subspan(1)) result.shape = broadcast(result.shape, input.shape);
   return result;
 }
-
-Fact Cast::infer(Facts inputs) const { return {to, inputs[0].shape}; }
 
 Value compute(Function function, Values inputs) { return emit(Pointwise{function}, std::move(inputs)); }
 Value operator+(Value a, Value b) { return compute(Function::add, {a, b}); }
 Value operator-(Value a, Value b) { return compute(Function::sub, {a, b}); }
 Value operator*(Value a, Value b) { return compute(Function::mul, {a, b}); }
 Value operator/(Value a, Value b) { return compute(Function::div, {a, b}); }
-Value cast(Value x, Element to) { return x.element() == to ? x : emit(Cast{to}, {x}); }
+
+Value clip(Value x, Value low, Value high) {
+  const std::optional<double> alpha = low ? low.fact().scalar() : -infinity;
+  const std::optional<double> beta = high ? high.fact().scalar() : infinity;
+  if (is_float(x.element()) && alpha && beta && !std::isunordered(*alpha, *beta)) {
+    return emit(Pointwise{Function::clamp, *alpha, *beta}, {x});
+  }
+  if (low) x = compute(Function::max, {x, reshape(low, {})});
+  return high ? compute(Function::min, {x, reshape(high, {})}) : x;
+}
 
 namespace {
 
@@ -119,42 +152,6 @@ Value folded(Arguments& call) {
   return result;
 }
 
-// Either bound may be null.
-Value clip(Value x, Value low, Value high) {
-  const std::optional<double> alpha = low ? low.fact().scalar() : -infinity;
-  const std::optional<double> beta = high ? high.fact().scalar() : infinity;
-  if (is_float(x.element()) && alpha && beta && !std::isunordered(*alpha, *beta)) {
-    return emit(Pointwise{Function::clamp, *alpha, *beta}, {x});
-  }
-  if (low) x = compute(Function::max, {x, reshape(low, {})});
-  return high ? compute(Function::min, {x, reshape(high, {})}) : x;
-}
-
-Value lower_clip(Arguments& call) {
-  const Value x = call[0];
-  if (call.version() < 11) {
-    require(call.inputs().size() == 1, "before opset 11, the bounds of Clip are attributes, not inputs");
-    constexpr float largest = std::numeric_limits<float>::max();
-    return clip(x, scalar_like(x, call.real("min", -largest)), scalar_like(x, call.real("max", largest)));
-  }
-  for (const Value bound : {call[1], call[2]}) {
-    if (!bound) continue;
-    require(bound.element() == x.element(), "a bound is {}, but the input is {}", bound.element(), x.element());
-    require_one_element(bound.fact(), "a bound");
-  }
-  return clip(x, call[1], call[2]);
-}
-
-Value lower_relu(Arguments& call) { return clip(call[0], scalar_like(call[0], 0), {}); }
-
-// Without a Where, so that it fuses as float arithmetic.
-Value lower_prelu(Arguments& call) {
-  require_broadcasts_to(call[1].fact(), call[0].shape(), "the slope");
-  const Value zero = scalar_like(call[0], 0);
-  const Value negative = clip(call[0], {}, zero) * call[1];
-  return clip(call[0], zero, {}) + negative;
-}
-
 // The result has the base's type, whatever the exponent's.
 Value lower_pow(Arguments& call) {
   require_number(call[0].fact());
@@ -172,28 +169,6 @@ Value lower_erf(Arguments& call) {
   return cast(compute(Function::erf, {cast(call[0], is_integer(element) ? Element::f64 : element)}), element);
 }
 
-Value lower_gelu(Arguments& call) {
-  return compute(call.choice<bool>("approximate", {"none", "tanh"}) ? Function::gelu_tanh : Function::gelu, {call[0]});
-}
-
-Value lower_swish(Arguments& call) {
-  const Value x = call[0];
-  const float alpha = call.real("alpha", 1);
-  return alpha == 1 ? compute(Function::silu, {x}) : x * compute(Function::sigmoid, {x * scalar_like(x, alpha)});
-}
-
-Value lower_mish(Arguments& call) { return call[0] * compute(Function::tanh, {plain<Function::softplus>(call)}); }
-
-Value lower_leaky_relu(Arguments& call) {
-  return emit(Pointwise{Function::leaky_relu, call.real("alpha", 0.01F)}, {call[0]});
-}
-
-Value lower_hard_sigmoid(Arguments& call) {
-  return emit(Pointwise{Function::hard_sigmoid, call.real("alpha", 0.2F), call.real("beta", 0.5F)}, {call[0]});
-}
-
-Value lower_hard_swish(Arguments& call) { return emit(Pointwise{Function::hard_swish, 1.0 / 6, 0.5}, {call[0]}); }
-
 Value lower_reciprocal(Arguments& call) {
   require_float(call[0].fact());
   return scalar_like(call[0], 1) / call[0];
@@ -203,60 +178,104 @@ Value lower_mean(Arguments& call) {
   return folded<Function::add>(call) / scalar_like(call[0], static_cast<double>(call.inputs().size()));
 }
 
+Value lower_mod(Arguments& call) {
+  const int64_t truncates = call.integer("fmod", 0);
+  require(truncates == 0 || truncates == 1, "'fmod' is {}, but must be 0 or 1", truncates);
+  return compute(truncates == 1 ? Function::fmod : Function::mod, call.inputs());
+}
+
+Value lower_bit_shift(Arguments& call) {
+  require(call.has("direction"), "the attribute 'direction' is missing");
+  const bool is_right = call.choice<bool>("direction", {"LEFT", "RIGHT"});
+  return compute(is_right ? Function::shift_right : Function::shift_left, call.inputs());
+}
+
+Value lower_bitwise_not(Arguments& call) {
+  require_in(Domain::integers, call[0].fact());
+  const Tensor all_bits(call[0].element(), {});
+  all_bits.set(0, int64_t{-1});
+  return compute(Function::bit_xor, {call[0], call.emitter().constant(all_bits)});
+}
+
+Value with_small_floats_widened(Value x) { return is_small_float(x.element()) ? cast(x, Element::f32) : x; }
+
+Value lower_is_nan(Arguments& call) { return compute(Function::is_nan, {with_small_floats_widened(call[0])}); }
+
+Value lower_is_inf(Arguments& call) {
+  const Value x = with_small_floats_widened(call[0]);
+  require_float(x.fact());
+  const bool positive = call.flag("detect_positive", true);
+  const bool negative = call.flag("detect_negative", true);
+  const auto equals = [](Value y, double number) { return compute(Function::equal, {y, scalar_like(y, number)}); };
+  if (positive && negative) return equals(compute(Function::abs, {x}), infinity);
+  if (positive || negative) return equals(x, positive ? infinity : -infinity);
+  return compute(Function::less, {x, x});
+}
+
+Value lower_equal(Arguments& call) {
+  return call[0].element() == Element::string ? equal_strings(call[0], call[1]) : plain<Function::equal>(call);
+}
+
+Value lower_where(Arguments& call) {
+  return call[1].element() == Element::string ? where_strings(call[0], call[1], call[2]) : plain<Function::where>(call);
+}
+
 Value lower_xor(Arguments& call) {
   require_in(Domain::bools, call[0].fact());
   return compute(Function::logical_not, {plain<Function::equal>(call)});
 }
 
-Value cast_input(Arguments& call, Element to) {
-  call.ignore({"saturate", "round_mode"});  // They concern 8-bit floats only.
-  return cast(call[0], to);
-}
-
 constexpr Lowering lowerings[] = {
     {"Abs", 1, 1, Work::arithmetic, plain<Function::abs>},
+    {"Acos", 1, 1, Work::arithmetic, plain<Function::acos>},
+    {"Acosh", 1, 1, Work::arithmetic, plain<Function::acosh>},
     {"Add", 2, 2, Work::arithmetic, plain<Function::add>},
     {"And", 2, 2, Work::comparison, plain<Function::logical_and>},
-    {"Cast", 1, 1, Work::movement,
-     [](Arguments& call) { return cast_input(call, element_numbered(call.integer("to"))); }},
-    {"CastLike", 2, 2, Work::movement, [](Arguments& call) { return cast_input(call, call[1].element()); }},
+    {"Asin", 1, 1, Work::arithmetic, plain<Function::asin>},
+    {"Asinh", 1, 1, Work::arithmetic, plain<Function::asinh>},
+    {"Atan", 1, 1, Work::arithmetic, plain<Function::atan>},
+    {"Atanh", 1, 1, Work::arithmetic, plain<Function::atanh>},
+    {"BitShift", 2, 2, Work::arithmetic, lower_bit_shift},
+    {"BitwiseAnd", 2, 2, Work::arithmetic, plain<Function::bit_and>},
+    {"BitwiseNot", 1, 1, Work::arithmetic, lower_bitwise_not},
+    {"BitwiseOr", 2, 2, Work::arithmetic, plain<Function::bit_or>},
+    {"BitwiseXor", 2, 2, Work::arithmetic, plain<Function::bit_xor>},
     {"Ceil", 1, 1, Work::arithmetic, plain<Function::ceil>},
-    {"Clip", 1, 3, Work::arithmetic, lower_clip},
+    {"Cos", 1, 1, Work::arithmetic, plain<Function::cos>},
+    {"Cosh", 1, 1, Work::arithmetic, plain<Function::cosh>},
     {"Div", 2, 2, Work::arithmetic, plain<Function::div>},
-    {"Equal", 2, 2, Work::comparison, plain<Function::equal>},
+    {"Equal", 2, 2, Work::comparison, lower_equal},
     {"Erf", 1, 1, Work::arithmetic, lower_erf},
     {"Exp", 1, 1, Work::arithmetic, plain<Function::exp>},
+    {"Expm1", 1, 1, Work::arithmetic, plain<Function::expm1>},
     {"Floor", 1, 1, Work::arithmetic, plain<Function::floor>},
-    {"Gelu", 1, 1, Work::arithmetic, lower_gelu},
     {"Greater", 2, 2, Work::comparison, swapped<Function::less>},
     {"GreaterOrEqual", 2, 2, Work::comparison, swapped<Function::less_or_equal>},
-    {"HardSigmoid", 1, 1, Work::arithmetic, lower_hard_sigmoid},
-    {"HardSwish", 1, 1, Work::arithmetic, lower_hard_swish},
-    {"IsNaN", 1, 1, Work::comparison, plain<Function::is_nan>},
-    {"LeakyRelu", 1, 1, Work::arithmetic, lower_leaky_relu},
+    {"IsInf", 1, 1, Work::comparison, lower_is_inf},
+    {"IsNaN", 1, 1, Work::comparison, lower_is_nan},
     {"Less", 2, 2, Work::comparison, plain<Function::less>},
     {"LessOrEqual", 2, 2, Work::comparison, plain<Function::less_or_equal>},
     {"Log", 1, 1, Work::arithmetic, plain<Function::log>},
+    {"Log1p", 1, 1, Work::arithmetic, plain<Function::log1p>},
     {"Max", 1, Lowering::variadic, Work::arithmetic, folded<Function::max>},
     {"Mean", 1, Lowering::variadic, Work::arithmetic, lower_mean},
     {"Min", 1, Lowering::variadic, Work::arithmetic, folded<Function::min>},
-    {"Mish", 1, 1, Work::arithmetic, lower_mish},
+    {"Mod", 2, 2, Work::arithmetic, lower_mod},
     {"Mul", 2, 2, Work::arithmetic, plain<Function::mul>},
     {"Neg", 1, 1, Work::arithmetic, plain<Function::neg>},
     {"Not", 1, 1, Work::comparison, plain<Function::logical_not>},
     {"Or", 2, 2, Work::comparison, plain<Function::logical_or>},
     {"Pow", 2, 2, Work::mixed_arithmetic, lower_pow},
-    {"PRelu", 2, 2, Work::arithmetic, lower_prelu},
     {"Reciprocal", 1, 1, Work::arithmetic, lower_reciprocal},
-    {"Relu", 1, 1, Work::arithmetic, lower_relu},
-    {"Sigmoid", 1, 1, Work::arithmetic, plain<Function::sigmoid>},
-    {"Softplus", 1, 1, Work::arithmetic, plain<Function::softplus>},
+    {"Round", 1, 1, Work::arithmetic, plain<Function::round>},
+    {"Sign", 1, 1, Work::arithmetic, plain<Function::sign>},
+    {"Sin", 1, 1, Work::arithmetic, plain<Function::sin>},
+    {"Sinh", 1, 1, Work::arithmetic, plain<Function::sinh>},
     {"Sqrt", 1, 1, Work::arithmetic, plain<Function::sqrt>},
     {"Sub", 2, 2, Work::arithmetic, plain<Function::sub>},
     {"Sum", 1, Lowering::variadic, Work::arithmetic, folded<Function::add>},
-    {"Swish", 1, 1, Work::arithmetic, lower_swish},
-    {"Tanh", 1, 1, Work::arithmetic, plain<Function::tanh>},
-    {"Where", 3, 3, Work::movement, plain<Function::where>},
+    {"Tan", 1, 1, Work::arithmetic, plain<Function::tan>},
+    {"Where", 3, 3, Work::movement, lower_where},
     {"Xor", 2, 2, Work::comparison, lower_xor},
 };
 

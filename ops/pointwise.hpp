@@ -11,9 +11,24 @@ enum class Function : uint8_t {
   neg,
   floor,
   ceil,
+  round,  // Ties go to the even number.
+  sign,
   sqrt,
   exp,
+  expm1,
   log,
+  log1p,
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  asinh,
+  acosh,
+  atanh,
   erf,
   tanh,
   sigmoid,
@@ -30,6 +45,8 @@ enum class Function : uint8_t {
   sub,
   mul,
   div,
+  mod,   // The remainder with the sign of the divisor.
+  fmod,  // The remainder with the sign of the dividend.
   pow,
   max,
   min,
@@ -42,6 +59,12 @@ enum class Function : uint8_t {
   logical_and,
   logical_or,
   where,
+  // Of two integers.
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,
+  shift_right,
 };
 
 int arity(Function function);
@@ -57,10 +80,17 @@ struct Pointwise {
   bool operator==(const Pointwise&) const = default;
 };
 
+// Between any two types but strings.
 struct Cast {
+  enum class Rounding : uint8_t { up, down, nearest };
+
   static constexpr std::string_view name = "Cast";
+  static constexpr bool any_element = true;
   Element to = Element::f32;
   bool implied = false;  // The file has no such node: it rounds a result that was computed in a wider type.
+  // What is too large for an 8-bit float gives the largest one, and not infinity or NaN.
+  bool saturate = true;
+  Rounding rounding = Rounding::up;  // To float8e8m0.
 
   Fact infer(Facts inputs) const;
   void reference(Tensors inputs, const Tensor& output) const;
@@ -69,6 +99,8 @@ struct Cast {
 
 // Emits a function that takes no `alpha` or `beta`.
 Value compute(Function function, Values inputs);
+// Either bound may be null.
+Value clip(Value x, Value low, Value high);
 Value operator+(Value a, Value b);
 Value operator-(Value a, Value b);
 Value operator*(Value a, Value b);

@@ -1,14 +1,15 @@
-// The references of Pointwise and Cast. They fold large constants and run all work that is not float32, so they go
+// The reference of Pointwise. It folds large constants and runs all work that is not float32, so it goes
 // block by block: widen the inputs, apply the function, narrow the result.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
+#include "ops/cast.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/reference.hpp"
+#include "ops/scalar.hpp"
 
 namespace sprat {
 namespace {
@@ -35,32 +36,6 @@ Strided merged(const Strided& view) {
   return result;
 }
 
-// Converting float16 in software takes ten times as long as looking it up.
-const float* floats_by_half_bits() {
-  static const auto table = [] {
-    std::array<float, 1 << 16> floats{};
-    for (size_t bits = 0; bits < floats.size(); ++bits) floats[bits] = std::bit_cast<Half>(static_cast<uint16_t>(bits));
-    return floats;
-  }();
-  return table.data();
-}
-
-// From memory that need not be aligned.
-template <class Stored, class Wide>
-void widen(const std::byte* from, int64_t count, Wide* to) {
-  constexpr bool is_half = std::is_same_v<Stored, Half>;
-  const float* const floats = is_half ? floats_by_half_bits() : nullptr;
-  for (int64_t i = 0; i < count; ++i) {
-    std::conditional_t<is_half, uint16_t, Stored> stored;
-    std::memcpy(&stored, from + i * sizeof stored, sizeof stored);
-    if constexpr (is_half) {
-      to[i] = static_cast<Wide>(floats[stored]);
-    } else {
-      to[i] = static_cast<Wide>(stored);
-    }
-  }
-}
-
 // Reads a tensor in the order of the elements of the output to which it broadcasts.
 class Reader {
  public:
@@ -73,16 +48,10 @@ class Reader {
 
   template <class Wide>
   void read(Wide* to, int64_t count) {
-    visit(tensor_->element(), [&]<class T>(std::type_identity<T>) { read_stored<T>(to, count); });
-  }
-
- private:
-  template <class Stored, class Wide>
-  void read_stored(Wide* to, int64_t count) {
     const bool repeats = rows_.strides.back() == 0;
     while (count > 0) {
       const int64_t run = std::min(count, row_length_ - column_);
-      widen<Stored>(tensor_->bytes() + (row_offset_ + (repeats ? 0 : column_)) * sizeof(Stored), repeats ? 1 : run, to);
+      read_numbers(*tensor_, row_offset_ + (repeats ? 0 : column_), std::span(to, repeats ? 1 : run));
       if (repeats) std::fill_n(to + 1, run - 1, Wide{*to});
       to += run;
       count -= run;
@@ -90,6 +59,7 @@ class Reader {
     }
   }
 
+ private:
   void skip(int64_t columns) {
     column_ += columns;
     if (column_ < row_length_) return;
@@ -157,6 +127,17 @@ T magnitude(T x) {
   return x > 0 ? x : wide::subtract<T>(0, x);
 }
 
+template <class T>
+T sign_of(T x) {
+  return x > 0 ? 1 : (x < 0 ? static_cast<T>(-1) : x);
+}
+
+template <class T>
+T divisor(T x) {
+  if constexpr (std::is_integral_v<T>) require(x != 0, "an integer is divided by zero");
+  return x;
+}
+
 double power(double base, double exponent) { return std::pow(base, exponent); }
 
 template <std::integral T>
@@ -170,7 +151,7 @@ T power(T base, T exponent) {
   return result;
 }
 
-void apply_to_floats(const Pointwise& op, Operands<double>& operands) {
+void apply_to_kind(const Pointwise& op, Operands<double>& operands) {
   const double alpha = op.alpha;
   const double beta = op.beta;
   // clang-format off
@@ -178,6 +159,20 @@ void apply_to_floats(const Pointwise& op, Operands<double>& operands) {
     using enum Function;
     case floor: return operands.map([](double x) { return std::floor(x); });
     case ceil: return operands.map([](double x) { return std::ceil(x); });
+    case round: return operands.map([](double x) { return std::nearbyint(x); });
+    case sin: return operands.map([](double x) { return std::sin(x); });
+    case cos: return operands.map([](double x) { return std::cos(x); });
+    case tan: return operands.map([](double x) { return std::tan(x); });
+    case asin: return operands.map([](double x) { return std::asin(x); });
+    case acos: return operands.map([](double x) { return std::acos(x); });
+    case atan: return operands.map([](double x) { return std::atan(x); });
+    case sinh: return operands.map([](double x) { return std::sinh(x); });
+    case cosh: return operands.map([](double x) { return std::cosh(x); });
+    case asinh: return operands.map([](double x) { return std::asinh(x); });
+    case acosh: return operands.map([](double x) { return std::acosh(x); });
+    case atanh: return operands.map([](double x) { return std::atanh(x); });
+    case expm1: return operands.map([](double x) { return std::expm1(x); });
+    case log1p: return operands.map([](double x) { return std::log1p(x); });
     case sqrt: return operands.map([](double x) { return std::sqrt(x); });
     case exp: return operands.map([](double x) { return std::exp(x); });
     case log: return operands.map([](double x) { return std::log(x); });
@@ -198,6 +193,21 @@ void apply_to_floats(const Pointwise& op, Operands<double>& operands) {
   // clang-format on
 }
 
+template <std::integral T>
+void apply_to_kind(const Pointwise& op, Operands<T>& operands) {
+  // clang-format off
+  switch (op.function) {
+    using enum Function;
+    case bit_and: return operands.zip([](T a, T b) { return a & b; });
+    case bit_or: return operands.zip([](T a, T b) { return a | b; });
+    case bit_xor: return operands.zip([](T a, T b) { return a ^ b; });
+    case shift_left: return operands.zip([](T a, T b) { return scalar::shift_left(a, b); });
+    case shift_right: return operands.zip([](T a, T b) { return scalar::shift_right(a, b); });
+    default: return;
+  }
+  // clang-format on
+}
+
 template <class T>
 void apply_to(const Pointwise& op, Operands<T>& operands) {
   // clang-format off
@@ -205,10 +215,13 @@ void apply_to(const Pointwise& op, Operands<T>& operands) {
     using enum Function;
     case abs: return operands.map([](T x) { return magnitude(x); });
     case neg: return operands.map([](T x) { return wide::multiply(x, static_cast<T>(-1)); });
+    case sign: return operands.map([](T x) { return sign_of(x); });
     case add: return operands.zip([](T a, T b) { return wide::add(a, b); });
     case sub: return operands.zip([](T a, T b) { return wide::subtract(a, b); });
     case mul: return operands.zip([](T a, T b) { return wide::multiply(a, b); });
     case div: return operands.zip([](T a, T b) { return wide::divide(a, b); });
+    case mod: return operands.zip([](T a, T b) { return scalar::floored_remainder(a, divisor(b)); });
+    case fmod: return operands.zip([](T a, T b) { return scalar::truncated_remainder(a, divisor(b)); });
     case pow: return operands.zip([](T a, T b) { return power(a, b); });
     case max: return operands.zip([](T a, T b) { return wide::max(a, b); });
     case min: return operands.zip([](T a, T b) { return wide::min(a, b); });
@@ -219,7 +232,7 @@ void apply_to(const Pointwise& op, Operands<T>& operands) {
     case logical_and: return operands.zip([](T a, T b) { return (a != 0) & (b != 0); });
     case logical_or: return operands.zip([](T a, T b) { return (a != 0) | (b != 0); });
     case where: return operands.select();
-    default: if constexpr (std::is_floating_point_v<T>) apply_to_floats(op, operands);
+    default: return apply_to_kind(op, operands);
   }
   // clang-format on
 }
@@ -230,10 +243,6 @@ void Pointwise::reference(Tensors inputs, const Tensor& output) const {
   visit_wide(inputs.back().element(), [&]<class Wide>(Wide) {
     run_blocks<Wide>(inputs, output, [&](Operands<Wide>& operands) { apply_to(*this, operands); });
   });
-}
-
-void Cast::reference(Tensors inputs, const Tensor& output) const {
-  visit_wide(inputs[0].element(), [&]<class Wide>(Wide) { run_blocks<Wide>(inputs, output, [](Operands<Wide>&) {}); });
 }
 
 }  // namespace sprat

@@ -20,17 +20,19 @@ using Kind = Reduce::Kind;
 double reduce_nothing(Kind kind, Element element) {
   if (element == Element::boolean) return kind == Kind::min ? 1 : 0;
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  constexpr std::array results{0.0, std::numeric_limits<double>::quiet_NaN(), -infinity, infinity};
+  constexpr std::array results{0.0, std::numeric_limits<double>::quiet_NaN(), -infinity, infinity, 1.0};
   return results[static_cast<int>(kind)];
 }
 
 template <class Wide>
 Wide reduce_lane(Kind kind, const Tensor& x, const Strided& lane) {
-  Wide result = kind == Kind::max || kind == Kind::min ? x.get<Wide>(lane.offset) : 0;
+  Wide result = kind == Kind::max || kind == Kind::min ? x.get<Wide>(lane.offset) : (kind == Kind::product ? 1 : 0);
   for_each_index(lane.extents, [&](const Extents& index) {
     const auto value = x.get<Wide>(lane.at(index));
     if (kind == Kind::max) {
       result = wide::max(result, value);
+    } else if (kind == Kind::product) {
+      result = wide::multiply(result, value);
     } else {
       result = kind == Kind::min ? wide::min(result, value) : wide::add(result, value);
     }
@@ -47,13 +49,13 @@ std::optional<Extents> Reduce::axes(Facts inputs) {
 }
 
 std::string_view Reduce::name() const {
-  constexpr std::array<std::string_view, 4> names{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"};
+  constexpr std::array<std::string_view, 5> names{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"};
   return names[static_cast<int>(kind)];
 }
 
 std::optional<Fact> Reduce::infer(Facts inputs) const {
   const Fact& x = inputs[0];
-  if (kind == Kind::sum || kind == Kind::mean) require_number(x);
+  if (kind != Kind::max && kind != Kind::min) require_number(x);
   const std::optional<Extents> reduced = axes(inputs);
   if (!reduced) {
     const std::optional<int> dropped = keep_axes ? 0 : List(inputs[1], "the axes").length();
@@ -117,11 +119,28 @@ Value plain(Arguments& call) {
 
 Value lower_sum_square(Arguments& call) { return reduce_as_called(call, Kind::sum, call[0] * call[0]); }
 
-Value lower_l2(Arguments& call) {
+Value lower_l1(Arguments& call) { return reduce_as_called(call, Kind::sum, compute(Function::abs, {call[0]})); }
+
+// Integers go through float64.
+template <Value (*formula)(Arguments&, Value)>
+Value in_floats(Arguments& call) {
   const Element element = call[0].element();
-  const Value x = is_integer(element) ? cast(call[0], Element::f64) : call[0];
-  const Value norm = compute(Function::sqrt, {reduce_as_called(call, Kind::sum, x * x)});
-  return is_integer(element) ? emit(Cast{element}, {norm}) : norm;
+  if (!is_integer(element)) return formula(call, call[0]);
+  return emit(Cast{element}, {formula(call, cast(call[0], Element::f64))});
+}
+
+Value l2(Arguments& call, Value x) { return compute(Function::sqrt, {reduce_as_called(call, Kind::sum, x * x)}); }
+
+Value log_sum(Arguments& call, Value x) { return compute(Function::log, {reduce_as_called(call, Kind::sum, x)}); }
+
+// The peak is taken out, so that no exponential overflows. It is made finite, as infinity less itself is NaN.
+Value log_sum_exp(Arguments& call, Value x) {
+  const double largest =
+      x.element() == Element::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const Value peak = emit(Reduce{Kind::max}, {x, read_axes(call)});
+  const Value shift = emit(Pointwise{Function::clamp, -largest, largest}, {peak});
+  const Value rest = log_sum(call, compute(Function::exp, {x - shift}));
+  return rest + reduce_as_called(call, Kind::max, shift);
 }
 
 template <Kind kind>
@@ -134,10 +153,14 @@ Value global_pool(Arguments& call) {
 constexpr Lowering lowerings[] = {
     {"GlobalAveragePool", 1, 1, Work::arithmetic, global_pool<Kind::mean>},
     {"GlobalMaxPool", 1, 1, Work::arithmetic, global_pool<Kind::max>},
-    {"ReduceL2", 1, 2, Work::arithmetic, lower_l2},
+    {"ReduceL1", 1, 2, Work::arithmetic, lower_l1},
+    {"ReduceL2", 1, 2, Work::arithmetic, in_floats<l2>},
+    {"ReduceLogSum", 1, 2, Work::arithmetic, in_floats<log_sum>},
+    {"ReduceLogSumExp", 1, 2, Work::arithmetic, in_floats<log_sum_exp>},
     {"ReduceMax", 1, 2, Work::arithmetic, plain<Kind::max>},
     {"ReduceMean", 1, 2, Work::arithmetic, plain<Kind::mean>},
     {"ReduceMin", 1, 2, Work::arithmetic, plain<Kind::min>},
+    {"ReduceProd", 1, 2, Work::arithmetic, plain<Kind::product>},
     {"ReduceSum", 1, 2, Work::arithmetic, plain<Kind::sum>},
     {"ReduceSumSquare", 1, 2, Work::arithmetic, lower_sum_square},
 };

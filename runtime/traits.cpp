@@ -6,17 +6,20 @@
 #include "ops/fused.hpp"
 #include "ops/gather.hpp"
 #include "ops/pool.hpp"
+#include "ops/quantized/quantize.hpp"
 
 namespace sprat {
 namespace {
 
 bool jumps(Function function) {
-  return function == Function::floor || function == Function::ceil || function == Function::equal ||
-         function == Function::less || function == Function::less_or_equal;
+  return function == Function::floor || function == Function::ceil || function == Function::round ||
+         function == Function::sign || function == Function::mod || function == Function::fmod ||
+         function == Function::equal || function == Function::less || function == Function::less_or_equal;
 }
 
 bool jumps(const Node& node) {
   if (const auto* op = node.as<Pointwise>()) return jumps(op->function);
+  if (node.as<Quantize>() != nullptr) return true;
   if (const auto* cast = node.as<Cast>()) return !is_float(cast->to);
   const auto* fused = node.as<Fused>();
   return fused != nullptr && std::ranges::any_of(fused->program.instructions, [](const auto& instruction) {
@@ -28,8 +31,9 @@ bool jumps(const Node& node) {
 size_t first_passing(const Node& node) {
   if (const auto* fused = node.as<Fused>()) return fused->head_inputs;
   const Op* op = node.op();
-  const bool passes = op != nullptr && (op->reshapes() || op->only_moves() || op->as<Pointwise>() != nullptr ||
-                                        op->as<Cast>() != nullptr || op->as<Gather>() != nullptr);
+  const bool passes =
+      op != nullptr && (op->reshapes() || op->only_moves() || op->as<Pointwise>() != nullptr ||
+                        op->as<Cast>() != nullptr || op->as<Quantize>() != nullptr || op->as<Gather>() != nullptr);
   return passes ? 0 : node.inputs.size();
 }
 

@@ -22,23 +22,39 @@ Kernel pointwise_kernel;
 Kernel logic_kernel;
 Kernel cast_kernel;
 Kernel gather_kernel;
+Kernel forest_kernel;
+Kernel scatter_kernel;
+Kernel top_k_kernel;
+Kernel grid_sample_kernel;
+Kernel roi_align_kernel;
 Kernel matmul_kernel;
 Kernel attention_kernel;
+Kernel linear_attention_kernel;
+Kernel recurrence_kernel;
+Kernel experts_kernel;
 Kernel depthwise_kernel;
 Kernel conv_kernel;
 Kernel upsampling_conv_kernel;
+Kernel transposed_conv_kernel;
 Kernel onednn_conv_kernel;
+Kernel integer_sums_kernel;
 Kernel pool_kernel;
 Kernel resize_kernel;
 Kernel reduce_kernel;
+Kernel channel_norm_kernel;
 Kernel normalize_kernel;
 Kernel softmax_kernel;
+Kernel extreme_kernel;
+Kernel accumulate_kernel;
+Kernel dft_kernel;
 
 // In order of preference. What all decline runs on the operator's reference.
 inline constexpr std::array kernels{
-    pointwise_kernel, logic_kernel,     cast_kernel,   gather_kernel,          matmul_kernel,
-    attention_kernel, depthwise_kernel, conv_kernel,   upsampling_conv_kernel, onednn_conv_kernel,
-    pool_kernel,      resize_kernel,    reduce_kernel, normalize_kernel,       softmax_kernel,
+    pointwise_kernel, logic_kernel,     cast_kernel,   gather_kernel, forest_kernel, scatter_kernel, top_k_kernel, grid_sample_kernel, roi_align_kernel,          matmul_kernel,
+    attention_kernel, depthwise_kernel, conv_kernel,   upsampling_conv_kernel, transposed_conv_kernel, onednn_conv_kernel, integer_sums_kernel,
+    pool_kernel,      resize_kernel,    reduce_kernel, channel_norm_kernel, normalize_kernel,       softmax_kernel,
+    extreme_kernel, accumulate_kernel, dft_kernel,
+    linear_attention_kernel, recurrence_kernel, experts_kernel,
 };
 
 Step reference_step(const Op& op);

@@ -6,6 +6,7 @@
 #include "ops/resize.hpp"
 #include "ops/signal/dft.hpp"
 #include "tests/backends/harness.hpp"
+#include "tests/support/subject.hpp"
 
 namespace sprat::test {
 namespace {
@@ -80,6 +81,14 @@ TEST_CASE("products, and reductions of other types, match the reference") {
                    return reduce(kind, scattered_input(b, random, extents, element), {axis});
                  });
   });
+}
+
+TEST_CASE("a reduction keeps its type when only a run tells its rank") {
+  const Subject subject([](Builder& b) {
+    const Value x = b.input({2, 2}, Element::i64);
+    return emit(Reduce{Reduce::Kind::product, false}, {x, b.input({Dim::symbol()}, Element::i64)});
+  });
+  CHECK(subject.run({Tensor::list({2, 3, 4, 5}).reshaped({2, 2}), Tensor::list({1})})[0] == Tensor::list({6, 20}));
 }
 
 TEST_CASE("positions of extremes match the reference") {

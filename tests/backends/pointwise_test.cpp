@@ -1,8 +1,10 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
 #include "ops/fused.hpp"
 #include "tests/backends/harness.hpp"
+#include "tests/support/subject.hpp"
 
 namespace sprat::test {
 namespace {
@@ -11,8 +13,9 @@ namespace {
 Tensor wide_range() {
   std::vector<float> values{0, NAN, INFINITY};
   for (int step = -440; step < 380; step += std::abs(step) < 60 ? 1 : 10) {
-    for (const double between : {1.0, 1.08, 1.17})
+    for (const double between : {1.0, 1.08, 1.17}) {
       values.push_back(static_cast<float>(between * std::pow(10, step / 10.0)));
+    }
   }
   for (size_t i = 0, count = values.size(); i < count; ++i) values.push_back(-values[i]);
   return Tensor::of({std::ssize(values)}, values);
@@ -36,7 +39,9 @@ TEST_CASE("each function of one float matches the reference over the whole range
 
 TEST_CASE("functions that pass through zero keep their relative accuracy there") {
   const auto tiny = [](const Fact& fact) { return Random(1).tensor(fact.shape.extents(), 1e-8, 1e-3); };
-  for (const Function function : {Function::tanh, Function::erf, Function::gelu, Function::gelu_tanh, Function::silu}) {
+  for (const Function function : {Function::tanh, Function::erf, Function::gelu, Function::gelu_tanh, Function::silu,
+                                  Function::sin, Function::tan, Function::asin, Function::atan, Function::sinh,
+                                  Function::asinh, Function::atanh, Function::expm1, Function::log1p}) {
     check_kernel({.kernel = "pointwise", .tolerance = 5e-7, .input = tiny}, [&](Builder& b) {
       const Value x = b.input({100});
       return apply(function, x) / x;
@@ -102,6 +107,45 @@ TEST_CASE("casts from and to f32 match the reference") {
                   .input = [&](const Fact& fact) { return values.reshaped(fact.shape.extents()); }},
                  [&](Builder& b) { return cast(b.output(cast(b.input({values.count()}), other)), Element::f32); });
   }
+}
+
+TEST_CASE("powers of positive floats match the reference") {
+  const auto input = [](const Fact& fact) { return Random(1).tensor(fact.shape.extents(), 0.01, 20); };
+  check_kernel({.kernel = "pointwise",
+                .tolerance = 2e-7,
+                .input = input,
+                .gpu = {.precisions = {Element::f32}, .tolerance = 1e-6}},
+               [](Builder& b) { return compute(Function::pow, {b.input({50, 1}), b.input({64})}); });
+}
+
+TEST_CASE("arithmetic on integers and doubles, and casts among them, match the reference") {
+  using enum Function;
+  for_seeds(60, [](Random& random) {
+    const auto input = [&](const Fact& fact) { return random.tensor(fact.shape.extents(), -90, 90, fact.element); };
+    check_kernel({.kernel = "logic", .tolerance = 0, .input = input, .gpu = {.may_use_cpu = true}}, [&](Builder& b) {
+      const Element element = random.one_of({Element::i32, Element::i64, Element::u8, Element::f64});
+      const Extents extents{random.between(1, 3), random.between(1, 9), random.between(2, 1500)};
+      const Value x = scattered_input(b, random, extents, element);
+      const Value y = scattered_input(b, random, {extents[1], random.one_of<int64_t>({1, extents[2]})}, element);
+      if (is_integer(element)) {
+        b.output(compute(random.one_of({bit_and, bit_or, bit_xor, shift_left, shift_right}), {x, y}));
+      }
+      const Value divisor = compute(where, {compute(equal, {y, scalar_like(y, 0)}), scalar_like(y, 7), y});
+      b.output(compute(random.one_of({div, mod, fmod}), {x, divisor}));
+      return cast(compute(random.one_of({add, sub, mul, max, min}), {x, y}),
+                  random.one_of({Element::boolean, Element::i8, Element::i32, Element::i64, Element::f64}));
+    });
+  });
+}
+
+TEST_CASE("a kernel reports a division of integers by zero, and wraps the one that overflows") {
+  const Subject subject([](Builder& b) {
+    const Value x = b.input({2}, Element::i64);
+    return x / b.input({2}, Element::i64);
+  });
+  CHECK_THROWS_WITH(subject.run({Tensor::list({4, 5}), Tensor::list({2, 0})}),
+                    Catch::Matchers::ContainsSubstring("divided by zero"));
+  CHECK(subject.run({Tensor::list({INT64_MIN, -5}), Tensor::list({-1, 2})}).front() == Tensor::list({INT64_MIN, -2}));
 }
 
 }  // namespace

@@ -45,4 +45,19 @@ TEST_CASE("BatchNormalization is a Mul and an Add, unless it trains") {
   CHECK(lowered("BatchNormalization", inputs).operators == "Mul Add");
 }
 
+TEST_CASE("Hardmax, LRN, and the Lp and mean-variance norms") {
+  const Tensor x = floats({2, 2}, {3, -4, 0, 0});
+  CHECK(run("Hardmax", {x}) == floats({2, 2}, {1, 0, 1, 0}));
+  CHECK(run("Hardmax", {x}, {{"axis", 0}}, 11) == floats({2, 2}, {1, 0, 0, 0}));
+  CHECK(run("Hardmax", {counting({2, 0})}) == counting({2, 0}));
+  check_close(run("LpNormalization", {x}), floats({2, 2}, {0.6F, -0.8F, 0, 0}));
+  check_close(run("LpNormalization", {x}, {{"p", 1}, {"axis", 0}}), floats({2, 2}, {1, -1, 0, 0}));
+  check_close(run("MeanVarianceNormalization", {x}, {{"axes", Ints{1}}}), floats({2, 2}, {1, -1, 0, 0}));
+  // An even window reaches further up than down.
+  check_close(run("LRN", {x}, {{"size", 2}, {"alpha", 2.F}, {"beta", 1.F}}),
+              floats({2, 2}, {3.F / 26, -4.F / 17, 0, 0}));
+  CHECK_THROWS_WITH(run("LRN", {x}, {{"size", 0}}), says("'size'"));
+  CHECK_THROWS_WITH(run("LpNormalization", {x}, {{"p", 3}}), says("1 or 2"));
+}
+
 }  // namespace sprat::test

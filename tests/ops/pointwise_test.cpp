@@ -102,4 +102,62 @@ TEST_CASE("Cast truncates floats and wraps integers") {
   CHECK(run("CastLike", {run("Cast", {floats({2049, 1e6})}, to(Element::f16)), floats({0})}) == floats({2048, inf}));
 }
 
+TEST_CASE("circular and hyperbolic functions, rounding and signs") {
+  const std::pair<std::string, float> at_a_half[] = {
+      {"Sin", 0.4794255F},   {"Cos", 0.8775826F},   {"Tan", 0.5463025F},   {"Asin", 0.5235988F},
+      {"Acos", 1.0471976F},  {"Atan", 0.4636476F},  {"Sinh", 0.5210953F},  {"Cosh", 1.1276260F},
+      {"Asinh", 0.4812118F}, {"Atanh", 0.5493061F}, {"Expm1", 0.6487213F}, {"Log1p", 0.4054651F}};
+  for (const auto& [name, value] : at_a_half) check_close(run(name, {floats({0.5})}), floats({value}), 2e-7);
+  check_close(run("Acosh", {floats({2, 0.5})}), floats({1.3169579F, nan}));
+  check_close(run("Round", {floats({0.5, 1.5, -2.5, 2.6F})}), floats({0, 2, -2, 3}), 0);
+  check_close(run("Sign", {floats({-3, 0, inf, nan})}), floats({-1, 0, 1, nan}), 0);
+  CHECK(run("Sign", {ints({-3, 0, 9})}) == ints({-1, 0, 1}));
+}
+
+TEST_CASE("Mod takes the sign of the divisor, or of the dividend") {
+  const Tensor a = ints({7, -7, 7, INT64_MIN});
+  const Tensor b = ints({3, 3, -3, -1});
+  CHECK(run("Mod", {a, b}) == ints({1, 2, -2, 0}));
+  CHECK(run("Mod", {a, b}, {{"fmod", 1}}) == ints({1, -1, 1, 0}));
+  CHECK(run("Mod", {floats({-4, 4, 1, 1}), floats({2, -2, inf, -inf})}) == floats({0, -0.F, 1, -inf}));
+  CHECK_THROWS_WITH(run("Mod", {a, ints({0})}), says("divided by zero"));
+}
+
+TEST_CASE("bits are shifted out, never around") {
+  const auto bytes = [](const std::vector<int8_t>& values) { return Tensor::of({std::ssize(values)}, values); };
+  const Tensor counts = bytes({1, 7, 8, -1});
+  CHECK(run("BitShift", {bytes({3}), counts}, {{"direction", "LEFT"}}) == bytes({6, -128, 0, 0}));
+  CHECK(run("BitShift", {bytes({-100}), counts}, {{"direction", "RIGHT"}}) == bytes({-50, -1, -1, -1}));
+  CHECK(run("BitwiseAnd", {bytes({6}), bytes({3})}) == bytes({2}));
+  CHECK(run("BitwiseOr", {bytes({6}), bytes({3})}) == bytes({7}));
+  CHECK(run("BitwiseXor", {bytes({6}), bytes({3})}) == bytes({5}));
+  CHECK(run("BitwiseNot", {Tensor::of<uint64_t>({1}, {1})}) == Tensor::of<uint64_t>({1}, {UINT64_MAX - 1}));
+  CHECK_THROWS_WITH(run("BitShift", {counts, counts}), says("direction"));
+  CHECK_THROWS_WITH(run("BitwiseNot", {floats({1})}), says("must be an integer"));
+}
+
+TEST_CASE("IsInf detects the signs that it is asked for") {
+  for (const int positive : {0, 1}) {
+    for (const int negative : {0, 1}) {
+      CHECK(
+          run("IsInf", {floats({inf, -inf, nan, 1})}, {{"detect_positive", positive}, {"detect_negative", negative}}) ==
+          Tensor::of<bool>({4}, {positive == 1, negative == 1, false, false}));
+    }
+  }
+}
+
+TEST_CASE("exponential, thresholded and gated activations") {
+  const Tensor x = floats({-1, 0.25, 200});
+  check_close(run("Elu", {x}, {{"alpha", 2.F}}), floats({-1.2642411F, 0.25, 200}));
+  check_close(run("Celu", {x}, {{"alpha", 2.F}}), floats({-0.7869387F, 0.25, 200}));
+  check_close(run("Selu", {x}), floats({-1.1113307F, 0.2626753F, 210.1402F}));
+  CHECK(run("Elu", {floats({-1e-20F})}) == floats({-1e-20F}));
+  check_close(run("Softsign", {x}), floats({-0.5, 0.2F, 200.F / 201}));
+  check_close(run("ThresholdedRelu", {x}), floats({0, 0, 200}));
+  check_close(run("Shrink", {x}, {{"bias", 0.25F}}), floats({-0.75, 0, 199.75}));
+  check_close(run("SwiGLU", {x, floats({2, 0, 3})}), floats({-0.5378828F, 0, 600}));
+  check_close(run("GeGLU", {x, floats({2, 0, 3})}), floats({-0.3173105F, 0, 600}));
+  CHECK_THROWS_WITH(run("GeGLU", {x, floats({2})}), says("must be equal"));
+}
+
 }  // namespace sprat::test

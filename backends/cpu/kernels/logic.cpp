@@ -1,95 +1,186 @@
-// Comparisons, operations on bools, and Where.
+// Elementwise work that no Program holds: comparisons, logic, Where, and arithmetic on integers and doubles.
+// Operands that are not contiguous are first spelled out block by block, so a function needs one loop for each type.
 
+#include <atomic>
 #include <bit>
 
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "ops/reference.hpp"
+#include "ops/scalar.hpp"
 
 namespace sprat::cpu {
 namespace {
 
-// The output, then the inputs. Strides count elements.
-struct Run {
-  std::array<std::byte*, 4> starts;
-  const Nest::Offsets& strides;
-  int64_t count;
-};
-using Loop = void (*)(const Run&);
+constexpr int64_t block_elements = 1024;
 
-template <class Formula, class Result, class... Arguments>
-void loop(const Run& run) {
+using Inputs = std::array<const std::byte*, 3>;
+// False if an integer is divided by zero. Bools are taken as bytes, with which the compiler vectorizes.
+using Loop = bool (*)(const Inputs& inputs, std::byte* output, int64_t count);
+
+template <auto formula, class... Arguments>
+bool loop(const Inputs& given, std::byte* output, int64_t count) {
   [&]<size_t... I>(std::index_sequence<I...>) {
-    const std::tuple inputs{reinterpret_cast<const Arguments*>(run.starts[I + 1])...};
-    const std::array strides{run.strides[I + 1]...};
-    auto* results = reinterpret_cast<Result*>(run.starts[0]);
-    for (int64_t i = 0, count = run.count; i < count; ++i)
-      results[i] = Formula{}(std::get<I>(inputs)[i * strides[I]]...);
+    using Result = decltype(formula(Arguments{}...));
+    const std::tuple inputs{reinterpret_cast<const Arguments*>(given[I])...};
+    auto* results = reinterpret_cast<Result*>(output);
+    for (int64_t i = 0; i < count; ++i) results[i] = formula(std::get<I>(inputs)[i]...);
   }(std::index_sequence_for<Arguments...>());
+  return true;
 }
 
-struct Choose {
-  template <class T>
-  T operator()(bool condition, T a, T b) const {
-    const T mask = -static_cast<T>(condition);  // A mask is as often random as not, so a branch would be slow.
-    return (a & mask) | (b & ~mask);
-  }
-};
+template <auto formula, class T>
+bool division(const Inputs& inputs, std::byte* output, int64_t count) {
+  const auto* divisors = reinterpret_cast<const T*>(inputs[1]);
+  if (std::is_integral_v<T> && std::find(divisors, divisors + count, 0) != divisors + count) return false;
+  return loop<formula, T, T>(inputs, output, count);
+}
 
-template <class Compare>
-Loop comparison(Element element) {
-  if (element == Element::f32) return loop<Compare, bool, float, float>;
-  if (element == Element::i64) return loop<Compare, bool, int64_t, int64_t>;
-  return element == Element::i32 ? loop<Compare, bool, int32_t, int32_t> : nullptr;
+template <class T>
+T quotient(T a, T b) {
+  if (std::signed_integral<T> && b == static_cast<T>(-1)) return wide::subtract<T>(0, a);
+  return a / b;
 }
 
 template <class Bits>
-constexpr Loop where = loop<Choose, Bits, bool, Bits, Bits>;
+Bits choose(uint8_t condition, Bits a, Bits b) {
+  const Bits mask = -static_cast<Bits>(condition != 0);  // It is as often random as not, so a branch would be slow.
+  return (a & mask) | (b & ~mask);
+}
 
-// By the element type of the last input. Null if there is none.
-Loop find_loop(Function function, Element element) {
-  constexpr std::array by_size{where<uint8_t>, where<uint16_t>, where<uint32_t>, where<uint64_t>};
+// The functions to which only the width of an element matters.
+template <class Bits>
+Loop loop_on_bits(Function function) {
   // clang-format off
   switch (function) {
-    case Function::equal: return comparison<std::equal_to<>>(element);
-    case Function::less: return comparison<std::less<>>(element);
-    case Function::less_or_equal: return comparison<std::less_equal<>>(element);
-    case Function::logical_not: return loop<std::logical_not<>, bool, bool>;
-    case Function::logical_and: return loop<std::bit_and<bool>, bool, bool, bool>;
-    case Function::logical_or: return loop<std::bit_or<bool>, bool, bool, bool>;
-    case Function::where: return by_size.at(std::countr_zero(size_of(element)));
+    using enum Function;
+    case where: return loop<choose<Bits>, uint8_t, Bits, Bits>;
+    case logical_not: return loop<[](uint8_t x) { return x == 0; }, uint8_t>;
+    case logical_and: case bit_and: return loop<[](Bits a, Bits b) -> Bits { return a & b; }, Bits, Bits>;
+    case logical_or: case bit_or: return loop<[](Bits a, Bits b) -> Bits { return a | b; }, Bits, Bits>;
+    case bit_xor: return loop<[](Bits a, Bits b) -> Bits { return a ^ b; }, Bits, Bits>;
     default: return nullptr;
   }
   // clang-format on
 }
 
+template <class T>
+Loop comparison(Function function) {
+  // clang-format off
+  switch (function) {
+    using enum Function;
+    case is_nan: return loop<[](T x) { return std::isnan(x); }, T>;
+    case equal: return loop<[](T a, T b) { return a == b; }, T, T>;
+    case less: return loop<[](T a, T b) { return a < b; }, T, T>;
+    case less_or_equal: return loop<[](T a, T b) { return a <= b; }, T, T>;
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+template <class T>
+Loop loop_on_numbers(Function function) {
+  if constexpr (std::is_integral_v<T>) {
+    if (function == Function::shift_left) return loop<scalar::shift_left<T>, T, T>;
+    if (function == Function::shift_right) return loop<scalar::shift_right<T>, T, T>;
+  }
+  // clang-format off
+  switch (function) {
+    using enum Function;
+    case add: return loop<wide::add<T>, T, T>;
+    case sub: return loop<wide::subtract<T>, T, T>;
+    case mul: return loop<wide::multiply<T>, T, T>;
+    case max: return loop<wide::max<T>, T, T>;
+    case min: return loop<wide::min<T>, T, T>;
+    case div: return division<quotient<T>, T>;
+    case mod: return division<scalar::floored_remainder<T>, T>;
+    case fmod: return division<scalar::truncated_remainder<T>, T>;
+    default: return comparison<T>(function);
+  }
+  // clang-format on
+}
+
+// By the element type of the last input. Null if there is none.
+Loop find_loop(Function function, Element element) {
+  constexpr std::array by_size{loop_on_bits<uint8_t>, loop_on_bits<uint16_t>, loop_on_bits<uint32_t>,
+                               loop_on_bits<uint64_t>};
+  if (const Loop found = by_size.at(std::countr_zero(size_of(element)))(function)) return found;
+  // clang-format off
+  switch (element) {
+    case Element::f32: return comparison<float>(function);
+    case Element::f64: return loop_on_numbers<double>(function);
+    case Element::i32: return loop_on_numbers<int32_t>(function);
+    case Element::i64: return loop_on_numbers<int64_t>(function);
+    case Element::u8: case Element::boolean: return loop_on_numbers<uint8_t>(function);
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+// Part of an operand. Strides count elements.
+struct Patch {
+  const std::byte* first;
+  int64_t rows;
+  int64_t columns;
+  int64_t pitch;
+  int64_t stride;
+
+  bool is_dense() const { return (columns == 1 || stride == 1) && (rows == 1 || pitch == columns); }
+};
+
+template <class Bits>
+void spell_out(Patch patch, std::byte* dense) {
+  for (int64_t row = 0; row < patch.rows; ++row) {
+    const Bits* from = reinterpret_cast<const Bits*>(patch.first) + row * patch.pitch;
+    Bits* to = reinterpret_cast<Bits*>(dense) + row * patch.columns;
+    if (patch.stride == 0) {
+      std::fill_n(to, patch.columns, Bits{*from});
+    } else {
+      for (int64_t i = 0; i < patch.columns; ++i) to[i] = from[i * patch.stride];
+    }
+  }
+}
+
+// `views` are the output, which is dense, and then the inputs.
+bool run_block(Loop run_loop, const std::vector<View>& views, const Blocks& blocks, int64_t index) {
+  constexpr std::array spell_out_by_size{spell_out<uint8_t>, spell_out<uint16_t>, spell_out<uint32_t>,
+                                         spell_out<uint64_t>};
+  const Blocks::Block block = blocks[index];
+  const auto start = [&](size_t i) {
+    return views[i].bytes() + block.offsets[i] * static_cast<int64_t>(size_of(views[i].element));
+  };
+  alignas(64) std::array<std::array<std::byte, block_elements * sizeof(uint64_t)>, 3> copies;
+  Inputs inputs{};
+  for (size_t i = 1; i < views.size(); ++i) {
+    const Patch patch{start(i), block.rows, block.columns, blocks.rows().strides[i], blocks.columns().strides[i]};
+    inputs[i - 1] = patch.is_dense() ? patch.first : copies[i - 1].data();
+    if (!patch.is_dense()) spell_out_by_size[std::countr_zero(size_of(views[i].element))](patch, copies[i - 1].data());
+  }
+  return run_loop(inputs, start(0), block.rows * block.columns);
+}
+
 void bind_logic(Binder& binder, Loop run_loop) {
-  constexpr int64_t block_elements = 4096;
   const Extents& extents = binder.output_extents();
   const Extents order = elementwise_order(binder);
-  std::vector<View> views{binder.output(order, Fit::lanes)};
-  for (int i = 0; i < std::ssize(binder.facts()); ++i)
+  std::vector<View> views{binder.output(order, Fit::dense)};
+  for (int i = 0; i < std::ssize(binder.facts()); ++i) {
     views.push_back(binder.input(i).as(binder.input(i).broadcast_to(extents)));
+  }
   Nest nest(std::vector<Strided>(views.begin(), views.end()), order);
   const Nest::Loop columns = nest.pop();
   const Nest::Loop rows = nest.pop();
   const Blocks blocks(std::move(nest), rows, columns, block_elements, block_elements);
 
   binder.add(
-      {.kernel = "logic", .run = [=, cycles = 2 * static_cast<double>(count_of(extents))](const Workspace& workspace) {
-         const auto run_block = [&](const Blocks::Block& block) {
-           for (int64_t row = 0; row < block.rows; ++row) {
-             Run run{.strides = columns.strides, .count = block.columns};
-             for (size_t i = 0; i < views.size(); ++i) {
-               const auto size = static_cast<int64_t>(size_of(views[i].element));
-               run.starts[i] = views[i].bytes() + (block.offsets[i] + row * rows.strides[i]) * size;
-             }
-             run_loop(run);
-           }
-         };
+      {.kernel = "logic", .run = [=, cycles = static_cast<double>(count_of(extents))](const Workspace& workspace) {
+         std::atomic<bool> is_defined = true;
          parallel(workspace.executor, cycles, blocks.count(), [&](Interval share, int) {
-           for (int64_t i = share.begin; i < share.end; ++i) run_block(blocks[i]);
+           for (int64_t i = share.begin; i < share.end; ++i) {
+             if (!run_block(run_loop, views, blocks, i)) is_defined = false;
+           }
          });
+         require(is_defined, "an integer is divided by zero");
        }});
 }
 

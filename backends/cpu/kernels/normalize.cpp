@@ -50,25 +50,33 @@ class Normalizer final : public Sweep {
   Epilogue epilogue_;
 };
 
-void bind_softmax(Binder& binder, Isa isa, int axis) {
-  const Extents order = with_innermost(order_of(binder.input(0)), axis);
+// Along an axis that is not the innermost, neighbouring lanes advance together.
+void bind_softmax(Binder& binder, const LanewiseLeaves& leaves, int axis) {
+  constexpr int64_t longest_column = 256;
+  constexpr int64_t least_columns = 8;
+  const int64_t length = binder.output_extents()[axis];
+  Extents order = order_of(binder.input(0));
+  const bool goes_down =
+      order.back() != axis && length <= longest_column && binder.output_extents()[order.back()] >= least_columns;
+  if (!goes_down) order = with_innermost(order, axis);
   const View input = binder.input(0, order, Fit::lanes);
   const View output = binder.output(order, Fit::lanes);
   binder.may_overwrite(input);
-  const int64_t length = input.extents[axis];
+  order = with_innermost(order, axis);
   Nest nest(std::array<Strided, 2>{input, output}, std::span(order).first(order.size() - 1));
   const Nest::Loop lanes = nest.pop();
-  const Blocks blocks(std::move(nest), lanes, {length}, block_elements, length);
-  const auto softmax = lanewise_leaves(isa).softmax;
+  const Blocks blocks(std::move(nest), lanes, {length}, goes_down ? 64 * length : block_elements, length);
 
+  const auto run_block = [=, &leaves](const Blocks::Block& block) {
+    const float* from = input.data() + block.offsets[0];
+    float* to = output.data() + block.offsets[1];
+    if (!goes_down) return leaves.softmax({from, lanes.strides[0], to, lanes.strides[1], block.rows, length});
+    leaves.softmax_down({from, input.strides[axis], to, output.strides[axis], length, block.rows});
+  };
   binder.add(
       {.kernel = "softmax", .run = [=, cycles = 2 * static_cast<double>(input.count())](const Workspace& workspace) {
          parallel(workspace.executor, cycles, blocks.count(), [&](Interval share, int) {
-           for (int64_t i = share.begin; i < share.end; ++i) {
-             const Blocks::Block block = blocks[i];
-             softmax({input.data() + block.offsets[0], lanes.strides[0], output.data() + block.offsets[1],
-                      lanes.strides[1], block.rows, length});
-           }
+           for (int64_t i = share.begin; i < share.end; ++i) run_block(blocks[i]);
          });
        }});
 }
@@ -86,7 +94,9 @@ Offer normalize_kernel(const Problem& problem, Device& device) {
 Offer softmax_kernel(const Problem& problem, Device& device) {
   const auto* softmax = problem.as_f32<Softmax>();
   if (softmax == nullptr || problem.epilogue) return {};
-  return Step{[isa = device.cpu.isa, axis = softmax->axis](Binder& binder) { bind_softmax(binder, isa, axis); }};
+  return Step{[&leaves = lanewise_leaves(device.cpu.isa), axis = softmax->axis](Binder& binder) {
+    bind_softmax(binder, leaves, axis);
+  }};
 }
 
 }  // namespace sprat::cpu

@@ -1,38 +1,121 @@
-// Reductions of floats. Long ones go in stages of fixed length, which bounds the error and gives threads their parts.
+// Reductions. Long ones go in stages of fixed length, which bounds the error and gives threads their parts.
 
 #include "ops/reduce.hpp"
+
+#include <numeric>
 
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
+#include "ops/reference.hpp"
 
 namespace sprat::cpu {
 namespace {
 
 constexpr int64_t most_rows = 64;
 constexpr int64_t most_length = 8192;
+constexpr int64_t most_columns = 2048;
+
+// Folds `rows` rows into one, element by element, and that `repeats` times. Distances count elements.
+struct Piece {
+  const std::byte* from;
+  std::byte* to;
+  int64_t rows;
+  int64_t columns;
+  int64_t pitch;
+  int64_t repeats = 1;  // More only for contiguous lanes, which are single columns.
+  int64_t spacing = 0;
+};
+
+// The result is divided by `count` if it is a mean.
+using Folder = std::function<void(const Piece& piece, int64_t count)>;
+
+Folder vector_folder(const LanewiseLeaves& leaves, Reduce::Kind kind) {
+  const Fold fold = kind == Reduce::Kind::max ? Fold::max : (kind == Reduce::Kind::min ? Fold::min : Fold::sum);
+  return [&leaves, fold = static_cast<size_t>(fold)](const Piece& piece, int64_t count) {
+    const auto* from = reinterpret_cast<const float*>(piece.from);
+    auto* to = reinterpret_cast<float*>(piece.to);
+    const float scale = 1 / static_cast<float>(count);
+    if (piece.columns == 1 && piece.pitch == 1) {
+      return leaves.fold_each[fold]({from, piece.spacing, to, 1, piece.repeats, piece.rows}, scale);
+    }
+    std::array<const float*, most_rows> rows;
+    for (int64_t row = 0; row < piece.rows; ++row) rows[row] = from + row * piece.pitch;
+    leaves.fold_together[fold](rows.data(), piece.rows, piece.columns, scale, to);
+  };
+}
+
+template <class T, T (*join)(T, T)>
+void fold_plainly(const Piece& given, int64_t count) {
+  const Piece piece = given;
+  const auto* from = reinterpret_cast<const T*>(piece.from);
+  auto* to = reinterpret_cast<T*>(piece.to);
+  if (piece.columns == 1 && piece.pitch == 1) {
+    for (int64_t i = 0; i < piece.repeats; ++i, from += piece.spacing) {
+      to[i] = std::accumulate(from + 1, from + piece.rows, *from, [](T a, T b) { return join(a, b); });
+    }
+  } else {
+    std::copy_n(from, piece.columns, to);
+    for (int64_t row = 1; row < piece.rows; ++row) {
+      for (int64_t i = 0; i < piece.columns; ++i) to[i] = join(to[i], from[row * piece.pitch + i]);
+    }
+  }
+  if constexpr (std::is_same_v<T, double>) {
+    for (int64_t i = 0; count > 1 && i < piece.repeats * piece.columns; ++i) to[i] /= static_cast<double>(count);
+  }
+}
+
+template <class T>
+Folder plain_folder(Reduce::Kind kind) {
+  if (kind == Reduce::Kind::max) return fold_plainly<T, wide::max<T>>;
+  if (kind == Reduce::Kind::min) return fold_plainly<T, wide::min<T>>;
+  return kind == Reduce::Kind::product ? fold_plainly<T, wide::multiply<T>> : fold_plainly<T, wide::add<T>>;
+}
+
+// Null if there is none. The sum for a mean of integers must not wrap, so it is left to the reference.
+Folder find_folder(Isa isa, Reduce::Kind kind, Element element) {
+  if (kind == Reduce::Kind::mean && !is_float(element)) return {};
+  if (element == Element::f32 && kind == Reduce::Kind::product) return fold_plainly<float, wide::multiply<float>>;
+  // clang-format off
+  switch (element) {
+    case Element::f32: return vector_folder(lanewise_leaves(isa), kind);
+    case Element::f64: return plain_folder<double>(kind);
+    case Element::i32: return plain_folder<int32_t>(kind);
+    case Element::i64: return plain_folder<int64_t>(kind);
+    case Element::u8: case Element::boolean: return plain_folder<uint8_t>(kind);
+    default: return {};
+  }
+  // clang-format on
+}
+
+bool has_contiguous_lanes(const View& view) { return view.extents[2] == 1 && view.strides[1] == 1; }
 
 // Folds each piece of the middle axis of [outer, reduced, inner] into `to`, which is dense [outer, pieces, inner].
-Task stage_task(const LanewiseLeaves& leaves, Fold fold, float scale, const View& from, const View& to) {
+Task stage_task(const Folder& fold, int64_t count, const View& from, const View& to) {
   const int64_t pieces = to.extents[1];
   const int64_t inner = to.extents[2];
-  const bool along_lanes = inner == 1 && from.strides[1] == 1;
-  return {.kernel = "reduce",
-          .run = [=, &leaves, cycles = static_cast<double>(from.count()) / 4](const Workspace& workspace) {
-            parallel(workspace.executor, cycles, to.extents[0] * pieces, [&](Interval share, int) {
-              for (int64_t i = share.begin; i < share.end; ++i) {
-                const Interval piece = share_of(from.extents[1], i % pieces, pieces);
-                const float* first = from.data() + i / pieces * from.strides[0] + piece.begin * from.strides[1];
-                float* result = to.data() + i * inner;
-                if (along_lanes) {
-                  leaves.fold_each[static_cast<size_t>(fold)]({first, 0, result, 0, 1, piece.size()}, scale);
-                  continue;
-                }
-                std::array<const float*, most_rows> rows;
-                for (int64_t row = 0; row < piece.size(); ++row) rows[row] = first + row * from.strides[1];
-                leaves.fold_together[static_cast<size_t>(fold)](rows.data(), piece.size(), inner, scale, result);
-              }
-            });
+  const int64_t across = divide_up(inner, most_columns);
+  const auto run_share = [=, size = static_cast<int64_t>(size_of(from.element))](Interval share, int /*thread*/) {
+    const auto place = [&](const View& view, int64_t outer, int64_t row, int64_t column) {
+      return view.bytes() + (outer * view.strides[0] + row * view.strides[1] + column) * size;
+    };
+    if (pieces == 1 && has_contiguous_lanes(from)) {
+      return fold({place(from, share.begin, 0, 0), place(to, share.begin, 0, 0), from.extents[1], 1, 1, share.size(),
+                   from.strides[0]},
+                  count);
+    }
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t outer = i / across / pieces;
+      const int64_t piece = i / across % pieces;
+      const Interval rows = share_of(from.extents[1], piece, pieces);
+      const int64_t column = i % across * most_columns;
+      fold({place(from, outer, rows.begin, column), place(to, outer, piece, column), rows.size(),
+            std::min(most_columns, inner - column), from.strides[1]},
+           count);
+    }
+  };
+  return {.kernel = "reduce", .run = [=, cycles = static_cast<double>(from.count()) / 4](const Workspace& workspace) {
+            parallel(workspace.executor, cycles, to.extents[0] * pieces * across, run_share);
           }};
 }
 
@@ -47,7 +130,7 @@ Extents output_order(const Extents& order, const Extents& reduced, bool keep_axe
   return kept;
 }
 
-void bind_reduce(Binder& binder, const LanewiseLeaves& leaves, const Reduce& op) {
+void bind_reduce(Binder& binder, const Folder& fold, const Reduce& op) {
   View input = binder.input(0);
   if (input.count() == 0) return reference_step(op).bind(binder);
   const Extents axes = Reduce::axes(binder.facts()).value();
@@ -68,17 +151,15 @@ void bind_reduce(Binder& binder, const LanewiseLeaves& leaves, const Reduce& op)
     input = binder.input(0, order, Fit::dense);
     folded = input.permuted(order).reshaped(sizes);
   }
-  const Fold fold = op.kind == Reduce::Kind::max ? Fold::max : (op.kind == Reduce::Kind::min ? Fold::min : Fold::sum);
   for (View from = input.as(folded.value());;) {
-    const int64_t pieces = divide_up(from.extents[1], inner == 1 && from.strides[1] == 1 ? most_length : most_rows);
+    const int64_t pieces = divide_up(from.extents[1], has_contiguous_lanes(from) ? most_length : most_rows);
     if (pieces == 1) {
       const View output = binder.output(output_order(order, axes, op.keep_axes), Fit::dense);
       const Strided result{{outer, 1, inner}, {inner, inner, 1}, output.offset};
-      const float scale = op.kind == Reduce::Kind::mean ? 1 / static_cast<float>(sizes[1]) : 1;
-      return binder.add(stage_task(leaves, fold, scale, from, output.as(result)));
+      return binder.add(stage_task(fold, op.kind == Reduce::Kind::mean ? sizes[1] : 1, from, output.as(result)));
     }
-    const View partial = binder.floats({outer, pieces, inner});
-    binder.add(stage_task(leaves, fold, 1, from, partial));
+    const View partial = binder.temporary(from.element, {outer, pieces, inner}, all_axes(3));
+    binder.add(stage_task(fold, 1, from, partial));
     from = partial;
   }
 }
@@ -86,10 +167,11 @@ void bind_reduce(Binder& binder, const LanewiseLeaves& leaves, const Reduce& op)
 }  // namespace
 
 Offer reduce_kernel(const Problem& problem, Device& device) {
-  const auto* reduce = problem.as_f32<Reduce>();
+  const auto* reduce = problem.as<Reduce>();
   if (reduce == nullptr || problem.epilogue) return {};
-  return Step{
-      [&leaves = lanewise_leaves(device.cpu.isa), op = *reduce](Binder& binder) { bind_reduce(binder, leaves, op); }};
+  const Folder fold = find_folder(device.cpu.isa, reduce->kind, problem.inputs[0].element);
+  if (!fold) return Decline{"no loop for this kind and type"};
+  return Step{[fold, op = *reduce](Binder& binder) { bind_reduce(binder, fold, op); }};
 }
 
 }  // namespace sprat::cpu

@@ -86,8 +86,45 @@ void normalize(const Lanes& given, float epsilon, bool centred) {
   }
 }
 
+void softmax_down(const Lanes& given) {
+  const Lanes all = given;
+  for_vectors(all.length, [&](int64_t column, auto count) SPRAT_INLINE {
+    const auto read = [&](int64_t row) SPRAT_INLINE { return load(all.from + row * all.from_pitch + column, count); };
+    const auto place = [&](int64_t row) SPRAT_INLINE { return all.to + row * all.to_pitch + column; };
+    Vector largest = read(0);
+    for (int64_t row = 1; row < all.rows; ++row) largest = Max(largest, read(row));
+    Vector total = zero();
+    for (int64_t row = 0; row < all.rows; ++row) {
+      const Vector weight = quick_exp(read(row) - largest);
+      store(weight, place(row), count);
+      total += weight;
+    }
+    const Vector scale = splat(1) / total;
+    for (int64_t row = 0; row < all.rows; ++row) store(load(place(row), count) * scale, place(row), count);
+  });
+}
+
+constexpr int64_t short_row = 16;
+
+// Short rows would leave most lanes idle and wait on each sum, so they are turned into columns.
+void softmax_of_short_rows(const Lanes& all) {
+  constexpr int64_t width = 64;
+  HWY_ALIGN float tile[short_row * width];
+  for (int64_t first = 0; first < all.rows; first += width) {
+    const int64_t rows = std::min(width, all.rows - first);
+    for (int64_t i = 0; i < all.length; ++i) {
+      for (int64_t row = 0; row < rows; ++row) tile[i * width + row] = all.from[(first + row) * all.from_pitch + i];
+    }
+    softmax_down({tile, width, tile, width, all.length, rows});
+    for (int64_t i = 0; i < all.length; ++i) {
+      for (int64_t row = 0; row < rows; ++row) all.to[(first + row) * all.to_pitch + i] = tile[i * width + row];
+    }
+  }
+}
+
 void softmax(const Lanes& given) {
   const Lanes all = given;
+  if (all.length <= short_row) return softmax_of_short_rows(all);
   for (int64_t row = 0; row < all.rows; ++row) {
     const float* from = all.from + row * all.from_pitch;
     float* to = all.to + row * all.to_pitch;
@@ -136,6 +173,16 @@ void fold_each(const Lanes& all, float scale) {
   }
 }
 
+int64_t find(const float* row, int64_t length, float value) {
+  const auto position_in = [&](Vector x)
+                               SPRAT_INLINE { return FindFirstTrue(floats, Or(x == splat(value), IsNaN(x))); };
+  int64_t i = 0;
+  for (; i + lanes < length; i += lanes) {
+    if (const int64_t position = position_in(load(row + i)); position >= 0) return i + position;
+  }
+  return i + position_in(load(row + i, length - i));
+}
+
 // Stores `scale` times what `step(so far, row's index, row's vector)` makes of the rows, four vectors at a time.
 template <class Step>
 HWY_INLINE void combine(const float* const* rows, int64_t count, int64_t length, Vector start, Vector scale, float* to,
@@ -169,9 +216,11 @@ void blend(const float* const* rows, const float* weights, int64_t count, int64_
 constexpr LanewiseLeaves leaves{
     .normalize = normalize,
     .softmax = softmax,
+    .softmax_down = softmax_down,
     .continue_softmax = continue_softmax,
     .fold_each = {fold_each<Fold::sum>, fold_each<Fold::max>, fold_each<Fold::min>},
     .fold_together = {fold_together<Fold::sum>, fold_together<Fold::max>, fold_together<Fold::min>},
+    .find = find,
     .blend = blend,
 };
 

@@ -29,6 +29,8 @@ struct RunningSoftmax {
 struct LanewiseLeaves {
   void (*normalize)(const Lanes&, float epsilon, bool centred);
   void (*softmax)(const Lanes&);
+  // Of each column. Its sums are single chains, so there should be few rows.
+  void (*softmax_down)(const Lanes&);
   // Adds `mask`, if any, to a stretch of each row, and turns it in place into weights that are not yet divided by their
   // total.
   void (*continue_softmax)(const Lanes&, const float* mask, int64_t mask_pitch, RunningSoftmax* rows);
@@ -38,6 +40,8 @@ struct LanewiseLeaves {
   // By Fold. Folds `count` rows into one, element by element, times `scale`.
   std::array<void (*)(const float* const* rows, int64_t count, int64_t length, float scale, float* to), 3>
       fold_together;
+  // The first position of `value`, which the row holds. It may be NaN.
+  int64_t (*find)(const float* row, int64_t length, float value);
   // The weighted sum of `count` rows.
   void (*blend)(const float* const* rows, const float* weights, int64_t count, int64_t length, float* to);
 };

@@ -2,36 +2,18 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
+
+#include "ops/scalar.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/pointwise.cpp"
 #include "backends/cpu/simd/targets.hpp"
-// These need the target.
-#include <hwy/contrib/math/math-inl.h>
-
-#include "backends/cpu/simd/math-inl.hpp"
+// This needs the target.
+#include "backends/cpu/simd/elementary-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprat::cpu::HWY_NAMESPACE {
 namespace {
-
-// Highway's logarithm is defined for finite positive numbers only.
-HWY_INLINE Vector log(Vector x) {
-  using Limits = std::numeric_limits<float>;
-  const Vector beyond = IfThenElse(x < zero(), splat(Limits::quiet_NaN()), x);
-  const Vector special = IfThenElse(x == zero(), splat(-Limits::infinity()), beyond);
-  return IfThenElse(And(x > zero(), IsFinite(x)), hn::Log(floats, x), special);
-}
-
-HWY_INLINE Vector pow(Vector base, Vector exponent) {
-  HWY_ALIGN float bases[lanes];
-  HWY_ALIGN float exponents[lanes];
-  store(base, bases);
-  store(exponent, exponents);
-  for (int i = 0; i < lanes; ++i) bases[i] = std::pow(bases[i], exponents[i]);
-  return load(bases);
-}
 
 template <Function F>
 HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
@@ -41,6 +23,21 @@ HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
     case Function::neg: return Neg(x);
     case Function::floor: return Floor(x);
     case Function::ceil: return Ceil(x);
+    case Function::round: return Round(x);
+    case Function::sign: return IfThenElse(Abs(x) > zero(), CopySign(splat(1), x), x);
+    case Function::sin: return sin(x);
+    case Function::cos: return cos(x);
+    case Function::tan: return tan(x);
+    case Function::asin: return asin(x);
+    case Function::acos: return acos(x);
+    case Function::atan: return atan(x);
+    case Function::sinh: return sinh(x);
+    case Function::cosh: return cosh(x);
+    case Function::asinh: return asinh(x);
+    case Function::acosh: return acosh(x);
+    case Function::atanh: return atanh(x);
+    case Function::expm1: return expm1(x);
+    case Function::log1p: return log1p(x);
     case Function::sqrt: return Sqrt(x);
     case Function::exp: return exp(x);
     case Function::log: return log(x);
@@ -59,6 +56,8 @@ HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
     case Function::sub: return x - y;
     case Function::mul: return x * y;
     case Function::div: return x / y;
+    case Function::mod: return lane_by_lane(x, y, scalar::floored_remainder<float>);
+    case Function::fmod: return lane_by_lane(x, y, scalar::truncated_remainder<float>);
     case Function::pow: return pow(x, y);
     case Function::max: return larger(x, y);
     case Function::min: return smaller(x, y);

@@ -5,6 +5,26 @@
 
 namespace sprat::cuda::function {
 
+// CUDA has these for float and for double.
+using ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atanh, ::cos, ::cosh, ::expm1, ::fmod, ::log1p, ::sin, ::sinh, ::tan;
+
+template <class T>
+SPRAT_DEVICE T round(T x) {
+  return ::rint(x);
+}
+
+template <class T>
+SPRAT_DEVICE T sign(T x) {
+  return x > 0 ? 1 : (x == 0 || x != x ? x : static_cast<T>(-1));
+}
+
+template <class T>
+SPRAT_DEVICE T mod(T a, T b) {
+  const T rest = fmod(a, b);
+  if (rest == 0) return ::copysign(rest, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 SPRAT_DEVICE float abs(float x) { return fabsf(x); }
 SPRAT_DEVICE float neg(float x) { return -x; }
 SPRAT_DEVICE float floor(float x) { return floorf(x); }

@@ -53,6 +53,12 @@ Formula pointwise_formula(const Pointwise& op, Element result) {
   return formula;
 }
 
+bool is_integer_remainder_or_bitwise(const Problem& problem) {
+  const auto* op = problem.as<Pointwise>();
+  return op != nullptr && is_integer(problem.output.element) &&
+         (op->function == Function::mod || op->function == Function::fmod || op->function > Function::where);
+}
+
 std::optional<Formula> formula_of(const Problem& problem) {
   if (const std::optional<Program> program = problem.as_program()) {
     return Formula{"pointwise", text("compute({})", widened_inputs(program->operands)), compute_function(*program)};
@@ -75,6 +81,7 @@ void bind_formula(Binder& binder, const Formula& formula) {
 }  // namespace
 
 Offer elementwise_kernel(const Problem& problem, Device& device) {
+  if (is_integer_remainder_or_bitwise(problem)) return Decline{"no formula for this function of integers"};
   std::optional<Formula> formula = formula_of(problem);
   if (!formula || problem.epilogue) return {};
   const auto* cast = problem.as<Cast>();

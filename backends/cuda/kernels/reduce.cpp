@@ -189,6 +189,7 @@ void bind_reduce(Binder& binder, const Reduce& op, int multiprocessors) {
 Offer reduce_kernel(const Problem& problem, Device& device) {
   const auto* reduce = problem.as<Reduce>();
   if (reduce == nullptr || problem.epilogue) return {};
+  if (reduce->kind == Reduce::Kind::product) return Decline{"it is a product"};
   if (problem.inputs[0].rank() > most_loops) return Decline{"too many axes"};
   return Step{[op = *reduce, multiprocessors = device.gpu.properties().multiprocessors](Binder& binder) {
     bind_reduce(binder, op, multiprocessors);
