@@ -68,6 +68,18 @@ def test_strings_from_the_command_line_and_constants(sprat):
     assert "do not fill" in sprat.fails(1, "run", identity([2], object), "--text", "a")
 
 
+def test_strings_move_through_a_graph(sprat):
+    nodes = [
+        node("Transpose", ["x"], ["turned"]),
+        node("Concat", ["turned", "turned"], ["twice"], axis=0),
+        node("Gather", ["twice", "rows"], ["picked"]),
+        node("Flatten", ["picked"], ["y"], axis=0),
+    ]
+    file = model(nodes, [port("x", ["n", 2], object)], ["y"], {"rows": np.array([3, 0])})
+    sprat("run", file, "-i", npy("x.npy", [["a", "b"], ["c", "d"]], str), "-o", ".")
+    assert np.load("0_y.npy").tolist() == [["b", "d", "a", "c"]]
+
+
 def test_containers_are_read_as_their_inputs_are_declared(sprat):
     maybe = helper.make_optional_type_proto(LIST)
     inputs = [helper.make_value_info("list", LIST), port("x", [1]), helper.make_value_info("maybe", maybe)]
