@@ -8,7 +8,7 @@ std::optional<Picking> Picking::of_gather(const Problem& problem) {
   if (const auto* op = problem.as<Gather>()) return Picking{Form::slices, op->axis};
   if (const auto* op = problem.as<GatherElements>()) return Picking{Form::elements, op->axis};
   const auto* op = problem.as<GatherND>();
-  if (op == nullptr) return std::nullopt;
+  if (op == nullptr || !problem.inputs[1].dim(-1).is_known()) return std::nullopt;
   return Picking{Form::tuples, op->batch_axes, static_cast<int>(problem.inputs[1].dim(-1).value())};
 }
 

@@ -15,7 +15,7 @@ struct Picking {
     elements,  // GatherElements: the indices have all the axes of the data.
   };
 
-  // Empty unless the problem is a gather.
+  // Empty unless the problem is a gather whose indices have a fixed number of entries.
   static std::optional<Picking> of_gather(const Problem& problem);
 
   // In which to walk the picked tensor, so that the data is read as it lies.

@@ -62,7 +62,7 @@ void Gather::reference(Tensors inputs, const Tensor& output) const {
   }
 }
 
-Fact GatherND::infer(Facts inputs) const {
+std::optional<Fact> GatherND::infer(Facts inputs) const {
   const Fact& data = inputs[0];
   const Fact& indices = inputs[1];
   require_indices(indices);
@@ -72,14 +72,12 @@ Fact GatherND::infer(Facts inputs) const {
     require(may_equal(data.shape[axis], indices.shape[axis]), "batch axis {} is {} in the data, but {} in the indices",
             axis, data.shape[axis], indices.shape[axis]);
   }
-  if (!indices.dim(-1).is_known()) {
-    fail(ErrorCode::unsupported, "GatherND needs indices whose last axis has a fixed size, not {}", indices.dim(-1));
-  }
+  if (!indices.dim(-1).is_known()) return {};
   const int64_t depth = indices.dim(-1).value();
   require(depth >= 1 && depth <= data.rank() - batch_axes, "an index has {} entries, but must have 1 to {}", depth,
           data.rank() - batch_axes);
   const Shape slice = between(data.shape, batch_axes + static_cast<int>(depth), data.rank());
-  return {data.element, joined(between(indices.shape, 0, indices.rank() - 1), slice)};
+  return Fact{data.element, joined(between(indices.shape, 0, indices.rank() - 1), slice)};
 }
 
 void GatherND::reference(Tensors inputs, const Tensor& output) const {

@@ -26,7 +26,7 @@ struct GatherND {
   static constexpr bool any_element = true;
   int batch_axes = 0;
 
-  Fact infer(Facts inputs) const;
+  std::optional<Fact> infer(Facts inputs) const;
   void reference(Tensors inputs, const Tensor& output) const;
   bool operator==(const GatherND&) const = default;
 };

@@ -66,6 +66,12 @@ void transpose_words(const PlaneCopy& plane) {
   copy_elements<4>(part_of(plane, {rows, plane.rows}, {0, plane.columns}, 4));
 }
 
+// Whether it fills long, contiguous rows with one element whose bytes are all 0.
+bool clears_rows(const PlaneCopy& plane, int64_t size) {
+  const bool fills = plane.from_row_stride == 0 && plane.from_column_stride == 0 && plane.to_column_stride == 1;
+  return fills && plane.columns >= 16 && std::count(plane.from, plane.from + size, std::byte{}) == size;
+}
+
 }  // namespace
 
 void copy_plane(const PlaneCopy& plane, size_t element_size) {
@@ -74,6 +80,10 @@ void copy_plane(const PlaneCopy& plane, size_t element_size) {
     for (int64_t row = 0; row < plane.rows; ++row) {
       std::memcpy(plane.to + row * plane.to_row_stride * size, plane.from + row * plane.from_row_stride * size,
                   plane.columns * size);
+    }
+  } else if (clears_rows(plane, size)) {
+    for (int64_t row = 0; row < plane.rows; ++row) {
+      std::memset(plane.to + row * plane.to_row_stride * size, 0, plane.columns * size);
     }
   } else if (size == 4) {
     plane.from_row_stride == 1 && plane.to_column_stride == 1 ? transpose_words(plane) : copy_elements<4>(plane);

@@ -1,5 +1,6 @@
 // NonZero, and Compress, which gathers where its condition is not zero.
 #include <algorithm>
+#include <array>
 
 #include "ops/gather.hpp"
 #include "ops/lowering.hpp"
@@ -24,6 +25,22 @@ Tensor flags_of(const Tensor& x) {
   return flags;
 }
 
+// Writes the positions of the flags that are set, of which there are at most `most`, and returns their number.
+int64_t find_flags(const uint8_t* flags, int64_t width, int64_t most, int64_t* positions) {
+  constexpr std::array<uint8_t, 8> unset{};
+  int64_t found = 0;
+  for (int64_t start = 0; start < width; start += unset.size()) {
+    const int64_t end = start + std::ssize(unset);
+    if (end <= width && std::memcmp(flags + start, unset.data(), unset.size()) == 0) continue;
+    // Each is written, and kept only if its flag is set, so that no branch depends on that.
+    for (int64_t i = start; i < std::min(end, width) && found < most; ++i) {
+      positions[found] = i;
+      found += static_cast<int>(flags[i] != 0);
+    }
+  }
+  return found;
+}
+
 std::vector<Tensor> find_nonzero(Tensors inputs) {
   const Tensor flags = flags_of(inputs[0].detached());
   const uint8_t* row = flags.data<uint8_t>();
@@ -38,11 +55,7 @@ std::vector<Tensor> find_nonzero(Tensors inputs) {
   Extents index(last_axis, 0);
   for (int64_t done = 0; done < count; row += width, advance(index, outer)) {
     const int64_t first = done;
-    // A column is always written, and kept only if its flag is set, so that no branch depends on the data.
-    for (int64_t column = 0; column < width && done < count; ++column) {
-      columns[done] = column;
-      done += static_cast<int>(row[column] != 0);
-    }
+    done += find_flags(row, width, count - done, columns + done);
     for (int axis = 0; axis < last_axis; ++axis) {
       std::fill_n(found.data<int64_t>() + axis * count + first, done - first, index[axis]);
     }

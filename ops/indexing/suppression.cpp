@@ -81,19 +81,39 @@ MaybeFacts infer_suppression(Facts inputs) {
   return {Fact{Element::i64, {Dim::symbol(), 3}}};
 }
 
-// The boxes whose scores are above the threshold, if there is one. The best come first, and then the earliest.
-std::vector<int64_t> rank_boxes(std::span<const float> scores, const Tensor& threshold) {
-  const bool takes_all = threshold.count() == 0;
-  const float least = takes_all ? 0 : threshold.get<float>(0);
-  std::vector<std::pair<uint64_t, int64_t>> entries;
-  for (int64_t box = 0; box < std::ssize(scores); ++box) {
-    if (takes_all || scores[box] > least) entries.emplace_back(~sort_key(scores[box]), box);
+// The boxes whose scores are above the threshold, if there is one: the best first, and of equals the earliest.
+// Often only a few are taken, so they are sorted as needed.
+class Ranking {
+ public:
+  Ranking(std::span<const float> scores, const Tensor& threshold, int64_t wanted) {
+    const bool takes_all = threshold.count() == 0;
+    const float least = takes_all ? 0 : threshold.get<float>(0);
+    entries_.reserve(scores.size());
+    for (int64_t box = 0; box < std::ssize(scores); ++box) {
+      if (takes_all || scores[box] > least) entries_.emplace_back(~sort_key(scores[box]), box);
+    }
+    batch_ = 2 * std::min(wanted, std::ssize(entries_));
   }
-  std::ranges::sort(entries);
-  std::vector<int64_t> boxes(entries.size());
-  std::ranges::transform(entries, boxes.begin(), &std::pair<uint64_t, int64_t>::second);
-  return boxes;
-}
+
+  bool is_empty() const { return taken_ == std::ssize(entries_); }
+
+  int64_t take() {
+    if (taken_ == sorted_) {
+      const std::span rest = std::span(entries_).subspan(sorted_);
+      const bool sorts_all = batch_ > std::ssize(rest) / 16;
+      sorts_all ? std::ranges::sort(rest) : std::ranges::partial_sort(rest, rest.begin() + batch_);
+      sorted_ += sorts_all ? std::ssize(rest) : batch_;
+      batch_ *= 4;
+    }
+    return entries_[taken_++].second;
+  }
+
+ private:
+  std::vector<std::pair<uint64_t, int64_t>> entries_;
+  int64_t batch_;
+  int64_t sorted_ = 0;
+  int64_t taken_ = 0;
+};
 
 Tensor suppress(Tensors inputs, bool centred) {
   const Tensor boxes = inputs[0].detached();
@@ -107,12 +127,13 @@ Tensor suppress(Tensors inputs, bool centred) {
   for (int64_t row = 0; row * count < scores.count() && most > 0; ++row) {
     const int64_t image = row / classes;
     KeptBoxes kept;
-    for (const int64_t index : rank_boxes(std::span(scores.data<float>() + row * count, count), inputs[4])) {
+    Ranking ranking(std::span(scores.data<float>() + row * count, count), inputs[4], most);
+    while (!ranking.is_empty() && kept.count() < most) {
+      const int64_t index = ranking.take();
       const Box box = read_box(boxes.data<float>() + (image * count + index) * 4, centred);
       if (kept.suppress(box, threshold)) continue;
       kept.add(box);
       selected.insert(selected.end(), {image, row % classes, index});
-      if (kept.count() == most) break;
     }
   }
   return Tensor::of({std::ssize(selected) / 3, 3}, selected);

@@ -16,14 +16,6 @@
 namespace sprat {
 namespace {
 
-// Counted in elements.
-template <class Real>
-Real position_of(GridSample::Coordinates coordinates, Real coordinate, Real size) {
-  if (coordinates == GridSample::Coordinates::indices) return coordinate;
-  if (coordinates == GridSample::Coordinates::centres) return (coordinate + 1) / 2 * (size - 1);
-  return ((coordinate + 1) * size - 1) / 2;
-}
-
 // After how many elements the mirrored input repeats.
 int64_t period_of(const GridSample& op, int64_t size) {
   return op.coordinates == GridSample::Coordinates::centres ? std::max<int64_t>(2 * size - 2, 1) : 2 * size;
@@ -31,11 +23,7 @@ int64_t period_of(const GridSample& op, int64_t size) {
 
 // A position that reads the same, and is near enough to the input for an integer to hold it.
 double brought_near(const GridSample& op, double position, int64_t size) {
-  const auto last = static_cast<double>(size - 1);
-  const double margin = op.coordinates == GridSample::Coordinates::centres ? 0 : 0.5;
-  if (position >= -margin && position <= last + margin) return position;
-  if (op.padding == GridSample::Padding::zeros) return std::clamp(position, -3.0, last + 3);
-  if (op.padding == GridSample::Padding::border) return std::clamp(position, 0.0, last);
+  if (op.padding != GridSample::Padding::reflection) return std::clamp(position, -3.0, static_cast<double>(size + 2));
   return std::fmod(position, static_cast<double>(period_of(op, size)));
 }
 
@@ -49,7 +37,7 @@ int64_t brought_inside(const GridSample& op, int64_t source, int64_t size) {
 
 }  // namespace
 
-GridSample::Spread GridSample::spread(double coordinate, int64_t size, bool single) const {
+GridSample::Spread GridSample::spread_anywhere(double given, int64_t size) const {
   Spread result;
   const auto add = [&](int64_t source, double weight) {
     if (source < 0 || source >= size) {
@@ -62,8 +50,6 @@ GridSample::Spread GridSample::spread(double coordinate, int64_t size, bool sing
     result.sources[at] = source;
     result.count = std::max(result.count, at + 1);
   };
-  const double given = single ? position_of(coordinates, static_cast<float>(coordinate), static_cast<float>(size))
-                              : position_of(coordinates, coordinate, static_cast<double>(size));
   if (size == 0) return result;
   const double position = brought_near(*this, given, size);
   if (std::isnan(position)) return result;
@@ -101,8 +87,9 @@ void GridSample::reference(Tensors inputs, const Tensor& output) const {
   Extents counts(axes);
   for (int64_t point = 0; point < x.extents[0] * points; ++point) {
     for (int axis = 0; axis < axes; ++axis) {
-      const auto coordinate = grid.get<double>(point * axes + entry_of(axis, axes));
-      spreads[axis] = spread(coordinate, x.extents[2 + axis], grid.element() != Element::f64);
+      const int64_t entry = point * axes + entry_of(axis, axes);
+      spreads[axis] = grid.element() == Element::f64 ? spread(grid.get<double>(entry), x.extents[2 + axis])
+                                                     : spread(grid.get<float>(entry), x.extents[2 + axis]);
       counts[axis] = spreads[axis].count;
     }
     for (int64_t channel = 0; channel < channels; ++channel) {
@@ -200,8 +187,7 @@ Value lower_deform_conv(Arguments& call) {
   require_least_rank(x.fact(), 3, "the input");
   require_rank(weights.fact(), x.rank(), "the weights");
   const int axes = x.rank() - 2;
-  const Shape kernel = between(weights.shape(), 2, x.rank());
-  const Window window = read_window(call, call.has("kernel_shape") ? call.integers("kernel_shape") : kernel.extents());
+  const Window window = read_conv_window(call, weights);
   require(window.padding == Window::Padding::given, "DeformConv has no attribute 'auto_pad'");
   const int64_t groups = call.integer("group", 1);
   const Shape shape = Conv{window, groups}.infer(std::array{x.fact(), weights.fact()}).shape;

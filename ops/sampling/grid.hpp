@@ -32,8 +32,21 @@ struct GridSample {
 
   // Which of a point's coordinates is that of a spatial axis. Only indices come in the order of the axes.
   int entry_of(int axis, int axes) const { return coordinates == Coordinates::indices ? axis : axes - 1 - axis; }
-  // A `single` precision coordinate must not decide by its rounding error which element is nearest.
-  Spread spread(double coordinate, int64_t size, bool single) const;
+  // In the grid's own precision, so that a coordinate's rounding error does not decide which element is nearest.
+  template <class Real>
+  Spread spread(Real coordinate, int64_t size) const {
+    const auto length = static_cast<Real>(size);
+    Real position = coordinate;
+    if (coordinates == Coordinates::centres) position = (coordinate + 1) / 2 * (length - 1);
+    if (coordinates == Coordinates::edges) position = ((coordinate + 1) * length - 1) / 2;
+    const bool is_between = position >= 0 && double{position} < static_cast<double>(size - 1);
+    if (mode != Mode::linear || !is_between) return spread_anywhere(position, size);
+    const auto below = static_cast<int64_t>(position);
+    const double fraction = position - static_cast<double>(below);
+    return {2, {below, below + 1}, {1 - fraction, fraction}};
+  }
+  // For a position that counts elements.
+  Spread spread_anywhere(double given, int64_t size) const;
 
   Fact infer(Facts inputs) const;
   void reference(Tensors inputs, const Tensor& output) const;

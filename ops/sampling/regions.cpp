@@ -67,19 +67,22 @@ struct MaxRoiPool {
 
   void reference(Tensors inputs, const Tensor& output) const {
     const Extents& sizes = inputs[0].extents();
-    int64_t next = 0;
-    for_each_index(output.extents(), [&](const Extents& at) {
+    const Strided target = Strided::dense(output.extents());
+    if (output.count() == 0) return;
+    for_each_index({target.extents[0], bins[0], bins[1]}, [&](const Extents& at) {
       const auto entry = [&](int i) { return inputs[1].get<float>(at[0] * 5 + i); };
-      const int64_t plane = image_in(convert<int64_t>(entry(0)), sizes[0]) * sizes[1] + at[1];
-      const auto [top, bottom] = pixels(0, sizes[2], entry(2), entry(4), at[2]);
-      const auto [left, right] = pixels(1, sizes[3], entry(1), entry(3), at[3]);
-      double maximum = top < bottom && left < right ? lowest : 0;
-      for (int64_t y = top; y < bottom; ++y) {
-        for (int64_t x = left; x < right; ++x) {
-          maximum = wide::max(maximum, inputs[0].get<double>((plane * sizes[2] + y) * sizes[3] + x));
+      const int64_t image = image_in(convert<int64_t>(entry(0)), sizes[0]);
+      const auto [top, bottom] = pixels(0, sizes[2], entry(2), entry(4), at[1]);
+      const auto [left, right] = pixels(1, sizes[3], entry(1), entry(3), at[2]);
+      const int64_t first = target.at({at[0], 0, at[1], at[2]});
+      for (int64_t channel = 0; channel < sizes[1]; ++channel) {
+        double maximum = top < bottom && left < right ? lowest : 0;
+        for (int64_t y = top; y < bottom; ++y) {
+          const int64_t line = ((image * sizes[1] + channel) * sizes[2] + y) * sizes[3];
+          for (int64_t x = left; x < right; ++x) maximum = wide::max(maximum, inputs[0].get<double>(line + x));
         }
+        output.set(first + channel * target.strides[1], maximum);
       }
-      output.set(next++, maximum);
     });
   }
 

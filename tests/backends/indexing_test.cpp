@@ -83,7 +83,7 @@ TEST_CASE("scatters match the reference, also where updates meet") {
 }
 
 TEST_CASE("TopK matches the reference among ties and NaN") {
-  for_seeds(40, [](Random& random) {
+  for_seeds(80, [](Random& random) {
     const auto input = [](const Fact& fact) {
       Random draws(2);
       const Tensor x = draws.tensor(fact.shape.extents(), -20, 20);

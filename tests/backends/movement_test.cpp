@@ -22,7 +22,7 @@ Value random_move(Builder& b, Random& random, Value x) {
       return emit(Slice{}, {x, b.list({-1}), b.list({-1000}), b.list({axis}), b.list({-random.between(1, 2)})});
     case 3: {
       const Pad pad{random.one_of({Pad::Mode::constant, Pad::Mode::edge, Pad::Mode::wrap})};
-      return emit(pad, {x, scalar_like(x, 1), b.list({random.between(0, 2), 1}), b.list({axis})});
+      return emit(pad, {x, scalar_like(x, axis % 2), b.list({random.between(0, 2), 1}), b.list({axis})});
     }
     case 4: {
       const Tensor indices = random.tensor({3}, -1, static_cast<double>(extents[axis]) - 0.5, Element::i32);

@@ -18,6 +18,7 @@ TEST_CASE("GatherND indexes within each batch") {
   CHECK(run("GatherND", {x, indices}) == floats({2, 2}, {4, 5, 2, 3}));
   CHECK(run("GatherND", {x, indices}, {{"batch_dims", 1}}) == floats({2, 5}));
   CHECK_THROWS_WITH(run("GatherND", {x, ints({0, 0, 0, 0})}), says("has 4 entries"));
+  CHECK_FALSE(lowered("GatherND", {x, variable({Dim::symbol()}, Element::i64)}).outputs[0]);
 }
 
 TEST_CASE("GatherElements replaces one coordinate of each element") {

@@ -73,6 +73,9 @@ TEST_CASE("ReverseSequence reverses only within each length") {
 
 TEST_CASE("NonZero and Compress select what is set") {
   CHECK(run("NonZero", {floats({3, 2}, {0, nan, -0.0F, 0, 1, 2})}) == matrix(2, {0, 2, 2, 1, 0, 1}));
+  std::vector<float> sparse(21);
+  sparse[9] = sparse[20] = 1;
+  CHECK(run("NonZero", {floats(sparse)}) == matrix(1, {9, 20}));
   CHECK(run("NonZero", {Tensor::scalar(Element::f32, 1)}).extents() == Extents{0, 1});
   CHECK(run("NonZero", {counting({0, 2})}).extents() == Extents{2, 0});
   CHECK(run("NonZero", {Tensor::strings({2}, {"", "a"})}) == matrix(1, {1}));
@@ -114,6 +117,15 @@ TEST_CASE("NonMaxSuppression keeps a box whose overlap equals the threshold") {
   CHECK(kept(9, 0.5, floats({0.5})) == matrix(1, {0, 0, 1}));
   CHECK(run("NonMaxSuppression", {boxes, scores}).extents() == Extents{0, 3});
   CHECK_THROWS_WITH(kept(9, 2), says("between 0 and 1"));
+}
+
+TEST_CASE("NonMaxSuppression looks on past many suppressed boxes") {
+  const Tensor boxes = Random(1).tensor({1, 500, 4}, 0, 0);
+  for (int64_t box = 0; box < 500; ++box) {
+    for (const int side : {2, 3}) boxes.set(box * 4 + side, box == 7 ? 9 : 1);
+  }
+  CHECK(run("NonMaxSuppression", {boxes, counting({1, 1, 500}), ints({2}), floats({0.5})}) ==
+        matrix(2, {0, 0, 499, 0, 0, 7}));
 }
 
 TEST_CASE("Col2Im adds blocks that overlap, and drops what falls in the pads") {

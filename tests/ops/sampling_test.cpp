@@ -14,7 +14,7 @@ TEST_CASE("GridSample pads as it is told") {
   CHECK(sample({1.5, -inf}, "linear", "border") == floats({4, 1}));
   CHECK(sample({1.5, -2.5, 400.5}, "linear", "reflection") == floats({3, 3, 3}));
   CHECK(sample({-0.5, 0.5}, "nearest", "zeros") == floats({1, 4}));
-  check_close(sample({0, 0.5}, "cubic", "border"), floats({2, 3.09375}));
+  check_close(sample({0, 0.5, 1.5}, "cubic", "border"), floats({2, 3.09375, 4.1875}));
 }
 
 TEST_CASE("AffineGrid lists x before y") {

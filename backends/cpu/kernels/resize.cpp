@@ -29,6 +29,24 @@ struct Resampler {
     blend(rows, &weights[at * width], width, length, to);
   }
 
+  // Makes a whole line of single floats.
+  void resample_plane_line(const float* line, float* to) const {
+    if (width == 1) return resample_floats<1>(line, to);
+    width == 2 ? resample_floats<2>(line, to) : resample_floats<0>(line, to);
+  }
+
+  // A `Width` of 0 stands for any.
+  template <int Width>
+  void resample_floats(const float* line, float* to) const {
+    const int64_t taps = Width > 0 ? Width : width;
+    const float* weight = weights.data();
+    for (const int64_t *source = sources.data(), *end = source + sources.size(); source < end; source += taps) {
+      float sum = *weight++ * line[*source];
+      for (int64_t tap = 1; tap < taps; ++tap) sum += *weight++ * line[source[tap]];
+      *to++ = sum;
+    }
+  }
+
   int64_t width;
   std::vector<int64_t> sources;
   std::vector<float> weights;
@@ -41,7 +59,8 @@ Task resize_task(const View& input, const View& output, const Resampler& down, c
   const int64_t line_floats = input.extents[3] * channels;
   const int64_t most_taps = std::max(down.width, across.width);
   const size_t scratch_bytes = Scratch::bytes_for<float>(line_floats) + Scratch::bytes_for<float*>(most_taps);
-  const double cycles = static_cast<double>(output.count() / channels * (channels + 32) * across.width) / 4;
+  const double cycles =
+      static_cast<double>(output.count() / channels * (channels + (channels == 1 ? 4 : 32)) * across.width) / 4;
   const bool picks_lines = down.only_picks();
   const bool picks_pixels = across.only_picks();
 
@@ -54,6 +73,7 @@ Task resize_task(const View& input, const View& output, const Resampler& down, c
               if (!picks_lines) down.resample(y, lines, input.strides[2], line_floats, rows, blended);
               const float* line = picks_lines ? lines + down.sources[y] * input.strides[2] : blended;
               float* to = output.data() + image * output.strides[0] + y * output.strides[2];
+              if (channels == 1) return across.resample_plane_line(line, to);
               for (int64_t x = 0; x < output.extents[3]; ++x, to += output.strides[3]) {
                 if (picks_pixels) {
                   std::memcpy(to, line + across.sources[x] * channels, channels * sizeof(float));
@@ -70,11 +90,12 @@ Task resize_task(const View& input, const View& output, const Resampler& down, c
           }};
 }
 
-// All spatial axes but the last become the height.
-View as_image(const View& view) {
+// All spatial axes but the last become the height. With `planes`, each channel is an image of its own.
+View as_image(const View& view, bool planes) {
   const Extents& sizes = view.extents;
   const int64_t height = count_of(Extents(sizes.begin() + 2, sizes.end() - 1));
-  return view.as(view.reshaped({sizes[0], sizes[1], height, sizes.back()}).value());
+  const int64_t channels = planes ? 1 : sizes[1];
+  return view.as(view.reshaped({sizes[0] * sizes[1] / channels, channels, height, sizes.back()}).value());
 }
 
 // The taps of two axes that are flattened into one.
@@ -102,11 +123,14 @@ void bind_resize(Binder& binder, Isa isa, const Resize& op) {
   if (!keeps(0) || !keeps(1) || std::ranges::any_of(taps, [](const Taps& axis) { return !axis.outside.empty(); })) {
     return reference_step(op).bind(binder);
   }
-  const View input = binder.input(0, channels_last(rank), Fit::dense);
-  const View output = binder.output(channels_last(rank), rank == 5 ? Fit::rows : Fit::lanes);
+  const bool planes = binder.output_extents()[1] < 8;  // So few channels do not fill a vector.
+  const Extents order = planes ? all_axes(rank) : channels_last(rank);
+  const View input = binder.input(0, order, Fit::dense);
+  const View output = binder.output(order, planes || rank == 5 ? Fit::rows : Fit::lanes);
   if (rank == 5) taps[2] = flattened(taps[2], taps[3], input.extents[3]);
   const Resampler down(isa, rank > 3 ? std::move(taps[2]) : Taps{.sources = {0}, .weights = {1}});
-  binder.add(resize_task(as_image(input), as_image(output), down, Resampler(isa, std::move(taps.back()))));
+  binder.add(
+      resize_task(as_image(input, planes), as_image(output, planes), down, Resampler(isa, std::move(taps.back()))));
 }
 
 }  // namespace

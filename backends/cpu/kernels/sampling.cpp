@@ -11,6 +11,7 @@ namespace {
 
 using Blend = decltype(LanewiseLeaves::blend);
 
+constexpr int most_scalar_channels = 4;
 constexpr int most_grid_axes = 3;
 constexpr int most_grid_taps = 4 * 4 * 4;
 
@@ -22,7 +23,7 @@ void sample_point(const GridSample& op, Blend blend, const View& input, int64_t 
   weights[0] = 1;
   int count = 1;
   for (int axis = 0; axis < axes; ++axis) {
-    const GridSample::Spread spread = op.spread(point[op.entry_of(axis, axes)], input.extents[2 + axis], true);
+    const GridSample::Spread spread = op.spread(point[op.entry_of(axis, axes)], input.extents[2 + axis]);
     // Backward, since the first tap's pixels take the place of those so far.
     for (int tap = spread.count - 1; tap >= 0; --tap) {
       const int64_t offset = spread.sources[tap] * input.strides[2 + axis];
@@ -33,7 +34,13 @@ void sample_point(const GridSample& op, Blend blend, const View& input, int64_t 
     }
     count *= spread.count;
   }
-  blend(pixels.data(), weights.data(), count, input.extents[1], to);
+  const int64_t channels = input.extents[1];
+  if (channels > most_scalar_channels) return blend(pixels.data(), weights.data(), count, channels, to);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    float sum = 0;
+    for (int i = 0; i < count; ++i) sum += weights[i] * pixels[i][channel];
+    to[channel] = sum;
+  }
 }
 
 void bind_grid_sample(Binder& binder, const GridSample& op, Blend blend) {

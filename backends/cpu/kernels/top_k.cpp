@@ -11,9 +11,11 @@ namespace sprat::cpu {
 namespace {
 
 constexpr int64_t stretch = 16;
+constexpr int64_t most_inserted = 48;
+constexpr int32_t no_merit = std::numeric_limits<int32_t>::min();
 constexpr int64_t longest_lane = std::numeric_limits<uint32_t>::max();
 
-// Higher for a better element, and never the lowest integer. `flip` is -1 if the smallest are best, and else 0.
+// Higher for a better element, and above `no_merit`. `flip` is -1 if the smallest are best, and else 0.
 int32_t merit_of(float value, int32_t flip) {
   constexpr int32_t of_nan = 0x7f800001;
   const auto bits = std::bit_cast<int32_t>(value);
@@ -27,29 +29,54 @@ struct Selector {
   int64_t k;
   int32_t flip;
 
-  int64_t capacity() const { return 2 * k + 2 * stretch; }
+  int64_t capacity() const { return 2 * k; }
 
   // A candidate's upper half is its merit, and its lower half counts down with its position.
+  static int64_t candidate(int32_t merit, int64_t position) { return int64_t{merit} << 32 | (longest_lane - position); }
+  static int32_t merit(int64_t candidate) { return static_cast<int32_t>(candidate >> 32); }
+
   void select(const float* lane, int64_t* candidates, int64_t* positions, int64_t step) const {
-    int32_t bar = std::numeric_limits<int32_t>::min();
-    int64_t count = 0;
-    const auto keep_best = [&] {
-      std::nth_element(candidates, candidates + k - 1, candidates + count, std::greater{});
-      count = k;
-      bar = static_cast<int32_t>(candidates[k - 1] >> 32);
-    };
+    k <= most_inserted ? insert_best(lane, candidates) : collect_best(lane, candidates);
+    for (int64_t i = 0; i < k; ++i) positions[i * step] = longest_lane - (candidates[i] & longest_lane);
+  }
+
+  // Calls `take(candidate)` for each element whose merit is above `bar`, which it may raise.
+  template <class Take>
+  void scan(const float* lane, const int32_t& bar, Take take) const {
     for (int64_t start = 0; start < size; start += stretch) {
       if (start + stretch <= size && !any_beats(lane + start, bar)) continue;
       for (int64_t i = start; i < std::min(size, start + stretch); ++i) {
-        const int32_t merit = merit_of(lane[i], flip);
-        candidates[count] = int64_t{merit} << 32 | (longest_lane - i);
-        count += static_cast<int>(merit > bar);
+        if (const int32_t own = merit_of(lane[i], flip); own > bar) take(candidate(own, i));
       }
-      if (count + stretch > capacity()) keep_best();
     }
+  }
+
+  // The candidates are always in order.
+  void insert_best(const float* lane, int64_t* best) const {
+    int32_t bar = no_merit;
+    std::fill_n(best, k, candidate(no_merit, 0));
+    scan(lane, bar, [&](int64_t next) {
+      for (int64_t i = k - 1; i > 0; --i) best[i] = std::max(best[i], std::min(best[i - 1], next));
+      best[0] = std::max(best[0], next);
+      bar = merit(best[k - 1]);
+    });
+  }
+
+  // The worse half of the candidates goes whenever there is no more room.
+  void collect_best(const float* lane, int64_t* best) const {
+    int32_t bar = no_merit;
+    int64_t count = 0;
+    const auto keep_best = [&] {
+      std::nth_element(best, best + k - 1, best + count, std::greater{});
+      count = k;
+      bar = merit(best[k - 1]);
+    };
+    scan(lane, bar, [&](int64_t next) {
+      best[count++] = next;
+      if (count == capacity()) keep_best();
+    });
     keep_best();
-    std::sort(candidates, candidates + k, std::greater{});
-    for (int64_t i = 0; i < k; ++i) positions[i * step] = longest_lane - (candidates[i] & longest_lane);
+    std::sort(best, best + k, std::greater{});
   }
 
   bool any_beats(const float* values, int32_t bar) const {
