@@ -164,10 +164,17 @@ TEST_CASE("cuDNN takes any other mask as a copy, and rows that are masked throug
   const auto hide_second_batch = [](std::vector<Tensor>& inputs) {
     for (int64_t key = 0; key < 21; ++key) inputs[3].set(21 + key, -infinity);
   };
-  check_ways({.ways = {"pad channels, cudnn attention, zero NaN"}, .spoil = hide_second_batch}, [](Builder& b) {
+  check_ways({.ways = {"pad channels, cudnn attention, finish"}, .spoil = hide_second_batch}, [](Builder& b) {
     const Values inputs{split_heads(b, 3, 5, 16), split_heads(b, 3, 21, 16), split_heads(b, 3, 21, 16),
                         b.input({2, 1, 1, 21})};
     return inner(emit(Attention{0.5F, true}, inputs));
+  });
+}
+
+TEST_CASE("cuDNN takes heads of an odd size once they are padded") {
+  check_ways({.ways = {"pad channels, pad channels, pad channels, cudnn attention, finish"}}, [](Builder& b) {
+    return inner(
+        emit(Attention{0.5F}, {split_heads(b, 3, 5, 15), split_heads(b, 3, 21, 15), split_heads(b, 3, 21, 9)}));
   });
 }
 

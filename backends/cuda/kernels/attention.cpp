@@ -103,9 +103,9 @@ class AttentionWays {
 
   void choose() {
     const bool has_vectors = heads_.depth() % 8 == 0 && heads_.value_depth() % 8 == 0;
-    if (is_narrow_float(element_) && has_vectors && heads_.k.count() > 0) {
+    if (is_narrow_float(element_) && heads_.k.count() > 0) {
       if (device_.allows("cudnn") && suits_cudnn()) add_cudnn();
-      if (device_.allows("tensor-cores")) {
+      if (has_vectors && device_.allows("tensor-cores")) {
         add_mma(1, 64);
         add_mma(4, 32);
       }
@@ -119,10 +119,13 @@ class AttentionWays {
   bool is_in_vectors(const View& view) const {
     return view.element == element_ && widest_vector(view, heads_.last()) == 8;
   }
-  Staged in_vectors(const View& view) const { return Staged::unless(is_in_vectors(view), view, element_); }
+  // Zeros that pad a head change no sum.
+  Staged in_vectors(const View& view) const {
+    return is_in_vectors(view) ? Staged(view) : Staged(view, element_, round_up(view.extents.back(), 8));
+  }
 
   bool suits_cudnn() const {
-    if (heads_.last() != 3 || !is_in_vectors(heads_.output)) return false;
+    if (heads_.last() != 3) return false;
     if ((heads_.mask || op_.zero_nan_weights) && !device_.allows("library-epilogues")) return false;
     // A mask as low as bf16 can hold might overflow inside cuDNN.
     if (heads_.mask && element_ != Element::f16) return false;
@@ -140,8 +143,10 @@ class AttentionWays {
   }
 
   // A row whose weights are undefined comes from cuDNN as zeros or as NaN: which is not documented.
-  Task zeroing_task() const {
-    return formula_task({"zero NaN", "widen(x0) != widen(x0) ? 0.0F : widen(x0)"}, {&heads_.output, 1}, heads_.output);
+  Task finishing_task(const View& result) const {
+    const Formula formula{"finish", op_.zero_nan_weights ? "widen(x0) != widen(x0) ? 0.0F : widen(x0)" : "x0"};
+    const View unpadded = result.as(result.sliced(heads_.last(), 0, heads_.value_depth()));
+    return formula_task(formula, {&unpadded, 1}, heads_.output);
   }
 
   void add_cudnn() {
@@ -157,12 +162,16 @@ class AttentionWays {
     // A third of its time goes to the softmax.
     const Workload work{heads_.query_tiles(side), 2, 1.5 * tile_flops / library_narrow_rate, 0, heads_.bytes()};
     double time = library_call_time - launch_time + call.staging_time(device_) + time_of(work, device_);
-    if (op_.zero_nan_weights) time += launch_time + round_trip_time + memory_time(2 * bytes_of(heads_.output), device_);
-    add_engines(ways_, device_, time, [this, call](int engine) {
-      const auto plan = call.plan(device_, heads_.output, engine);
-      if (plan) call.add_to(binder_, plan, heads_.output);
-      if (plan && op_.zero_nan_weights) binder_.add(zeroing_task());
-      return plan != nullptr;
+    const View y = in_vectors(heads_.output).form();
+    const bool finishes = op_.zero_nan_weights || y.buffer == nullptr;
+    if (finishes) time += launch_time + round_trip_time + memory_time(2 * bytes_of(heads_.output), device_);
+    add_engines(ways_, device_, time, [=, this](int engine) {
+      const auto plan = call.plan(device_, y, engine);
+      if (!plan) return false;
+      const View result = y.buffer != nullptr ? y : binder_.temporary(element_, y.extents, all_axes(y.rank()));
+      call.add_to(binder_, plan, result);
+      if (finishes) binder_.add(finishing_task(result));
+      return true;
     });
   }
 
