@@ -62,23 +62,22 @@ void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interva
   multiply_dense(cpu, left, right, panels, finish, Scratch(scratch));
 }
 
-size_t multiply_near_scratch_bytes(const Panels& right, int64_t rows) {
-  return Scratch::bytes_for<int32_t>(right.depth) + Scratch::bytes_for<float*>(rows) +
-         multiply_scratch_bytes(right, rows);
+NearMultiplier::NearMultiplier(const Cpu& cpu, const Panels& shape) : cpu_(cpu), offsets_(shape.depth) {
+  for (int64_t k = 0; k < shape.depth; ++k) offsets_[k] = static_cast<int32_t>(k * shape.width);
 }
 
-// The sparse leaves have the wide tiles, and take a list of every position.
-void multiply_near(const Cpu& cpu, const float* left, int64_t pitch, int64_t rows, const Panels& right, Interval panels,
-                   const Finish& finish, std::byte* scratch) {
-  Scratch memory(scratch);
+size_t NearMultiplier::scratch_bytes(const Panels& shape, int64_t rows) {
+  return Scratch::bytes_for<float*>(rows) + multiply_scratch_bytes(shape, rows);
+}
+
+void NearMultiplier::multiply(const float* left, int64_t pitch, int64_t rows, const Panels& right, Interval panels,
+                              const Finish& finish, std::byte* scratch) const {
   if (rows <= GemmLeaves::max_sparse_rows) {
-    const GemmLeaves::SparseLeaves& leaves = cpu.gemm->of_width(right.width).multiply_sparse[rows - 1];
+    const GemmLeaves::SparseLeaves& leaves = cpu_.gemm->of_width(right.width).multiply_sparse[rows - 1];
     const int64_t most = std::ranges::find(leaves, nullptr) - leaves.begin();
-    auto* offsets = memory.take<int32_t>(right.depth);
-    for (int64_t k = 0; k < right.depth; ++k) offsets[k] = static_cast<int32_t>(k * right.width);
     std::array<int32_t, 2> ends{0, static_cast<int32_t>(right.depth)};
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): these leaves only read the values.
-    const Lists lists{offsets, const_cast<float*>(left), pitch, &ends[1]};
+    // These leaves only read the lists.
+    const Lists lists{const_cast<int32_t*>(offsets_.data()), const_cast<float*>(left), pitch, &ends[1]};
     const int64_t end = std::min(panels.end, right.columns / right.width);
     while (most > 0 && panels.begin < end) {
       const int64_t count = divide_up(end - panels.begin, divide_up(end - panels.begin, most));
@@ -87,8 +86,9 @@ void multiply_near(const Cpu& cpu, const float* left, int64_t pitch, int64_t row
       panels.begin += count;
     }
   }
+  Scratch memory(scratch);
   const RowTable table = rows_of(left, pitch, rows, right.depth, memory.take<const float*>(rows));
-  multiply_dense(cpu, table, right, panels, finish, memory);
+  multiply_dense(cpu_, table, right, panels, finish, memory);
 }
 
 void multiply_integers(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,

@@ -22,11 +22,20 @@ void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interva
 void multiply_integers(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
                        std::byte* scratch);
 
-// The same bits, for a plain matrix and plain weights that stay in the cache. A row or two take several panels at once,
-// as one would leave them waiting on the multipliers' latency.
-void multiply_near(const Cpu& cpu, const float* left, int64_t pitch, int64_t rows, const Panels& right, Interval panels,
-                   const Finish& finish, std::byte* scratch);
-size_t multiply_near_scratch_bytes(const Panels& right, int64_t rows);
+// The same bits, for a plain matrix and plain weights of one shape that stay in the cache. A row or two take several
+// panels at once, as one would leave them waiting on the multipliers' latency.
+class NearMultiplier {
+ public:
+  NearMultiplier(const Cpu& cpu, const Panels& shape);
+
+  static size_t scratch_bytes(const Panels& shape, int64_t rows);
+  void multiply(const float* left, int64_t pitch, int64_t rows, const Panels& right, Interval panels,
+                const Finish& finish, std::byte* scratch) const;
+
+ private:
+  const Cpu& cpu_;
+  std::vector<int32_t> offsets_;  // The sparse leaves have the wide tiles, and get a list of every position.
+};
 
 // The table of a plain matrix, kept in `starts`.
 inline RowTable rows_of(const float* matrix, int64_t pitch, int64_t rows, int64_t depth, const float** starts) {

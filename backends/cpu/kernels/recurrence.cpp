@@ -42,6 +42,7 @@ struct Layer {
   const Cpu& cpu;
   Recurrence op;
   PackedMatrices weights;
+  NearMultiplier multiplier;
   View projected, initial, lengths, output;
   std::optional<View> extra;
   View memory;  // [directions, batch, slots * size]
@@ -180,15 +181,12 @@ class Rows {
   void add_products(int source, Interval gates) const {
     const int64_t panels = layer_.weights.shape.count();
     const auto multiply_share = [&](Interval share, int thread) {
-      const Interval own{share.begin / panels, divide_up(share.end, panels)};
-      for (int64_t i = 0; i < own.size(); ++i) {
-        // Back and forth, so that each step starts on the weights that the last one left in the cache.
-        const int64_t index = step_ % 2 == 0 ? own.begin + i : own.end - 1 - i;
+      for (int64_t index = share.begin / panels; index * panels < share.end; ++index) {
         const auto gate = static_cast<int>(gates.begin + index);
         const Interval some = share.shifted(-index * panels);
-        multiply_near(layer_.cpu, slot(source), pitch_, running_, layer_.weights[direction_ * op_.gates() + gate],
-                      {std::max<int64_t>(some.begin, 0), std::min(some.end, panels)}, finish_of(gate),
-                      workspace_.scratch(thread));
+        layer_.multiplier.multiply(slot(source), pitch_, running_, layer_.weights[direction_ * op_.gates() + gate],
+                                   {std::max<int64_t>(some.begin, 0), std::min(some.end, panels)}, finish_of(gate),
+                                   workspace_.scratch(thread));
       }
     };
     if (!shares_columns_) return multiply_share({0, gates.size() * panels}, thread_);
@@ -217,6 +215,7 @@ Layer arrange(Binder& binder, const Cpu& cpu, const Recurrence& op, const Packed
   return {cpu,
           op,
           weights,
+          NearMultiplier(cpu, weights.shape),
           binder.input(0, all_axes(4), Fit::lanes),
           binder.input(2, all_axes(4), Fit::lanes),
           binder.input(3, {0}, Fit::dense),
@@ -238,7 +237,7 @@ void bind_recurrence(Binder& binder, const Cpu& cpu, const Recurrence& op, const
   const double flops = 2 * static_cast<double>(layer.projected.count()) * static_cast<double>(layer.size());
 
   binder.add(
-      {"recurrence", flops, multiply_near_scratch_bytes(weights.shape, batch), [=](const Workspace& workspace) {
+      {"recurrence", flops, NearMultiplier::scratch_bytes(weights.shape, batch), [=](const Workspace& workspace) {
          for (int64_t row = 0; row < batch; ++row) sequence_length(layer.length(row), layer.steps());
          const auto run = [&](Interval share, int thread) {
            for (int64_t part = share.begin; part < share.end; ++part) {

@@ -22,8 +22,8 @@ HWY_INLINE void start_tile(Vector (&sums)[Rows][Vectors], const float* earlier, 
   }
 }
 
-// Meanwhile it fetches from `ahead` on, `ahead_step` bytes for every four steps of the depth.
-template <int Rows, int Vectors>
+// Meanwhile it fetches from `ahead` on, `ahead_step` bytes for every four steps of the depth, in `Lines` lines.
+template <int Rows, int Vectors, int Lines = 2>
 HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
   constexpr int64_t width = Vectors * lanes;
   Vector sums[Rows][Vectors];
@@ -46,7 +46,7 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
     int64_t k = strip.left.skip;
     const int64_t end = k + strip.left.depth;
     for (; k + 4 <= end; k += 4, ahead += ahead_step) {
-      prefetch_to_l2(ahead);
+      SPRAT_UNROLL for (int64_t line = 0; line < Lines; ++line) prefetch_to_l2(ahead + 64 * line);
       SPRAT_UNROLL for (int i = 0; i < 4; ++i) step(k + i);
     }
     for (; k < end; ++k) step(k);
@@ -75,14 +75,18 @@ void multiply(const Strip& strip) {
   const int64_t depth = strip.left.segments * strip.left.depth;
   const int64_t tiles = std::max<int64_t>(divide_up(strip.left.rows, rows), 1);
   // A few tiles cannot fetch it all. Skipping lines would then confuse the processor's own prefetcher.
-  const int64_t ahead_step = std::min<int64_t>(4 * row_bytes / tiles + 1, 64);
+  const int64_t ahead_step = std::min<int64_t>(4 * row_bytes / tiles + 1, tiles > 1 ? 128 : 64);
   const char* ahead = reinterpret_cast<const char*>(strip.panel) + depth * row_bytes;
   // A tile of a row or two would wait on latency, so it shares the rows of the one before.
   const int64_t odd = strip.left.rows % rows;
   const int64_t last = odd > 0 && odd < rows - 1 && strip.left.rows > rows ? rows + odd : odd;
   int64_t row = 0;
   for (; row < strip.left.rows - last; row += rows, ahead += depth / 4 * ahead_step) {
-    multiply_tile<rows, Vectors>(strip, row, ahead, ahead_step);
+    if (ahead_step <= 64) [[likely]] {
+      multiply_tile<rows, Vectors, 1>(strip, row, ahead, ahead_step);
+    } else {
+      multiply_few_rows<rows, Vectors>(strip, row, rows, ahead, ahead_step);
+    }
   }
   if (last > rows) {
     multiply_few_rows<rows - 1, Vectors>(strip, row, last / 2, ahead, ahead_step);
