@@ -32,7 +32,7 @@ TEST_CASE("FlexAttention's modifiers act before and after the softmax, and read 
   check_gives(10);
   proto::Graph& of_weights = add_modifier(node, "prob_mod", "Mul");
   check_gives(30);
-  of_weights.clear_input();
+  of_weights.add_input()->set_name("another");
   CHECK_THROWS_WITH(import_model(model), ContainsSubstring("'prob_mod' must hold a graph of one input"));
 }
 
