@@ -164,27 +164,29 @@ void ConvTranspose::reference(Tensors inputs, const Tensor& output) const {
   });
 }
 
-namespace {
-
-Window read_conv_window(Arguments& call) {
+Window read_conv_window(Arguments& call, Value weights) {
   if (call.has("kernel_shape")) return read_window(call, call.integers("kernel_shape"));
-  require_least_rank(call[1].fact(), 3, "the weights");
-  const Shape kernel = between(call[1].shape(), 2, call[1].rank());
+  require_least_rank(weights.fact(), 3, "the weights");
+  const Shape kernel = between(weights.shape(), 2, weights.rank());
   if (!kernel.is_known()) {
     fail(ErrorCode::unsupported, "a kernel of the free size {} needs the attribute 'kernel_shape'", kernel);
   }
   return read_window(call, kernel.extents());
 }
 
+namespace {
+
 Value convolve(Arguments& call, Op conv) {
   const Value y = emit(std::move(conv), {call[0], call[1]});
   return call[2] ? y + per_channel(call[2], y, "the bias") : y;
 }
 
-Value lower_conv(Arguments& call) { return convolve(call, Conv{read_conv_window(call), call.integer("group", 1)}); }
+Value lower_conv(Arguments& call) {
+  return convolve(call, Conv{read_conv_window(call, call[1]), call.integer("group", 1)});
+}
 
 Value lower_conv_transpose(Arguments& call) {
-  ConvTranspose conv{read_conv_window(call), call.integer("group", 1)};
+  ConvTranspose conv{read_conv_window(call, call[1]), call.integer("group", 1)};
   conv.output_padding = call.integers("output_padding", Extents(conv.window.rank(), 0));
   if (call.has("output_shape")) conv.output_sizes = call.integers("output_shape");
   // Some exporters include the batch and the channels.

@@ -34,4 +34,7 @@ struct ConvTranspose {
   bool operator==(const ConvTranspose&) const = default;
 };
 
+// The kernel's size may be left to the weights.
+Window read_conv_window(Arguments& call, Value weights);
+
 }  // namespace sprat

@@ -25,6 +25,7 @@ Epilogue::Epilogue(Isa isa, Binder& binder, const std::optional<Program>& progra
   const View output = binder.output(layout.order, columns == innermost ? Fit::rows : Fit::dense);
   operands_.push_back(as_matrix(binder, output, layout.order, columns));
   matrix_ = matrix_of(output, layout.order, columns);
+  holds_integers_ = output.element == Element::i32;
   if (!program) return;
 
   const int first_input = static_cast<int>(binder.facts().size()) - program->operands;

@@ -21,6 +21,8 @@ class Epilogue {
   Epilogue(Isa isa, Binder& binder, const std::optional<Program>& program, const Layout& layout);
 
   const Link::Matrix& matrix() const { return matrix_; }
+  // Then the output is int32, and has no program.
+  bool holds_integers() const { return holds_integers_; }
   // `target`, unless null, takes the output's place.
   Finish finish(float* target = nullptr) const;
   void complete(const Finish& finish, Interval rows, Interval columns) const;
@@ -47,6 +49,7 @@ class Epilogue {
   Matrix addend_;
   Finish clamp_;
   Arithmetic rest_;
+  bool holds_integers_ = false;
 };
 
 }  // namespace sprat::cpu

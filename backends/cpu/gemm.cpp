@@ -94,6 +94,7 @@ class Gemm final : public Sweep {
     const int64_t depth = shape.depth / left_->segments;
     const auto column_at = [&](int64_t panel) { return panel / count * shape.columns + panel % count * shape.width; };
     const Finish finish = epilogue_.finish(ends.target);
+    const auto product_of = epilogue_.holds_integers() ? multiply_integers : multiply;
     auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
     const int64_t blocks = divide_up(rows.size(), block_rows_);
     for (int64_t block = 0; block < blocks; ++block) {
@@ -101,9 +102,9 @@ class Gemm final : public Sweep {
       left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts);
       for (int64_t group = panels.begin / count; group * count < panels.end; ++group) {
         const Interval own = panels.shifted(-group * count);
-        multiply(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
-                 {std::max<int64_t>(own.begin, 0), std::min(own.end, count)},
-                 finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
+        product_of(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
+                   {std::max<int64_t>(own.begin, 0), std::min(own.end, count)},
+                   finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
       }
       epilogue_.complete(finish, some.shifted(product.first_row), {column_at(panels.begin), column_at(panels.end)});
     }

@@ -43,6 +43,15 @@ Format format_of(Element element) {
 constexpr int exponent_bias = 127;
 constexpr uint8_t exponent_nan = 255;
 
+// Ties round up.
+uint8_t encode_exponent(double size, bool saturate) {
+  if (std::isnan(size)) return exponent_nan;
+  const int below = std::ilogb(std::clamp(size, 0x1p-200, 0x1p200));
+  const int code = below + (size >= std::ldexp(1.5, below) ? 1 : 0) + exponent_bias;
+  const int held = std::clamp(code, 0, exponent_nan - 1);
+  return saturate || code == held ? held : exponent_nan;
+}
+
 }  // namespace
 
 double decode_small_float(Element element, uint8_t code) {
@@ -62,16 +71,12 @@ double decode_small_float(Element element, uint8_t code) {
 }
 
 uint8_t encode_small_float(Element element, double value, bool saturate) {
-  if (element == Element::f8e8m0) {
-    if (!(value >= 0)) return exponent_nan;
-    const int exponent = value == 0 ? -exponent_bias : std::ilogb(std::min(value, 0x1p200) * 4 / 3);
-    return exponent > exponent_bias && !saturate ? exponent_nan
-                                                 : std::clamp(exponent, -exponent_bias, exponent_bias) + exponent_bias;
-  }
+  if (element == Element::f8e8m0) return encode_exponent(std::abs(value), saturate);
   const Format format = format_of(element);
   const int sign = std::signbit(value) ? format.sign_bit() : 0;
-  if (std::isnan(value))
+  if (std::isnan(value)) {
     return format.specials == Format::Specials::none ? format.sign_bit() : format.nan_code() | sign;
+  }
   const double size = std::min(std::abs(value), 0x1p20);
   const int exponent = std::max(size == 0 ? 0 : std::ilogb(size) + format.bias, 1);
   const auto mantissa =
