@@ -1,4 +1,5 @@
-// Images, channels last, and the input pixels under a sliding window. A 1-D signal is an image of one row.
+// Images, channels last, and the input pixels under a sliding window. A 1-D signal is an image of one row, and a volume
+// is a stack of images.
 #pragma once
 
 #include "backends/binder.hpp"
@@ -37,20 +38,22 @@ struct Slide {
 };
 
 struct WindowedImage {
-  // `input` is [batch, channels, [height,] width] with contiguous channels.
+  // `input` is [batch, channels, [[depth,] height,] width] with contiguous channels.
   WindowedImage(const View& input, const Window& window, const Extents& output);
 
-  int64_t pixels() const { return batch * down.output * across.output; }
-  int64_t taps() const { return down.taps * across.taps; }
-  bool is_pointwise() const { return down.is_identity() && across.is_identity(); }
+  int64_t pixels() const { return batch * deep.output * down.output * across.output; }
+  int64_t taps() const { return deep.taps * down.taps * across.taps; }
+  bool is_pointwise() const { return deep.is_identity() && down.is_identity() && across.is_identity(); }
   // For each tap and then each of these output pixels, where its input pixel lies, or else `padding`.
   void locate(const float* source, Interval pixels, const float* padding, const float** starts) const;
-  // The input pixels, counted through the whole batch, that these output pixels read. Whole lines, unless one to one.
+  // The input pixels, counted through the whole batch, that these output pixels read. Whole lines or slices, unless one
+  // to one.
   Interval reads(Interval pixels) const;
 
   int64_t batch;
   int64_t channels;
   int64_t image_pitch;
+  Slide deep;
   Slide down;
   Slide across;
 };

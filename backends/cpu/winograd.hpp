@@ -1,4 +1,4 @@
-// 3x3 convolution by Winograd's algorithm, which takes a quarter of the multiplications.
+// Convolution by Winograd's algorithm, which multiplies tiles of the input and the filters after transforming both.
 //
 // It mixes values that plain arithmetic keeps apart, so two guards keep it at f32's accuracy: one on the filters, and
 // one on each tile of the input.
@@ -9,30 +9,73 @@
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/panels.hpp"
-#include "ops/conv.hpp"
+#include "backends/cpu/simd/winograd.hpp"
 
 namespace sprat::cpu {
 
+// What a task works on.
+struct WinogradJob {
+  const Cpu& cpu;
+  View input;
+  WindowedImage image;
+  Panels plain;
+  Panels transformed;
+  Epilogue epilogue;
+  std::vector<float> zeros = std::vector<float>(image.channels);
+};
+
 class Winograd {
  public:
-  static bool can_run(const Conv& conv);
-
-  // `plain` is the ordinary packing of the filters.
-  Winograd(Device& device, const Panels& plain) : device_(device), plain_(plain) {}
+  virtual ~Winograd() = default;
 
   // Than plain arithmetic, by the cost model.
-  bool seems_faster(const WindowedImage& image) const;
+  virtual bool seems_faster(const WindowedImage& image) const = 0;
   // Whether it can run on this image, and the filters are safe. The first call transforms them.
   bool is_safe(const WindowedImage& image);
-  Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const;
+  virtual Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const = 0;
+
+  // Errors are relative to the largest value in a patch, so no window may be much fainter than that.
+  static bool is_even(WinogradLeaves::Magnitudes patch) {
+    constexpr float widest_range = 32;
+    constexpr float far_from_overflow = 0x1p100F;
+    return patch.largest <= widest_range * patch.least_probe && patch.largest < far_from_overflow;
+  }
+
+  // Rows an odd number of cache lines apart spread over all of the cache's sets.
+  static int64_t odd_lines(int64_t floats) {
+    return floats <= 96 ? round_up(floats, 16) : (divide_up(floats, 16) | 1) * 16;
+  }
+
+ protected:
+  static constexpr double least_gain = 1.25;  // Pairs or skipping zeros give as much, with no more memory.
+  // Transformed filters are several times as large, and usually come from memory.
+  static constexpr double filter_floats_a_cycle = 1;
+
+  // `plain` is the ordinary packing of the filters. Each channel's `taps` become `transformed_taps`.
+  Winograd(Device& device, const Panels& plain, int64_t taps, int64_t transformed_taps)
+      : device_(device), plain_(plain), taps_(taps), transformed_(plain.at(nullptr)) {
+    transformed_.depth = plain.depth / taps * transformed_taps;
+  }
+
+  double flops_of(const WindowedImage& image) const {
+    return 2 * static_cast<double>(image.pixels() * plain_.depth * plain_.columns);
+  }
+  // Each tap is a run of this many floats.
+  virtual void transform_panel(const float* from, int64_t run, float* to) const = 0;
+
+  Device& device_;
+  Panels plain_;
+  int64_t taps_;
+  Panels transformed_;  // Its depth is [points][slices or pieces][channels]. Without data if the filters are not safe.
 
  private:
   void transform_filters();
 
-  Device& device_;
-  Panels plain_;
   std::once_flag once_;
-  Panels transformed_;  // Its depth is [36 points][channels]. Without data if the filters are not safe.
 };
+
+// For a convolution of one group: along one axis, and along two or three. Null if the window does not suit.
+std::shared_ptr<Winograd> signal_winograd(Device& device, const Panels& plain, const Window& window);
+std::shared_ptr<Winograd> image_winograd(Device& device, const Panels& plain, const Window& window);
 
 }  // namespace sprat::cpu

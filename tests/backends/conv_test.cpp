@@ -100,8 +100,60 @@ TEST_CASE("a chain does not overwrite the input that its first step still reads"
 }
 
 TEST_CASE("3-D convolutions match the reference") {
-  for_seeds(8, [](Random& random) {
-    check_kernel({.kernel = "onednn"}, [&](Builder& b) { return random_conv(b, random, 3); });
+  for_seeds(16, [](Random& random) {
+    check_kernel({.kernel = "conv", .widest_tiles = true}, [&](Builder& b) { return random_conv(b, random, 3); });
+  });
+}
+
+TEST_CASE("depthwise 3-D convolutions match the reference") {
+  for_seeds(3, [](Random& random) {
+    check_kernel({.kernel = "onednn"}, [&](Builder& b) {
+      const auto [window, input] = random_geometry(random, 3, 5, 6);
+      return emit(Conv{window, 5}, {b.input(Shape(input)), filters(b, random, 5, 1, window, 0.7)});
+    });
+  });
+}
+
+TEST_CASE("Winograd's algorithm on signals matches the reference") {
+  for_seeds(12, [](Random& random) {
+    const auto input = [odd = random.one_of({1e7F, INFINITY})](const Fact& fact) {
+      const Tensor signal = Random(1).tensor(fact.shape.extents());
+      if (signal.count() > 10000) signal.set(5000, odd);
+      return signal;
+    };
+    check_kernel({.kernel = "winograd", .tolerance = 1e-4, .input = input, .widest_tiles = true}, [&](Builder& b) {
+      const Window window{{random.between(3, 11)}, {1}, {random.between(1, 3)}, {random.between(0, 4)}, {2}};
+      const Value x = b.input({random.between(1, 2), random.between(50, 60), random.between(600, 620)});
+      const Value y = emit(Conv{window}, {x, filters(b, random, 45, x.shape()[1].value(), window, 1)});
+      return apply(Function::abs, y + b.input(y.shape()));
+    });
+  });
+}
+
+TEST_CASE("Winograd's algorithm on the slices of a volume matches the reference") {
+  const auto with_odd_voxel = [](const Fact& fact) {
+    const Tensor volume = Random(1).tensor(fact.shape.extents());
+    if (volume.count() > 10000) volume.set(5000, 1e7);
+    return volume;
+  };
+  for_seeds(4, [&](Random& random) {
+    check_kernel({.kernel = "winograd", .tolerance = 1e-4, .input = with_odd_voxel}, [&](Builder& b) {
+      const Window window{{random.between(2, 3), 3, 3}, {random.between(1, 2), 1, 1}, {1, 1, 1}, {2, 1, 0}, {1, 1, 1}};
+      const Value x = b.input({1, random.one_of({8, 11}), 18, 12, 12});
+      return relu(emit(Conv{window}, {x, filters(b, random, 8, x.shape()[1].value(), window, 1)}));
+    });
+  });
+}
+
+TEST_CASE("instance norms of channels-last images match the reference") {
+  for_seeds(10, [](Random& random) {
+    check_kernel({.kernel = "channel norm", .tolerance = 2e-4}, [&](Builder& b) {
+      const int64_t channels = random.one_of({2, 8, 13, 70});
+      const Value x = transpose(b.input({2, random.between(3, 40), random.between(3, 40), channels}), {0, 3, 1, 2});
+      const Value y =
+          b.call("InstanceNormalization", {apply(Function::abs, x + 64), b.weights({channels}), b.weights({channels})});
+      return random_epilogue(b, random, y, 1);
+    });
   });
 }
 
@@ -129,13 +181,29 @@ TEST_CASE("transposed convolutions match the reference") {
   });
 }
 
+TEST_CASE("transposed convolutions by phases match the reference") {
+  for_seeds(40, [](Random& random) {
+    check_kernel({.kernel = "transposed conv", .widest_tiles = true}, [&](Builder& b) {
+      const int64_t groups = random.between(1, 2);
+      const int rank = static_cast<int>(random.between(1, 3));
+      auto [window, input] = random_geometry(random, rank, groups * random.between(1, 9), rank == 1 ? 300 : 9);
+      ConvTranspose op{window, groups, Extents(rank, 0), {}};
+      op.output_padding[0] = 1;
+      if (random.chance(0.3)) op.window.padding = Window::Padding::same_lower;
+      const Value weights = filters(b, random, input[1], random.between(2, 12), window, 1);
+      return random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
 TEST_CASE("transposed convolutions that tile their output match the reference") {
   for_seeds(15, [](Random& random) {
     check_kernel({.widest_tiles = true}, [&](Builder& b) {
-      Window window = square_window(2);
-      window.kernel = window.strides = {random.between(1, 3), random.between(2, 4)};
-      const ConvTranspose op{window, 1, Extents(2, 0), {}};
-      const Extents input{2, random.between(1, 20), random.between(1, 5), random.between(1, 20)};
+      const int rank = static_cast<int>(random.between(1, 3));
+      auto [window, input] = random_geometry(random, rank, random.between(1, 20), 15);
+      const Extents zeros(rank, 0);
+      window = {window.strides, window.strides, Extents(rank, 1), zeros, zeros};
+      const ConvTranspose op{window, 1, zeros, {}};
       const Value weights = filters(b, random, input[1], random.between(1, 20), window, 1);
       return random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1);
     });

@@ -1,4 +1,4 @@
-// 1-D and 2-D convolution as a matrix product whose rows are the input pixels, read in place.
+// Convolution as a matrix product whose rows are the input pixels, read in place.
 
 #include "ops/conv.hpp"
 
@@ -109,12 +109,16 @@ void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMat
 Offer conv_kernel(const Problem& problem, Device& device) {
   const auto* conv = problem.as_f32<Conv>();
   if (conv == nullptr) return {};
-  if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
+  if (conv->window.rank() > 3) return Decline{"more than three spatial axes"};
+  const bool is_depthwise = conv->groups > 1 && problem.inputs[1].shape[0] == conv->groups;
+  if (conv->window.rank() == 3 && is_depthwise) return Decline{"a depthwise volume would use one lane"};
   if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
     const auto packed =
         pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups), &problem);
     std::shared_ptr<Winograd> winograd;
-    if (Winograd::can_run(*conv) && !problem.plain_arithmetic) winograd = std::make_shared<Winograd>(device, packed[0]);
+    if (conv->groups == 1 && !problem.plain_arithmetic) {
+      winograd = (conv->window.rank() == 1 ? signal_winograd : image_winograd)(device, packed[0], conv->window);
+    }
     return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
                   bind_conv(binder, cpu, op, packed, program, winograd.get());
                 },

@@ -1,4 +1,4 @@
-// The adapter to oneDNN, which runs transposed and 3-D convolutions on our threads and in our memory.
+// The adapter to oneDNN, on our threads and in our memory. It runs the convolutions that our own kernels decline.
 
 #include <oneapi/dnnl/dnnl.hpp>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
