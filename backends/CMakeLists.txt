@@ -19,9 +19,6 @@ set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERT
 
 # At -O2, GCC vectorizes no loop of unknown length.
 set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/cast.cpp cpu/kernels/logic.cpp cpu/kernels/reduce.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-
-# At -O2, GCC vectorizes no loop of unknown length.
-set_source_files_properties(cpu/multiply.cpp cpu/kernels/cast.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+                            cpu/multiply.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 add_subdirectory(cuda/module)

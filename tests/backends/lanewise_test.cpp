@@ -25,7 +25,7 @@ int random_axis(Random& random, const Extents& extents) {
 
 TEST_CASE("norms match the reference") {
   for_seeds(40, [](Random& random) {
-    check_kernel({.kernel = "normalize"}, [&](Builder& b) {
+    check_kernel({.kernel = "norm"}, [&](Builder& b) {
       const Extents extents = random_extents(random, 3000);
       const Normalize op{random_axis(random, extents), 1e-2F, random.chance(0.7)};
       return random_epilogue(b, random, emit(op, {scattered_input(b, random, extents)}), extents.rank() - 1);

@@ -23,7 +23,7 @@ struct Band {
 };
 
 // `output` has the input's extents, but perhaps 1 along the axis. Both are dense in the same order.
-Task band_task(std::string kernel, const View& input, const View& output, const Extents& order, int axis, auto body) {
+Task band_task(const char* kernel, const View& input, const View& output, const Extents& order, int axis, auto body) {
   int64_t inner = 1;
   for (const auto* later = std::ranges::find(order, axis) + 1; later != order.end(); ++later) {
     inner *= input.extents[*later];
@@ -45,8 +45,7 @@ Task band_task(std::string kernel, const View& input, const View& output, const 
                 is_short ? length : 1});
     }
   };
-  return {.kernel = std::move(kernel),
-          .run = [=, cycles = static_cast<double>(input.count())](const Workspace& workspace) {
+  return {.kernel = kernel, .run = [=, cycles = static_cast<double>(input.count())](const Workspace& workspace) {
             parallel(workspace.executor, cycles, bands, run_bands);
           }};
 }
