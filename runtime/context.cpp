@@ -189,7 +189,7 @@ void Context::run_block(const Frame& frame, size_t index, StageState& state) {
     const size_t bytes = port.bytes();
     auto memory = stage.results[i] < 0 && bytes >= least_shared_bytes
                       ? passing_memory_[static_cast<size_t>(side)].take(queue(side), bytes)
-                      : state.output_memory[i].take(queue(side), bytes);
+                      : state.output_memory[i].take(queue(side), bytes, !is_root);
     state.outputs[i] = Tensor(port.element, port.extents, std::move(memory), side);
   }
   state.runner->run(state.inputs, state.outputs, profile_ ? &*profile_ : nullptr);

@@ -13,10 +13,11 @@ namespace sprat {
 template <size_t count>
 class OutputMemory {
  public:
-  // Always from the same queue.
-  std::shared_ptr<std::byte> take(Queue& queue, size_t bytes) {
+  // Always from the same queue. With `regrows`, even a far larger piece is taken: what grows in a loop starts small in
+  // each run.
+  std::shared_ptr<std::byte> take(Queue& queue, size_t bytes, bool regrows = false) {
     for (const Piece& piece : pieces_) {
-      if (piece.data.use_count() != 1 || piece.bytes < bytes || piece.bytes > 2 * bytes + 4096) continue;
+      if (piece.data.use_count() != 1 || piece.bytes < bytes || (!regrows && piece.bytes > 2 * bytes + 4096)) continue;
       std::atomic_thread_fence(std::memory_order_acquire);  // The caller may have let go on another thread.
       return piece.data;
     }
