@@ -63,14 +63,18 @@ class Winograd {
   // Each tap is a run of this many floats.
   virtual void transform_panel(const float* from, int64_t run, float* to) const = 0;
 
-  Device& device_;
-  Panels plain_;
-  int64_t taps_;
-  Panels transformed_;  // Its depth is [points][slices or pieces][channels]. Without data if the filters are not safe.
+  Device& device() const { return device_; }
+  const Panels& plain() const { return plain_; }
+  int64_t taps() const { return taps_; }
+  const Panels& transformed() const { return transformed_; }
 
  private:
   void transform_filters();
 
+  Device& device_;
+  Panels plain_;
+  int64_t taps_;
+  Panels transformed_;  // Its depth is [points][slices or pieces][channels]. Without data if the filters are not safe.
   std::once_flag once_;
 };
 

@@ -186,34 +186,34 @@ class ImageWinograd final : public Winograd {
 
  private:
   void transform_panel(const float* from, int64_t run, float* to) const override {
-    const int64_t slices = taps_ / slice_taps;
-    std::vector<float> by_tap(slices > 1 ? taps_ * run : 0);  // [taps][slices], and not [slices][taps].
+    const int64_t slices = taps() / slice_taps;
+    std::vector<float> by_tap(slices > 1 ? taps() * run : 0);  // [taps][slices], and not [slices][taps].
     for (int64_t i = 0; i * run < std::ssize(by_tap); ++i) {
       std::copy_n(from + (i % slices * slice_taps + i / slices) * run, run, by_tap.data() + i * run);
     }
-    winograd_leaves(device_.cpu.isa).transform_filters(slices > 1 ? by_tap.data() : from, slices * run, to);
+    winograd_leaves(device().cpu.isa).transform_filters(slices > 1 ? by_tap.data() : from, slices * run, to);
   }
 };
 
 bool ImageWinograd::seems_faster(const WindowedImage& image) const {
   // In cycles.
   constexpr double transform_cycles = 170;
-  const auto lanes = static_cast<double>(plain_.lanes);
-  const auto filters = static_cast<double>(plain_.floats() / slice_taps);
+  const auto lanes = static_cast<double>(plain().lanes);
+  const auto filters = static_cast<double>(plain().floats() / slice_taps);
   const auto vectors =
-      static_cast<double>(divide_up(image.channels, plain_.lanes) + divide_up(plain_.columns, plain_.lanes));
+      static_cast<double>(divide_up(image.channels, plain().lanes) + divide_up(plain().columns, plain().lanes));
   const auto tiles = static_cast<double>(image.batch * image.deep.output * divide_up(image.down.output, tile) *
                                          divide_up(image.across.output, tile));
-  const double plain = static_cast<double>(image.pixels()) * slice_taps * filters / (2 * lanes);
+  const double direct = static_cast<double>(image.pixels()) * slice_taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
                      points * filters / filter_floats_a_cycle;
-  return own * least_gain <= plain;
+  return own * least_gain <= direct;
 }
 
 Task ImageWinograd::task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const {
-  const Cpu& cpu = device_.cpu;
-  const Tiler tiler({cpu, input, image, plain_, transformed_, std::move(epilogue)});
-  const int64_t grain = cpu.gemm->of_width(plain_.width_of(0)).tile_rows;
+  const Cpu& cpu = device().cpu;
+  const Tiler tiler({cpu, input, image, plain(), transformed(), std::move(epilogue)});
+  const int64_t grain = cpu.gemm->of_width(plain().width_of(0)).tile_rows;
   const int64_t grains = divide_up(tiler.tiles(), grain);
   const int64_t group_tiles = std::clamp<int64_t>(cpu.l2_bytes / 2 / tiler.bytes_a_tile(), 24, 48);
   int64_t groups = divide_up(tiler.tiles(), group_tiles + grain / 2);
@@ -222,10 +222,10 @@ Task ImageWinograd::task(const View& input, const WindowedImage& image, Epilogue
   const int64_t slices = image.deep.output;
   const int64_t stacks = std::clamp<int64_t>(slices / least_slices, 1, threads);
   // With too few tiles to go round, threads share the filters instead, and each transforms the tiles for itself.
-  const int64_t shares = std::min(plain_.count(), divide_up(threads, groups * stacks));
+  const int64_t shares = std::min(plain().count(), divide_up(threads, groups * stacks));
   if (shares == 1 && (stacks == 1 || stacks < threads)) groups = std::min(grains, round_up(groups, threads));
   const double flops = flops_of(image);
-  const int64_t panels = plain_.count();
+  const int64_t panels = plain().count();
 
   return {"winograd", flops, tiler.scratch_bytes(divide_up(grains, groups) * grain), [=](const Workspace& workspace) {
             parallel(workspace.executor, flops / 64, groups * stacks * shares, [&](Interval parts, int thread) {

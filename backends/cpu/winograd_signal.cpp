@@ -220,21 +220,21 @@ class SignalWinograd final : public Winograd {
     // In cycles. The tiles at both ends meet the pads, so the guard gives them to plain arithmetic, a few rows at a
     // time.
     constexpr double transform_cycles = 30;
-    const auto lanes = static_cast<double>(plain_.lanes);
-    const auto filters = static_cast<double>(plain_.floats() / taps_);
-    const auto vectors = static_cast<double>(cut_.pieces * image.channels + plain_.columns) / lanes;
-    const double plain = static_cast<double>(taps_) * filters / (2 * lanes);
+    const auto lanes = static_cast<double>(plain().lanes);
+    const auto filters = static_cast<double>(plain().floats() / taps());
+    const auto vectors = static_cast<double>(cut_.pieces * image.channels + plain().columns) / lanes;
+    const double direct = static_cast<double>(taps()) * filters / (2 * lanes);
     const double own = cut_.products_an_output() * filters / (1.8 * lanes) +
                        vectors * transform_cycles / static_cast<double>(cut_.outputs());
     const auto pixels = static_cast<double>(image.pixels());
     const auto ends =
         static_cast<double>(image.batch * 2 * (image.across.pad + cut_.outputs() * image.across.dilation));
     const double reading = static_cast<double>(points * cut_.pieces) * filters / filter_floats_a_cycle;
-    return (pixels * own + ends * plain + reading) * least_gain <= pixels * plain;
+    return (pixels * own + ends * direct + reading) * least_gain <= pixels * direct;
   }
 
   Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const override {
-    const Tiler tiler({device_.cpu, input, image, plain_, transformed_, std::move(epilogue)});
+    const Tiler tiler({device().cpu, input, image, plain(), transformed(), std::move(epilogue)});
     const int64_t wanted = divide_up(tiler.blocks(), tiler.blocks_a_band());
     const int64_t bands = std::min(tiler.blocks(), round_up(wanted, divide_up(threads, image.batch)));
     const double flops = flops_of(image);
@@ -250,12 +250,12 @@ class SignalWinograd final : public Winograd {
 
  private:
   void transform_panel(const float* from, int64_t run, float* to) const override {
-    const auto blend = lanewise_leaves(device_.cpu.isa).blend;
+    const auto blend = lanewise_leaves(device().cpu.isa).blend;
     for (size_t point = 0; point < points; ++point) {
       const auto weights = filter_weights(point, cut_.taps);
-      for (int64_t first = 0; first < taps_; first += cut_.taps, to += run) {
+      for (int64_t first = 0; first < taps(); first += cut_.taps, to += run) {
         std::array<const float*, points> rows;
-        const int64_t count = std::min(cut_.taps, taps_ - first);
+        const int64_t count = std::min(cut_.taps, taps() - first);
         blend(rows_of(from + first * run, run, count, 0, rows.data()).starts, weights.data(), count, run, to);
       }
     }
