@@ -138,8 +138,8 @@ class GraphWriter {
   }
   static Call describe(const Call& call, const Node& /*node*/, proto::Node& /*stored*/) { return call; }
   Call describe(const If& branches, const Node& node, proto::Node& stored) {
-    add_body(stored, "then_branch", prepared(*branches.then_branch, node));
-    add_body(stored, "else_branch", prepared(*branches.else_branch, node));
+    add_body(stored, "then_branch", prepared(branches.then_branch, node));
+    add_body(stored, "else_branch", prepared(branches.else_branch, node));
     return own("If");
   }
   Call describe(const Loop& loop, const Node& /*node*/, proto::Node& stored) {
@@ -155,18 +155,18 @@ class GraphWriter {
     GraphWriter(body, *add_attribute(node, name, proto::Attribute::GRAPH).mutable_g(), shared_).write(name);
   }
 
-  const Graph& prepared(const Graph& branch, const Node& node) {
+  const Graph& prepared(const std::shared_ptr<const Graph>& branch, const Node& node) {
     MaybeFacts captures;
     for (const Value capture : std::span(node.inputs).subspan(1)) {
-      if (!graph_.is_typed(capture)) return branch;
+      if (!graph_.is_typed(capture)) return *branch;
       captures.emplace_back(capture.fact());
     }
     try {
-      Graph& typed = *shared_.branches.emplace_back(specialize(branch, captures));
+      Graph& typed = *shared_.branches.emplace_back(specialize(*branch, captures));
       shared_.prepare(typed);
       return typed;
     } catch (const Error&) {
-      return branch;  // A branch that cannot take these inputs is a mistake only in a run that takes it.
+      return *branch;  // A branch that cannot take these inputs is a mistake only in a run that takes it.
     }
   }
 

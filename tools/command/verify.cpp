@@ -241,7 +241,7 @@ Results read_expected(const Request& request, TensorNames& names) {
     Tensor tensor = Tensor::read(argument.substr(equals + 1), declared);
     if (name.empty()) name = tensor.name();
     if (name.empty() && names.size() >= outputs.size()) fail("{}: no output is left for it", argument);
-    names.push_back(name.empty() ? outputs[names.size()].name : std::move(name));
+    names.push_back(name.empty() ? outputs[names.size()].name : name);
     if (!expected.emplace(names.back(), std::move(tensor)).second) fail("'{}' is expected twice", names.back());
   }
   return expected;
