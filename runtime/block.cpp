@@ -144,13 +144,15 @@ BlockCompiler::~BlockCompiler() {
   if (gpu_ != nullptr) gpu_->finish_compiling();
 }
 
-BlockCompiler::Placed BlockCompiler::compile_for(Backend& backend, const Node& node) const {
+BlockCompiler::Placed BlockCompiler::compile_for(Backend& backend, const Node& node,
+                                                 std::vector<KernelRefusal>& refusals) const {
   const std::vector<Fact> facts = facts_of(node.inputs);
   const Value output = node.outputs[0];
   Problem whole{.op = *node.op(),
                 .inputs = facts,
                 .plain_arithmetic = plain_arithmetic_ || traits_[output.id()].exact,
-                .sparse_input = traits_[node.inputs[0].id()].sparse};
+                .sparse_input = traits_[node.inputs[0].id()].sparse,
+                .refusals = &refusals};
   if (graph_.is_typed(output)) whole.output = output.fact();
   const auto* fused = node.as<Fused>();
   if (fused != nullptr && fused->head) {
@@ -178,8 +180,10 @@ std::optional<Place> BlockCompiler::place(const Node& node) try {
   if (op.reshapes() || op.only_moves()) {
     placed.steps.emplace_back(op, movement_step(op));
   } else {
-    if (gpu_ != nullptr) placed = compile_for(*gpu_, node);
-    if (placed.steps.empty()) placed = compile_for(cpu_, node);
+    std::vector<KernelRefusal> refusals;
+    if (gpu_ != nullptr) placed = compile_for(*gpu_, node, refusals);
+    if (placed.steps.empty()) placed = compile_for(cpu_, node, refusals);
+    placed.steps.front().second.refusals = std::move(refusals);
   }
   return placed.place;
 } catch (const Error& error) {

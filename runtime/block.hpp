@@ -90,7 +90,7 @@ class BlockCompiler {
 
   Backend& backend(Place place) const { return place == Place::gpu ? *gpu_ : cpu_; }
   // No steps if the backend declines.
-  Placed compile_for(Backend& backend, const Node& node) const;
+  Placed compile_for(Backend& backend, const Node& node, std::vector<KernelRefusal>& refusals) const;
 
   const Graph& graph_;
   Backend& cpu_;

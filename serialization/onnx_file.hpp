@@ -24,6 +24,7 @@ class OnnxFile {
   explicit OnnxFile(std::string_view bytes);
 
   const proto::Model& model() const { return *model_; }
+  void add_output(std::string_view name) { model_->mutable_graph()->add_output()->set_name(name); }
   TensorReader& tensors() { return tensors_; }
   // The local function that `node` calls, or null.
   const proto::Function* function_of(const proto::Node& node) const;

@@ -44,7 +44,8 @@ Value attention_block(Builder& b) {
 TEST_CASE("one model serves changing sizes, and splits and joins heads without a copy") {
   Subject subject(attention_block);
   for (const int64_t length : {5, 300, 1, 300, 7}) {
-    CHECK(subject.check({Random(length).tensor({length, 16})}) == "normalize gemm gemm gemm attention gemm");
+    const std::string attention = length == 300 ? "attention" : "attention in place";
+    CHECK(subject.check({Random(length).tensor({length, 16})}) == "normalize gemm gemm gemm " + attention + " gemm");
   }
   CHECK(subject.check({Tensor(Element::f32, {0, 16})}).find("gemm") == std::string::npos);
 }

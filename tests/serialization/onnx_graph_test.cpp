@@ -67,7 +67,7 @@ TEST_CASE("all unsupported operators are listed, and the model can still be summ
 
 TEST_CASE("unknown opsets are refused by number") {
   CHECK_THROWS_WITH(import_model(new_model(99)), ContainsSubstring("opset 99"));
-  CHECK_THROWS_WITH(import_model(new_model(6)), ContainsSubstring("opset 6"));
+  CHECK_THROWS_WITH(import_model(new_model(0)), ContainsSubstring("opset 0"));
 }
 
 TEST_CASE("only real names make input sizes equal") {
@@ -85,7 +85,7 @@ TEST_CASE("only real names make input sizes equal") {
   CHECK_FALSE(imported.graph->is_typed(inputs[3].value));
   CHECK(imported.summary.inputs[3].element == Element::i64);
 
-  add_input(graph, "list", Element::f32, {}).mutable_type()->set_sequence_type("");
+  add_input(graph, "list", Element::f32, {}).mutable_type()->set_sparse_tensor_type("");
   CHECK_THROWS_WITH(import_model(model), ContainsSubstring("input 'list'"));
 }
 
