@@ -22,7 +22,7 @@ dependencies:
   - re2
   - zlib
   - catch2=3
-  - libboost-devel  # The simulated GPU's fibers.
+  - libboost-devel  # Reflection over attributes, and the simulated GPU's fibers.
   # Linters
   - clang-format=22
   - clang-tools=22

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/lowering.hpp"
+#include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/reduce.hpp"
 #include "ops/reference.hpp"
@@ -113,9 +114,26 @@ Values lower_max_pool(Arguments& call) {
   return outputs;
 }
 
+// The specification does not say whether what a window overhangs counts as pads. ONNX's reference and its one test,
+// which is dilated, count it. PyTorch, which has no dilation here, does not, and its exports rely on that.
+Value average_counting_overhang(Value x, Pool pool) {
+  const Shape shape = pool.infer(std::array{x.fact()}).shape;
+  Window& window = pool.window;
+  window.round_up = false;
+  for (int axis = 0; axis < window.rank(); ++axis) window.pads_after[axis] += window.strides[axis] - 1;
+  Value y = emit(pool, {x});
+  for (int axis = 2; axis < shape.rank(); ++axis) y = slice(y, axis, 0, shape[axis]);
+  return y;
+}
+
 Value lower_average_pool(Arguments& call) {
   const Pool::Kind kind = call.flag("count_include_pad") ? Pool::Kind::average_with_pads : Pool::Kind::average;
-  return emit(Pool{kind, read_window(call, call.integers("kernel_shape"))}, {call[0]});
+  const Window window = read_window(call, call.integers("kernel_shape"));
+  const bool may_overhang = window.round_up && window.padding == Window::Padding::given;
+  const bool is_dilated = window.dilations != Extents(window.rank(), 1);
+  if (kind == Pool::Kind::average_with_pads && may_overhang && is_dilated)
+    return average_counting_overhang(call[0], {kind, window});
+  return emit(Pool{kind, window}, {call[0]});
 }
 
 // `sum` adds up the powers.

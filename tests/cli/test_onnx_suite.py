@@ -14,25 +14,13 @@ REFUSED = {
     "image_decoder_decode_pnm_rgb image_decoder_decode_tiff_rgb image_decoder_decode_webp_rgb",
 }
 
-# sprat gives an answer, and the case's own is at fault.
-DISPUTED = {
-    "It divides a window that overhangs the pads by its whole size, unlike ONNX's other cases and ONNX Runtime": (
-        "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-    ),
-}
-
 
 def test_onnx_suite(sprat):
     folders = cases()
     assert len(folders) > 2000
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         outcomes = dict(zip((f.name for f in folders), pool.map(partial(outcome, sprat.path), folders), strict=True))
-    listed = {
-        name: kind
-        for kind, reasons in [("refused", REFUSED), ("differs", DISPUTED)]
-        for names in reasons.values()
-        for name in names.split()
-    }
+    listed = {name: "refused" for names in REFUSED.values() for name in names.split()}
     assert listed.keys() <= outcomes.keys()
     surprises = [
         f"{name} {kind}: {why}" for name, (kind, why) in outcomes.items() if kind != listed.get(name, "passes")

@@ -16,6 +16,15 @@ TEST_CASE("rounding up adds a window that sticks out, but none that starts in th
   CHECK(run("AveragePool", {x}, window) == floats({1, 1, 2}, {2, 5}));
 }
 
+TEST_CASE("a dilated window counts what it overhangs among its pads") {
+  const Attributes window{{"kernel_shape", Ints{2}},
+                          {"strides", Ints{2}},
+                          {"dilations", Ints{2}},
+                          {"ceil_mode", 1},
+                          {"count_include_pad", 1}};
+  CHECK(run("AveragePool", {floats({1, 1, 4}, {2, 4, 6, 8})}, window) == floats({1, 1, 2}, {4, 3}));
+}
+
 TEST_CASE("MaxPool ignores pads and keeps NaN") {
   const Attributes window{{"kernel_shape", Ints{2}}, {"pads", Ints{1, 0}}};
   check_close(run("MaxPool", {floats({1, 1, 3}, {-1, nan, 5})}, window), floats({1, 1, 3}, {-1, nan, nan}));

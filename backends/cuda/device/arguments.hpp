@@ -17,8 +17,8 @@ struct FaultReport {
   int code;
 };
 
-// Element (row, column) lies at `row / period * period_pitch + row % period * pitch + column * step`. Which terms count,
-// and the step, are compiled into the kernel.
+// Element (row, column) lies at `row / period * period_pitch + row % period * pitch + column * step`. Which terms
+// count, and the step, are compiled into the kernel.
 struct MatrixOperand {
   const void* data;
   Divisor period;
