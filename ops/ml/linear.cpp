@@ -207,7 +207,7 @@ Values lower_svm_classifier(Arguments& call) {
   const Value x = as_rows(call[0], Element::f32);
   const Tensor classes = read_classes(call);
   const int64_t count = classes.count();
-  const Extents vectors_per_class = call.integers("vectors_per_class", Extents());
+  const Extents vectors_per_class = call.has("vectors_per_class") ? call.integers("vectors_per_class") : Extents();
   if (vectors_per_class.empty()) {
     const Tensor weights = required_list(call, {"coefficients"});
     return classify(call, affine(x, weights, count, optional_list(call, {"rho"})), classes);

@@ -24,7 +24,7 @@ TEST_CASE("impossible tensors are refused") {
   CHECK_THROWS_WITH(Tensor(Element::f32, {int64_t{1} << 50}), ContainsSubstring("this machine has"));
   CHECK_THROWS_WITH(Tensor(Element::f64, {int64_t{1} << 61}), ContainsSubstring("overflows"));
   CHECK_THROWS_WITH(Tensor(Element::f32, Extents(max_rank + 1, 1)), ContainsSubstring("33 axes"));
-  CHECK_THROWS_WITH(element_numbered(16), ContainsSubstring("bfloat16"));
+  CHECK_THROWS_WITH(element_numbered(14), ContainsSubstring("complex64"));
 }
 
 TEST_CASE("tensors are equal by type, extents and bits") {
