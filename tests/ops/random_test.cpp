@@ -40,7 +40,7 @@ TEST_CASE("RandomUniform and RandomNormal follow their distributions") {
 }
 
 TEST_CASE("a seed repeats the numbers, and no seed gives fresh ones") {
-  const auto draw = [](Attributes attributes) { return run("RandomUniformLike", {counting({8})}, attributes); };
+  const auto draw = [](const Attributes& attributes) { return run("RandomUniformLike", {counting({8})}, attributes); };
   CHECK(draw({{"seed", 1.F}}) == draw({{"seed", 1.F}}));
   CHECK(draw({{"seed", 1.F}}) != draw({{"seed", 1.5F}}));
   CHECK(draw({}) != draw({}));
