@@ -10,11 +10,15 @@ namespace sprat {
 
 using Names = std::set<std::string, std::less<>>;
 
+// How images lie in the CPU's memory between steps.
+enum class ImageLayout : uint8_t { automatic, nchw, nhwc, nchw4, nc1hwc0 };
+
 struct Options {
   int threads = 0;  // 0 takes every core that the process may use.
   bool optimize = true;
   // Forbids the algorithms, such as Winograd's, that round otherwise than a plain sum of products.
   bool plain_arithmetic = false;
+  ImageLayout layout = ImageLayout::automatic;
 
   Place place = Place::cpu;
   int gpu = 0;  // As CUDA numbers them.

@@ -45,7 +45,7 @@ class Gemm final : public Sweep {
   }
   size_t scratch_bytes() const {
     return Scratch::bytes_for<float*>(block_rows_ * left_->segments) +
-           multiply_scratch_bytes(right_.shape, block_rows_);
+           Scratch::bytes_for<float>(block_rows_ * left_->room_floats) + multiply_scratch_bytes(right_.shape, block_rows_);
   }
 
   Interval reads(Interval rows) const override { return left_->reads(rows); }
@@ -96,10 +96,11 @@ class Gemm final : public Sweep {
     const Finish finish = epilogue_.finish(ends.target);
     const auto product_of = epilogue_.holds_integers() ? multiply_integers : multiply;
     auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
+    auto* room = scratch.take<float>(block_rows_ * left_->room_floats);
     const int64_t blocks = divide_up(rows.size(), block_rows_);
     for (int64_t block = 0; block < blocks; ++block) {
       const Interval some = share_of(rows.size(), block, blocks, tile_rows_).shifted(rows.begin);
-      left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts);
+      left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts, room);
       for (int64_t group = panels.begin / count; group * count < panels.end; ++group) {
         const Interval own = panels.shifted(-group * count);
         product_of(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],

@@ -16,8 +16,9 @@ class GemmRows {
 
   virtual ~GemmRows() = default;
 
-  // Writes the `starts` of a RowTable for these rows, of an input that begins at `source`.
-  virtual void locate(const float* source, int64_t batch, Interval some, const float** starts) const = 0;
+  // Writes the `starts` of a RowTable for these rows, of an input that begins at `source`. Rows that cannot be read
+  // where they lie are put together in `room`.
+  virtual void locate(const float* source, int64_t batch, Interval some, const float** starts, float* room) const = 0;
   virtual Product product(int64_t /*batch*/) const { return {}; }
   // The rows of `matrix` that these rows read.
   virtual Interval reads(Interval some) const { return some; }
@@ -27,6 +28,7 @@ class GemmRows {
   int64_t batches = 1;
   int64_t rows = 0;
   int64_t segments = 1;
+  int64_t room_floats = 0;  // For each row.
   int64_t groups = 1;  // Each has its own part of every segment, its own packed matrix and its own columns.
 };
 

@@ -71,10 +71,6 @@ void refuse_if(bool asked, std::string_view option) {
   if (asked) fail(ErrorCode::unsupported, "{} is not supported", option);
 }
 
-Value apply_named(std::string name, const Values& inputs, decltype(Call::attributes) attributes) {
-  return lower({.name = std::move(name), .attributes = std::move(attributes)}, inputs, inputs[0].emitter()).front();
-}
-
 Value widen(Value x) { return x && is_narrow_float(x.element()) ? cast(x, Element::f32) : x; }
 
 Value round_to(Value x, Element stored) {

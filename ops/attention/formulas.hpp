@@ -3,6 +3,7 @@
 
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
+#include "ops/named.hpp"
 #include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/rules.hpp"
@@ -15,8 +16,6 @@ void require_shape(const Fact& input, const Shape& shape, std::string_view what)
 // Throws that sprat does not support this, if it is asked for.
 void refuse_if(bool asked, std::string_view option);
 
-// The first output of an operator of the default domain.
-Value apply_named(std::string name, const Values& inputs, decltype(Call::attributes) attributes = {});
 
 // In float32, if it is narrower. Null stays null.
 Value widen(Value x);

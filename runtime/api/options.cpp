@@ -22,12 +22,15 @@ Options read_options(const sprat_options* options) {
   require(given.threads >= 0 && given.threads <= SPRAT_MAX_THREADS, "threads is {}, not from 0 to {}", given.threads,
           SPRAT_MAX_THREADS);
   require(given.gpu >= 0, "gpu is {}, but GPUs are numbered from 0", given.gpu);
+  require(given.layout >= SPRAT_LAYOUT_AUTO && given.layout <= SPRAT_LAYOUT_NC1HWC0, "there is no layout {}",
+          given.layout);
   if (const uint32_t unknown = given.flags & ~uint32_t{SPRAT_NO_OPTIMIZE | SPRAT_PLAIN_ARITHMETIC | SPRAT_TUNE}) {
     fail(ErrorCode::unsupported, "sprat {} has no flag {:#x}", sprat_version(), unknown);
   }
   Options read{.threads = given.threads,
                .optimize = (given.flags & SPRAT_NO_OPTIMIZE) == 0,
                .plain_arithmetic = (given.flags & SPRAT_PLAIN_ARITHMETIC) != 0,
+               .layout = static_cast<ImageLayout>(given.layout),
                .place = place_of(given.device),
                .gpu = given.gpu,
                .tune = (given.flags & SPRAT_TUNE) != 0,

@@ -87,11 +87,16 @@ CLI::Validator number_that_is(const std::string& description, bool (*holds)(doub
 
 CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
 
-void add_only_choice(CLI::App& verb, const std::string& flag, const std::string& built, const std::string& help) {
-  const auto check = [=](const std::string& choice) {
-    return choice == built ? "" : text("'{}' is not built into this sprat, which has only '{}'", choice, built);
-  };
-  verb.add_option(flag)->description(help)->type_name(built)->check(check)->group("Model");
+void add_layout_flag(CLI::App& verb, Options& options) {
+  static const std::map<std::string, Layout> layouts{{"auto", Layout::automatic},
+                                                     {"nchw", Layout::nchw},
+                                                     {"nhwc", Layout::nhwc},
+                                                     {"nchw4", Layout::nchw4},
+                                                     {"nc1hwc0", Layout::nc1hwc0}};
+  const auto set_layout = [&](const std::string& name) { options.layout = layouts.at(name); };
+  verb.add_option_function<std::string>("--layout", set_layout, "How images lie in memory between steps [auto]")
+      ->option_text("auto|nchw|nhwc|nchw4|nc1hwc0")
+      ->check(CLI::IsMember(layouts));
 }
 
 void set_device(Options& options, const std::string& argument) {
@@ -138,7 +143,7 @@ void add_model_flags(CLI::App& verb, Request& request) {
       ->type_name("N")
       ->check(between(0, SPRAT_MAX_THREADS));
   add_device_flags(verb, options);
-  add_only_choice(verb, "--layout", "auto", "How images lie in memory between steps");
+  add_layout_flag(verb, options);
   verb.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run the graph as the file has it");
   verb.add_flag("--plain-arithmetic", options.plain_arithmetic,
                 "Use no algorithm, such as Winograd's, that rounds otherwise than a plain sum of products");

@@ -50,7 +50,7 @@ class Pixels final : public GemmRows {
 
   const WindowedImage& image() const { return image_; }
 
-  void locate(const float* source, int64_t /*batch*/, Interval pixels, const float** starts) const override {
+  void locate(const float* source, int64_t /*batch*/, Interval pixels, const float** starts, float* /*room*/) const override {
     if (image_.is_pointwise() && matrix.buffer != nullptr) {
       rows_of(source + pixels.begin * matrix.columns, matrix.columns, pixels.size(), 0, starts);
     } else {

@@ -46,7 +46,7 @@ class MatrixRows final : public GemmRows {
     pitch_ = input.strides[input.rank() - 2];
   }
 
-  void locate(const float* source, int64_t batch, Interval some, const float** starts) const override {
+  void locate(const float* source, int64_t batch, Interval some, const float** starts, float* /*room*/) const override {
     rows_of(source + nest_.offsets(batch)[0] + some.begin * pitch_, pitch_, some.size(), 0, starts);
   }
   Product product(int64_t batch) const override { return {nest_.offsets(batch)[1], batch * rows}; }

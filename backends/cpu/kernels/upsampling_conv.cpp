@@ -45,7 +45,7 @@ class Lines final : public GemmRows {
     batches = nest_.count();
   }
 
-  void locate(const float* source, int64_t line, Interval pixels, const float** starts) const override {
+  void locate(const float* source, int64_t line, Interval pixels, const float** starts, float* /*room*/) const override {
     const int64_t pitch = input.strides.back();
     rows_of(source + nest_.offsets(line)[0] + pixels.begin * pitch, pitch, pixels.size(), 0, starts);
   }

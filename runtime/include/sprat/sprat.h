@@ -188,6 +188,16 @@ enum {
   SPRAT_TUNE = 1 << 2,
 };
 
+// How images lie in the CPU's memory between steps. Inputs and outputs keep the shapes that the model declares.
+typedef int32_t sprat_layout;
+enum {
+  SPRAT_LAYOUT_AUTO = 0,  // Whichever costs least, for each region of the graph.
+  SPRAT_LAYOUT_NCHW = 1,
+  SPRAT_LAYOUT_NHWC = 2,
+  SPRAT_LAYOUT_NCHW4 = 3,    // Blocks of 4 channels.
+  SPRAT_LAYOUT_NC1HWC0 = 4,  // Blocks of 16.
+};
+
 // Zero is each field's default: sprat_options options = {.size = sizeof options, .threads = 4};
 typedef struct sprat_options {
   size_t size;
@@ -206,6 +216,7 @@ typedef struct sprat_options {
   // Tensors of the file's main graph, by name. Each that is no output yet becomes one, after the model's own.
   const char* const* taps;
   size_t tap_count;
+  sprat_layout layout;
 } sprat_options;
 
 // Never changes, so any number of threads may use it at once.

@@ -25,11 +25,21 @@ inline namespace v1 {
 // "major.minor.patch"
 inline std::string version() { return sprat_version(); }
 
+// How images lie in the CPU's memory between steps. Inputs and outputs keep the shapes that the model declares.
+enum class Layout : sprat_layout {
+  automatic = SPRAT_LAYOUT_AUTO,  // Whichever costs least, for each region of the graph.
+  nchw = SPRAT_LAYOUT_NCHW,
+  nhwc = SPRAT_LAYOUT_NHWC,
+  nchw4 = SPRAT_LAYOUT_NCHW4,      // Blocks of 4 channels.
+  nc1hwc0 = SPRAT_LAYOUT_NC1HWC0,  // Blocks of 16.
+};
+
 struct Options {
   int threads = 0;  // 0 takes every core that the process may use.
   bool optimize = true;
   // Forbids the algorithms, such as Winograd's, that round otherwise than a plain sum of products.
   bool plain_arithmetic = false;
+  Layout layout = Layout::automatic;
 
   Device device = Device::cpu;
   int gpu = 0;  // As CUDA numbers them.
@@ -60,6 +70,7 @@ struct RawOptions : sprat_options {
     if (options.tune) flags |= SPRAT_TUNE;
     device = static_cast<sprat_device>(options.device);
     gpu = options.gpu;
+    layout = static_cast<sprat_layout>(options.layout);
     precision = static_cast<sprat_element>(options.precision);
     workspace_bytes = std::max<size_t>(options.workspace_bytes, 1);  // In C, 0 is the default.
     disabled = options.disabled.c_str();
