@@ -5,7 +5,7 @@
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
-#   make bench [ARGS=--help]  times sprat beside ONNX Runtime and OpenVINO
+#   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
 #   make lint                 formatters, linters and the type checker
 #   make gpu-pack             build/sprat-gpu-check.tar.xz: the GPU check, for a machine that has a GPU
 #   make gpu-check            packs the check and runs it here; with SIMULATED=1, on the simulated device

@@ -1,4 +1,4 @@
-"""Times sprat beside ONNX Runtime and OpenVINO on 15 real models."""
+"""Times sprat beside ONNX Runtime and OpenVINO on 15 real models, and beside PyTorch on single operators."""
 
 import os
 import sys

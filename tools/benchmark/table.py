@@ -29,11 +29,11 @@ def number(value: float) -> str:
     return f"{value:#.3g}" if value < 99.95 else f"{value:.0f}"
 
 
-def markdown(title: str, rows: dict[str, Row]) -> str:
+def markdown(title: str, rows: dict[str, Row], subject: str = "Model") -> str:
     columns = list(next(iter(rows.values())))
     mean = geometric_mean(row[columns[-1]] for row in rows.values())
     lines = [
-        ["Model", *columns],
+        [subject, *columns],
         ["---", *["---:"] * len(columns)],
         *([model, *map(number, row.values())] for model, row in rows.items()),
         ["**Geometric mean**", *[""] * (len(columns) - 1), f"**{number(mean)}**"],
