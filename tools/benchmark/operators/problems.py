@@ -53,7 +53,7 @@ def normal(**shapes: tuple[int, ...]) -> Arrays:
 def proposals(count: int, height: float, width: float, sides: tuple[int, int]) -> np.ndarray:
     """Boxes in an image, as rows of (x1, y1, x2, y2). The logarithm of a side is uniform."""
     random, limit = np.random.default_rng(0), np.array([width - 1, height - 1])
-    extent = np.minimum(np.exp(random.uniform(*np.log(sides), (count, 2))), limit)
+    extent = np.minimum(np.exp(random.uniform(np.log(sides[0]), np.log(sides[1]), (count, 2))), limit)
     start = random.uniform(0, limit - extent)
     return np.hstack([start, start + extent]).astype(np.float32)
 
