@@ -62,6 +62,7 @@ Signature signature(Function function) {
     case sub: return {"Sub", numbers};
     case mul: return {"Mul", numbers};
     case div: return {"Div", numbers};
+    case div_round: return {"DivRound", floats};
     case mod: return {"Mod", numbers};
     case fmod: return {"Fmod", numbers};
     case pow: return {"Pow", numbers};

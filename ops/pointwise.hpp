@@ -45,6 +45,9 @@ enum class Function : uint8_t {
   sub,
   mul,
   div,
+  // The quotient, rounded with halves away from zero. It is one function so that no pass turns its division into a
+  // product, which would move ties. Floats only.
+  div_round,
   mod,   // The remainder with the sign of the divisor.
   fmod,  // The remainder with the sign of the dividend.
   pow,

@@ -88,6 +88,7 @@ template <class Wide>
 struct Operands {
   std::array<Block<Wide>, 3> blocks;
   int64_t count;
+  Element result;
 
   void map(auto function) {
     for (int64_t i = 0; i < count; ++i) blocks[0][i] = function(blocks[0][i]);
@@ -106,6 +107,7 @@ void run_blocks(Tensors inputs, const Tensor& output, Step step) {
   std::array<Reader, 3> readers;
   for (size_t i = 0; i < inputs.size(); ++i) readers[i] = Reader(inputs[i], output.extents());
   Operands<Wide> operands;
+  operands.result = output.element();
   for (int64_t first = 0; first < output.count(); first += block_size) {
     operands.count = std::min(block_size, output.count() - first);
     for (size_t i = 0; i < inputs.size(); ++i) readers[i].read(operands.blocks[i].data(), operands.count);
@@ -118,6 +120,11 @@ double sigmoid(double x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / 
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel far below zero.
 double gelu_tanh(double x) { return x * sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)); }
+
+// The quotient is in the result's own precision, which decides what is a tie.
+double rounded_quotient(double a, double b, Element result) {
+  return std::round(result == Element::f64 ? a / b : static_cast<float>(a) / static_cast<float>(b));
+}
 
 double clamp(double x, double low, double high) { return std::min(std::max(x, low), high); }
 
@@ -187,6 +194,7 @@ void apply_to_kind(const Pointwise& op, Operands<double>& operands) {
     case leaky_relu: return operands.map([=](double x) { return x < 0 ? alpha * x : x; });
     case hard_sigmoid: return operands.map([=](double x) { return sprat::clamp(alpha * x + beta, 0, 1); });
     case hard_swish: return operands.map([=](double x) { return x * sprat::clamp(alpha * x + beta, 0, 1); });
+    case div_round: return operands.zip([&](double a, double b) { return rounded_quotient(a, b, operands.result); });
     case is_nan: return operands.map([](double x) { return std::isnan(x); });
     default: return;
   }

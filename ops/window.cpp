@@ -87,6 +87,19 @@ Window::Overlap Window::overlap(const Extents& output_position, const Extents& i
   return result;
 }
 
+Shape require_windows(const Window& window, const Fact& input) {
+  window.check(input);
+  Shape shape = window.output_shape(input, input.shape[1]);
+  require(std::none_of(shape.begin() + 2, shape.end(), [](const Dim& size) { return size == 0; }),
+          "the input is {}, on which no window fits", input);
+  return shape;
+}
+
+Extents fixed_kernel(const Shape& sizes) {
+  if (!sizes.is_known()) fail(ErrorCode::unsupported, "the kernel has the free size {}, but must be fixed", sizes);
+  return sizes.extents();
+}
+
 Window read_window(Arguments& call, Extents kernel) {
   enum class AutoPad : uint8_t { not_set, same_upper, same_lower, valid };
   const int rank = kernel.rank();
@@ -103,6 +116,14 @@ Window read_window(Arguments& call, Extents kernel) {
           .padding = auto_pad == AutoPad::valid ? Window::Padding::given : static_cast<Window::Padding>(auto_pad),
           // ONNX's formulas for auto_pad give the same size with and without ceil_mode.
           .round_up = call.flag("ceil_mode") && auto_pad == AutoPad::not_set};
+}
+
+Window read_own_window(Arguments& call, Extents kernel) {
+  require(kernel.rank() >= 1 && kernel.rank() <= 3, "the kernel is {}, but must have one to three axes", kernel);
+  require(!call.has("ceil_mode"), "there is no attribute 'ceil_mode'");
+  require(!call.has("pads") || call.string("auto_pad", "NOTSET") == "NOTSET",
+          "'pads' and 'auto_pad' are both given, but only one may be");
+  return read_window(call, std::move(kernel));
 }
 
 }  // namespace sprat

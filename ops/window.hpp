@@ -46,7 +46,14 @@ struct Window {
 // All but the batch and the channels.
 inline Extents spatial(const Extents& extents) { return Extents(extents.begin() + 2, extents.end()); }
 
+// `Window::output_shape` with the input's channels. It also throws if a spatial axis of the output is empty.
+Shape require_windows(const Window& window, const Fact& input);
+// A kernel's sizes, as the weights give them. Throws if one is free.
+Extents fixed_kernel(const Shape& sizes);
+
 // Reads the attributes that ONNX's convolutions and pools share.
 Window read_window(Arguments& call, Extents kernel);
+// The same for sprat's own operators, which have one to three spatial axes, no ceil_mode, and no pads beside auto_pad.
+Window read_own_window(Arguments& call, Extents kernel);
 
 }  // namespace sprat

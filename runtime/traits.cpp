@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ops/blocked.hpp"
 #include "ops/fused.hpp"
 #include "ops/gather.hpp"
 #include "ops/pool.hpp"
 #include "ops/quantized/quantize.hpp"
+#include "ops/sampling/regions.hpp"
 
 namespace sprat {
 namespace {
 
 bool jumps(Function function) {
   return function == Function::floor || function == Function::ceil || function == Function::round ||
-         function == Function::sign || function == Function::mod || function == Function::fmod ||
-         function == Function::equal || function == Function::less || function == Function::less_or_equal;
+         function == Function::div_round || function == Function::sign || function == Function::mod ||
+         function == Function::fmod || function == Function::equal || function == Function::less ||
+         function == Function::less_or_equal;
 }
 
 bool jumps(const Node& node) {
@@ -31,9 +34,9 @@ bool jumps(const Node& node) {
 size_t first_passing(const Node& node) {
   if (const auto* fused = node.as<Fused>()) return fused->head_inputs;
   const Op* op = node.op();
-  const bool passes =
-      op != nullptr && (op->reshapes() || op->only_moves() || op->as<Pointwise>() != nullptr ||
-                        op->as<Cast>() != nullptr || op->as<Quantize>() != nullptr || op->as<Gather>() != nullptr);
+  const bool passes = op != nullptr && (op->reshapes() || op->only_moves() || op->as<Pointwise>() != nullptr ||
+                                        op->as<Cast>() != nullptr || op->as<Quantize>() != nullptr ||
+                                        op->as<Gather>() != nullptr || op->as<Reblock>() != nullptr);
   return passes ? 0 : node.inputs.size();
 }
 
@@ -57,6 +60,7 @@ std::vector<Traits> find_traits(const Graph& graph) {
     if (is_sparse(*node, traits)) traits[node->outputs[0].id()].sparse = true;
   }
   for (const Node* node : std::views::reverse(nodes)) {
+    if (node->as<RegionPool>() != nullptr) traits[node->inputs[1].id()].exact = true;  // Coordinates become pixels.
     if (node->op() == nullptr || !(traits[node->outputs[0].id()].exact || jumps(*node))) continue;
     traits[node->outputs[0].id()].exact = true;
     for (const Value input : std::span(node->inputs).subspan(first_passing(*node))) traits[input.id()].exact = true;

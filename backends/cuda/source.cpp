@@ -15,7 +15,7 @@ constexpr std::string_view function_names[] = {
     "log",  "log1p",     "sin",   "cos",        "tan",          "asin",       "acos",    "atan",     "sinh",
     "cosh", "asinh",     "acosh", "atanh",      "erf",          "tanh",       "sigmoid", "softplus", "silu",
     "gelu", "gelu_tanh", "clamp", "leaky_relu", "hard_sigmoid", "hard_swish", "add",     "sub",      "mul",
-    "div",  "mod",       "fmod",  "pow",        "max",          "min"};
+    "div",  "div_round", "mod",   "fmod",       "pow",          "max",        "min"};
 static_assert(std::size(function_names) == static_cast<size_t>(Function::is_nan));
 
 void append_expanded(std::string_view source, std::set<std::string_view>& included, std::string& result) {

@@ -1,9 +1,8 @@
-// GridSample, and the operators that make its grid: AffineGrid and DeformConv.
+// GridSample, and AffineGrid, which makes its grid.
 #include "ops/sampling/grid.hpp"
 
 #include <algorithm>
 
-#include "ops/conv.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
@@ -12,6 +11,7 @@
 #include "ops/resize.hpp"
 #include "ops/rules.hpp"
 #include "ops/shapes.hpp"
+#include "ops/window.hpp"
 
 namespace sprat {
 namespace {
@@ -156,71 +156,8 @@ Value lower_affine_grid(Arguments& call) {
   return grid;
 }
 
-// Where a plain convolution reads, as [outputs..., taps, axes].
-Value tap_positions(Emitter& emitter, const Window& window, const Shape& outputs, Element element) {
-  const int axes = window.rank();
-  const Tensor taps(element, {count_of(window.kernel), axes});
-  int64_t next = 0;
-  for_each_index(window.kernel, [&](const Extents& tap) {
-    for (int axis = 0; axis < axes; ++axis) {
-      taps.set(next++, tap[axis] * window.dilations[axis] - window.pads_before[axis]);
-    }
-  });
-  Value positions = emitter.constant(taps);
-  for (int axis = 0; axis < axes; ++axis) {
-    Extents step(axes, 0);
-    step[axis] = window.strides[axis];
-    const Value starts = along(count_up(emitter, outputs[axis]), axis, axes + 2) * constant_list(emitter, step);
-    positions = positions + cast(starts, element);
-  }
-  return positions;
-}
-
-void require_shape(Value x, const Shape& shape, std::string_view what) {
-  require(std::ranges::equal(x.shape(), shape, may_equal), "{} must have the shape {}, not {}", what, shape, x.shape());
-}
-
-// The taps of each output are sampled into a row of an image, over which a plain convolution then runs.
-Value lower_deform_conv(Arguments& call) {
-  const Value x = call[0];
-  const Value weights = call[1];
-  require_least_rank(x.fact(), 3, "the input");
-  require_rank(weights.fact(), x.rank(), "the weights");
-  const int axes = x.rank() - 2;
-  const Window window = read_conv_window(call, weights);
-  require(window.padding == Window::Padding::given, "DeformConv has no attribute 'auto_pad'");
-  const int64_t groups = call.integer("group", 1);
-  const Shape shape = Conv{window, groups}.infer(std::array{x.fact(), weights.fact()}).shape;
-  const Shape outputs = between(shape, 2, x.rank());
-  const Dim batch = x.shape()[0];
-  const Dim channels = x.shape()[1];
-  const int64_t taps = count_of(window.kernel);
-  const int64_t parts = call.integer("offset_group", 1);
-  require(parts >= 1 && may_equal(floor_div(channels, parts) * parts, channels),
-          "{} channels do not divide into {} offset groups", channels, parts);
-
-  // From [batch, parts * taps * entries, outputs...] to [batch * parts, points, taps, entries].
-  const auto by_point = [&](Value values, int entries, std::string_view what) {
-    require_shape(values, joined({batch, Dim(parts) * taps * entries}, outputs), what);
-    return transpose(reshape(values, {batch * parts, taps, entries, outputs.count()}), {0, 3, 1, 2});
-  };
-  const Value positions =
-      reshape(tap_positions(call.emitter(), window, outputs, x.element()), {outputs.count(), taps, axes});
-  const Value planes = reshape(x, joined({batch * parts, floor_div(channels, parts)}, between(x.shape(), 2, x.rank())));
-  Value samples = emit(GridSample{.coordinates = GridSample::Coordinates::indices},
-                       {planes, by_point(call[2], axes, "the offsets") + positions});
-  if (call[4]) samples = samples * transpose(by_point(call[4], 1, "the mask"), {0, 3, 1, 2});
-
-  const Window row{{1, taps}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
-  Value y = emit(Conv{row, groups}, {reshape(samples, {batch, channels, outputs.count(), taps}),
-                                     reshape(weights, {weights.shape()[0], weights.shape()[1], 1, taps})});
-  if (call[3]) y = y + per_channel(call[3], y, "the bias");
-  return reshape(y, shape);
-}
-
 constexpr Lowering lowerings[] = {
     {"AffineGrid", 2, 2, Work::arithmetic, lower_affine_grid},
-    {"DeformConv", 3, 5, Work::arithmetic, lower_deform_conv},
     {"GridSample", 2, 2, Work::mixed_arithmetic, lower_grid_sample},
 };
 

@@ -15,6 +15,9 @@ HWY_BEFORE_NAMESPACE();
 namespace sprat::cpu::HWY_NAMESPACE {
 namespace {
 
+// A whole half would carry the float just below a half up to 1.
+HWY_INLINE Vector round_away(Vector x) { return Trunc(x + CopySign(splat(0x1.FFFFFEp-2F), x)); }
+
 template <Function F>
 HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
   // clang-format off
@@ -56,6 +59,7 @@ HWY_INLINE Vector compute(Vector x, Vector y, Vector alpha, Vector beta) {
     case Function::sub: return x - y;
     case Function::mul: return x * y;
     case Function::div: return x / y;
+    case Function::div_round: return round_away(x / y);
     case Function::mod: return lane_by_lane(x, y, scalar::floored_remainder<float>);
     case Function::fmod: return lane_by_lane(x, y, scalar::truncated_remainder<float>);
     case Function::pow: return pow(x, y);

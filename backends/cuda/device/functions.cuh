@@ -14,6 +14,11 @@ SPRAT_DEVICE T round(T x) {
 }
 
 template <class T>
+SPRAT_DEVICE T div_round(T a, T b) {
+  return ::round(a / b);
+}
+
+template <class T>
 SPRAT_DEVICE T sign(T x) {
   return x > 0 ? 1 : (x == 0 || x != x ? x : static_cast<T>(-1));
 }
