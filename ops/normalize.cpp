@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include "ops/indexing/positions.hpp"
+#include "ops/indexing/scatter.hpp"
 #include "ops/lanes.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
@@ -196,14 +198,22 @@ Value lower_lrn(Arguments& call) {
   return x / compute(Function::pow, {base, scalar_like(x, call.real("beta", 0.75F))});
 }
 
+}  // namespace
+
 Value hardmax(Value x, int axis) {
-  require_float(x.fact());
   const bool may_be_empty = may_equal(x.shape()[axis], 0);
-  const Value peak = emit(ArgReduce{axis}, {may_be_empty ? padded(x, axis, {0, 1}, -INFINITY) : x});
-  Shape along(x.rank() - axis, 1);
-  along[0] = x.shape()[axis];
-  const Value positions = reshape(count_up(x.emitter(), along[0]), along);
-  return cast(compute(Function::equal, {peak, positions}), x.element());
+  const Value lanes = may_be_empty ? padded(x, axis, {0, 1}, -INFINITY) : x;
+  const Value peaks = emit(ArgReduce{axis}, {lanes});
+  const Value marks = emit(ScatterElements{axis},
+                           {expand(zero_like(x), lanes.shape()), peaks, expand(scalar_like(x, 1), peaks.shape())});
+  return may_be_empty ? slice(marks, axis, 0, x.shape()[axis]) : marks;
+}
+
+namespace {
+
+Value float_hardmax(Value x, int axis) {
+  require_float(x.fact());
+  return hardmax(x, axis);
 }
 
 Value softmax(Value x, int axis) { return emit(Softmax{axis}, {x}); }
@@ -220,7 +230,7 @@ Value along_axis(Arguments& call) {
 constexpr Lowering lowerings[] = {
     {"BatchNormalization", 5, 5, Work::mixed_arithmetic, lower_batch_normalization},
     {"GroupNormalization", 3, 3, Work::arithmetic, lower_group_normalization},
-    {"Hardmax", 1, 1, Work::arithmetic, along_axis<hardmax>},
+    {"Hardmax", 1, 1, Work::arithmetic, along_axis<float_hardmax>},
     {"InstanceNormalization", 3, 3, Work::arithmetic, lower_instance_normalization},
     {"LayerNormalization", 2, 3, Work::mixed_arithmetic, lower_layer_normalization},
     {"LogSoftmax", 1, 1, Work::arithmetic, along_axis<log_softmax>},

@@ -28,5 +28,7 @@ struct Softmax {
 
 // Not the Log of a Softmax, which underflows.
 Value log_softmax(Value x, int axis);
+// 1 at the first maximum of each lane, and 0 elsewhere. It takes integers too.
+Value hardmax(Value x, int axis);
 
 }  // namespace sprat
