@@ -7,47 +7,12 @@
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
+#include "ops/pool_reference.hpp"
 #include "ops/reduce.hpp"
-#include "ops/reference.hpp"
 #include "ops/rules.hpp"
 
 namespace sprat {
 namespace {
-
-// Calls `visitor(output offset, spatial position, taps)` for each window. `taps` says where in `x` those inside it lie.
-template <class Visitor>
-void for_each_window(const Window& given, const Tensor& x, const Tensor& output, Visitor visitor) {
-  const Extents sizes = spatial(x.extents());
-  const int64_t plane = count_of(sizes);
-  int64_t next = 0;
-  for_each_index(output.extents(), [&](const Extents& index) {
-    const Extents position = spatial(index);
-    Strided taps = given.overlap(position, sizes).input;
-    taps.offset += (index[0] * x.extents()[1] + index[1]) * plane;
-    visitor(next++, position, taps);
-  });
-}
-
-struct Maximum {
-  double value = -std::numeric_limits<double>::infinity();
-  int64_t offset = -1;
-};
-
-Maximum first_maximum(const Tensor& x, const Strided& taps) {
-  Maximum best;
-  for_each_index(taps.extents, [&](const Extents& tap) {
-    const int64_t offset = taps.at(tap);
-    const auto value = x.get<double>(offset);
-    if (best.offset < 0 || (!std::isnan(best.value) && !(value <= best.value))) best = {value, offset};
-  });
-  return best;
-}
-
-double sum_of(const Tensor& x, const Strided& taps) {
-  double sum = 0;
-  for_each_index(taps.extents, [&](const Extents& tap) { sum += x.get<double>(taps.at(tap)); });
-  return sum;
-}
 
 // Fewer than the kernel has, if the output's size was rounded up.
 double taps_with_pads(const Window& given, const Extents& position, const Extents& input) {
@@ -104,13 +69,18 @@ void MaxPoolIndices::reference(Tensors inputs, const Tensor& output) const {
   });
 }
 
+Value widen_bytes(Value x) {
+  return x.element() == Element::i8 || x.element() == Element::u8 ? cast(x, Element::f32) : x;
+}
+
 namespace {
 
 Values lower_max_pool(Arguments& call) {
   const Window window = read_window(call, call.integers("kernel_shape"));
   const bool column_major = call.flag("storage_order");
-  Values outputs{emit(Pool{Pool::Kind::max, window}, {call[0]})};
-  if (call.output_count() > 1) outputs.push_back(emit(MaxPoolIndices{window, column_major}, {call[0]}));
+  const Value x = widen_bytes(call[0]);
+  Values outputs{cast(emit(Pool{Pool::Kind::max, window}, {x}), call[0].element())};
+  if (call.output_count() > 1) outputs.push_back(emit(MaxPoolIndices{window, column_major}, {x}));
   return outputs;
 }
 

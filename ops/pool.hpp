@@ -33,4 +33,7 @@ struct MaxPoolIndices {
   bool operator==(const MaxPoolIndices&) const = default;
 };
 
+// For a pool that only picks elements: `x` in a type that has fast kernels, and that holds each of its values.
+Value widen_bytes(Value x);
+
 }  // namespace sprat
