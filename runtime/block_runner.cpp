@@ -12,12 +12,9 @@ const Binding& BlockRunner::bind(Tensors inputs, const Rooms& rooms) {
     return bound.binding->serves(inputs) && bound.binding->rooms == rooms;
   });
   if (known != recent_.rend()) {
-    std::rotate(known.base() - 1, known.base(), recent_.end());
+    recent_.splice(recent_.end(), recent_, std::prev(known.base()));
   } else {
-    if (recent_.size() >= queue_.schedules_kept()) {
-      recent_.front().executable.reset();
-      recent_.erase(recent_.begin());
-    }
+    if (recent_.size() >= queue_.schedules_kept()) recent_.pop_front();
     recent_.push_back({.binding = bind_block(block_, inputs, {}, rooms), .is_settled = !tunes_});
   }
   return *recent_.back().binding;
@@ -67,7 +64,6 @@ void BlockRunner::settle(Bound& bound, Tensors inputs, Tensors outputs) {
       if (seconds.size() != least.size()) least = seconds;
       std::ranges::transform(least, seconds, least.begin(), std::ranges::min);
     }
-    tried.executable.reset();
     return Trial{std::move(tried.binding), std::move(least)};
   };
 

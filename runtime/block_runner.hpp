@@ -1,6 +1,8 @@
 // Runs one block for one caller. It keeps the block's latest bindings, and settles which way each step takes.
 #pragma once
 
+#include <list>
+
 #include "runtime/binding.hpp"
 #include "runtime/profile.hpp"
 
@@ -17,7 +19,7 @@ class BlockRunner {
  private:
   struct Bound {
     std::unique_ptr<Binding> binding;
-    std::unique_ptr<Executable> executable;
+    std::unique_ptr<Executable> executable;  // Must not outlive the binding.
     bool is_settled = false;
   };
 
@@ -28,7 +30,7 @@ class BlockRunner {
   const Block& block_;
   Queue& queue_;
   bool tunes_;
-  std::vector<Bound> recent_;  // The latest last.
+  std::list<Bound> recent_;  // The latest last.
 };
 
 }  // namespace sprat

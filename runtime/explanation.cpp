@@ -1,6 +1,9 @@
 // Reads a stage's steps and memory plan off its binding.
 #include "runtime/explanation.hpp"
 
+#include "ops/blocked.hpp"
+#include "ops/movement.hpp"
+
 namespace sprat {
 namespace {
 
@@ -11,6 +14,26 @@ std::string layout_of(const View& view) {
   if (order == all_axes(view.rank())) return text("row-major{}", gaps);
   if (view.rank() > 3 && order == channels_last(view.rank())) return text("channels last{}", gaps);
   return text("axes {}{}", order, gaps);
+}
+
+// By value. Whatever keeps a blocked image's rank keeps its blocks, until a view undoes them.
+std::vector<bool> blocked_values(const Block& block, const Binding& binding) {
+  std::vector<bool> blocked(block.value_count);
+  for (size_t i = 0; i < block.instructions.size(); ++i) {
+    const Block::Instruction& instruction = block.instructions[i];
+    const auto* fused = instruction.op.as<Fused>();
+    const Op& op = fused != nullptr && fused->head ? *fused->head : instruction.op;
+    const bool follows = !op.reshapes() && op.as<Transpose>() == nullptr &&
+                         std::ranges::any_of(instruction.inputs, [&](int input) { return bool{blocked[input]}; });
+    blocked[instruction.output] =
+        binding.results[i].rank() == 5 && (follows || op.as<Reblock>() != nullptr || op.as<BlockedConv>() != nullptr);
+  }
+  return blocked;
+}
+
+std::string blocked_layout(int64_t lanes) {
+  if (lanes == 1) return "NCHW";
+  return lanes == 16 ? "NC1HWC0" : text("NCHW{}", lanes);
 }
 
 struct Home {
@@ -45,19 +68,21 @@ void Explanation::add(const Block& block, const Binding& binding) {
   const Schedule& schedule = binding.schedule;
   *stage = {block.backend->place(), 1, {}, schedule.arena, schedule.arena_bytes, binding.live_bytes};
   auto homes = homes_in(schedule);
+  const std::vector<bool> blocked = blocked_values(block, binding);
   for (size_t i = 0; i < block.instructions.size(); ++i) {
     const Block::Instruction& instruction = block.instructions[i];
     const View& result = binding.results[i];
     const auto [memory, offset] = homes[result.buffer];
     const int64_t start = result.offset * static_cast<int64_t>(size_of(result.element));
-    stage->steps.push_back({.operation = instruction.operation,
-                            .kernel = std::string(instruction.step.kernel),
-                            .output = text("{}{}", result.element, result.extents),
-                            .layout = layout_of(result),
-                            .memory = std::string(memory),
-                            .offset = offset < 0 ? offset : offset + start,
-                            .origins = instruction.origins,
-                            .refusals = instruction.step.refusals});
+    stage->steps.push_back(
+        {.operation = instruction.operation,
+         .kernel = std::string(instruction.step.kernel),
+         .output = text("{}{}", result.element, result.extents),
+         .layout = blocked[instruction.output] ? blocked_layout(result.extents.back()) : layout_of(result),
+         .memory = std::string(memory),
+         .offset = offset < 0 ? offset : offset + start,
+         .origins = instruction.origins,
+         .refusals = instruction.step.refusals});
   }
   for (size_t task = 0; task < schedule.tasks.size(); ++task) {
     for (const Block::Instruction& instruction : binding.origins[task].instructions) {

@@ -35,6 +35,9 @@ Options checked(Options options) {
   if (options.place == Place::cpu && options.precision != Element::f32) {
     fail(ErrorCode::unsupported, "the precision {} needs a GPU: the CPU computes in float32", options.precision);
   }
+  if (options.place == Place::gpu && options.layout != ImageLayout::automatic && options.layout != ImageLayout::nhwc) {
+    fail(ErrorCode::unsupported, "a GPU's images lie channels last: its layout must be auto or nhwc");
+  }
   Names switches = cuda::names_to_disable();
   switches.merge(cpu::names_to_disable());
   switches.merge(pass_switches());

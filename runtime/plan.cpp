@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "graph/layouts/layouts.hpp"
 #include "graph/optimize.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/stages.hpp"
@@ -42,7 +43,7 @@ Plan::Stage lone_stage(const Node& node, const Graph& graph, BlockCompiler& bloc
     if (!is_constant(graph, input)) continue;
     plan.constants.emplace_back(input.id(), facts.back()->constant = blocks.keep(input, Place::cpu));
   }
-  if (Eager::takes(node, graph)) return {Eager(node), ids_of(node.inputs), ids_of(node.outputs)};
+  if (Eager::takes(node, graph)) return {Eager(node, graph), ids_of(node.inputs), ids_of(node.outputs)};
   if (std::holds_alternative<Loop>(node.action)) {
     return {nested_loop(node, graph, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
   }
@@ -110,10 +111,26 @@ const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
   return *plan;
 }
 
-std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body) {
+void prepare(Graph& graph, const Options& options, Journal& journal) {
   defer_untyped(graph);
+  if (options.optimize) optimize(graph, options.place, options.disabled, &journal);
+  switch (options.layout) {
+    case ImageLayout::nchw:
+      return block_images(graph, 1, journal);
+    case ImageLayout::nchw4:
+      return block_images(graph, 4, journal);
+    case ImageLayout::nc1hwc0:
+      return block_images(graph, 16, journal);
+    case ImageLayout::nhwc:
+      return;
+    case ImageLayout::automatic:
+      if (options.optimize && options.place == Place::cpu) block_images(graph, std::nullopt, journal);
+  }
+}
+
+std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body) {
   const Options& options = compiler.options;
-  if (options.optimize) optimize(graph, options.place, options.disabled, &compiler.journal);
+  prepare(graph, options, compiler.journal);
 
   auto plan = std::make_unique<Plan>();
   plan->value_count = graph.value_count();

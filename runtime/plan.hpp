@@ -70,7 +70,10 @@ struct Plan {
   std::vector<Made> delivered;  // The outputs that stages make.
 };
 
-// Optimizes the graph first, if the options say so. The outputs of a body may share memory with its inputs.
+// Rewrites the graph as the options say: the passes, then the layouts.
+void prepare(Graph& graph, const Options& options, Journal& journal);
+
+// Prepares the graph first. The outputs of a body may share memory with its inputs.
 std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body = false);
 
 }  // namespace sprat

@@ -20,13 +20,17 @@ PlaneCopy part_of(PlaneCopy plane, Interval rows, Interval columns, int64_t size
   return plane;
 }
 
+// The same copy, with rows for columns.
+PlaneCopy flipped(PlaneCopy plane) {
+  std::swap(plane.rows, plane.columns);
+  std::swap(plane.from_row_stride, plane.from_column_stride);
+  std::swap(plane.to_row_stride, plane.to_column_stride);
+  return plane;
+}
+
 template <int64_t Size>
 void copy_elements(PlaneCopy plane) {
-  if (plane.columns < std::min<int64_t>(plane.rows, 8)) {  // The longer loop goes inside.
-    std::swap(plane.rows, plane.columns);
-    std::swap(plane.from_row_stride, plane.from_column_stride);
-    std::swap(plane.to_row_stride, plane.to_column_stride);
-  }
+  if (plane.columns < std::min<int64_t>(plane.rows, 8)) plane = flipped(plane);  // The longer loop goes inside.
   for (int64_t row = 0; row < plane.rows; ++row) {
     const std::byte* from = plane.from + row * plane.from_row_stride * Size;
     std::byte* to = plane.to + row * plane.to_row_stride * Size;
@@ -34,6 +38,15 @@ void copy_elements(PlaneCopy plane) {
     for (int64_t column = 0; column < plane.columns; ++column) {
       std::memcpy(to + column * plane.to_column_stride * Size, from + column * plane.from_column_stride * Size, Size);
     }
+  }
+}
+
+// A `Bytes` of 0 stands for any. Short rows cannot afford a call each.
+template <int64_t Bytes>
+void copy_rows(PlaneCopy plane, int64_t size) {
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    std::memcpy(plane.to + row * plane.to_row_stride * size, plane.from + row * plane.from_row_stride * size,
+                Bytes > 0 ? Bytes : plane.columns * size);
   }
 }
 
@@ -66,6 +79,22 @@ void transpose_words(const PlaneCopy& plane) {
   copy_elements<4>(part_of(plane, {rows, plane.rows}, {0, plane.columns}, 4));
 }
 
+// Of every other four-byte element of each row, to a contiguous one.
+void copy_even_words(const PlaneCopy& plane) {
+  const hn::Full128<uint8_t> bytes;
+  const hn::Full128<uint32_t> words;
+  const int64_t columns = (plane.columns - 1) / 4 * 4;  // The element after a row's last may not be read.
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    const auto* from = reinterpret_cast<const uint8_t*>(plane.from) + row * plane.from_row_stride * 4;
+    auto* to = reinterpret_cast<uint8_t*>(plane.to) + row * plane.to_row_stride * 4;
+    const auto load = [&](int64_t column) { return BitCast(words, LoadU(bytes, from + column * 8)); };
+    for (int64_t column = 0; column < columns; column += 4) {
+      StoreU(BitCast(bytes, ConcatEven(words, load(column + 2), load(column))), bytes, to + column * 4);
+    }
+    for (int64_t column = columns; column < plane.columns; ++column) std::memcpy(to + column * 4, from + column * 8, 4);
+  }
+}
+
 // Whether it fills long, contiguous rows with one element whose bytes are all 0.
 bool clears_rows(const PlaneCopy& plane, int64_t size) {
   const bool fills = plane.from_row_stride == 0 && plane.from_column_stride == 0 && plane.to_column_stride == 1;
@@ -77,21 +106,36 @@ bool clears_rows(const PlaneCopy& plane, int64_t size) {
 void copy_plane(const PlaneCopy& plane, size_t element_size) {
   const auto size = static_cast<int64_t>(element_size);
   if (plane.from_column_stride == 1 && plane.to_column_stride == 1 && plane.columns >= 4) {
-    for (int64_t row = 0; row < plane.rows; ++row) {
-      std::memcpy(plane.to + row * plane.to_row_stride * size, plane.from + row * plane.from_row_stride * size,
-                  plane.columns * size);
+    // clang-format off
+    switch (plane.columns * size) {
+      case 16: return copy_rows<16>(plane, size);
+      case 32: return copy_rows<32>(plane, size);
+      case 64: return copy_rows<64>(plane, size);
+      default: return copy_rows<0>(plane, size);
     }
-  } else if (clears_rows(plane, size)) {
+    // clang-format on
+  }
+  if (clears_rows(plane, size)) {
     for (int64_t row = 0; row < plane.rows; ++row) {
       std::memset(plane.to + row * plane.to_row_stride * size, 0, plane.columns * size);
     }
+  } else if (size == 4 && plane.from_column_stride == 2 && plane.to_column_stride == 1 && plane.columns > 8) {
+    copy_even_words(plane);
   } else if (size == 4) {
-    plane.from_row_stride == 1 && plane.to_column_stride == 1 ? transpose_words(plane) : copy_elements<4>(plane);
+    if (plane.from_row_stride == 1 && plane.to_column_stride == 1) return transpose_words(plane);
+    plane.from_column_stride == 1 && plane.to_row_stride == 1 ? transpose_words(flipped(plane))
+                                                              : copy_elements<4>(plane);
   } else if (size == 8) {
     copy_elements<8>(plane);
   } else {
     size == 2 ? copy_elements<2>(plane) : copy_elements<1>(plane);
   }
+}
+
+View zeros(const Extents& extents) {
+  static constinit float zero = 0;
+  static Buffer buffer{reinterpret_cast<std::byte*>(&zero)};
+  return {Strided{}.broadcast_to(extents), Element::f32, &buffer};
 }
 
 Task copy_task(const View& from, const View& to) {

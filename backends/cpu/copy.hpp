@@ -21,4 +21,7 @@ void copy_plane(const PlaneCopy& plane, size_t element_size);
 
 Task copy_task(const View& from, const View& to);
 
+// Floats that are all 0, to copy from.
+View zeros(const Extents& extents);
+
 }  // namespace sprat::cpu

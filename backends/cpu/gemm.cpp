@@ -1,5 +1,7 @@
 #include "backends/cpu/gemm.hpp"
 
+#include <numeric>
+
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/sweep.hpp"
 
@@ -16,10 +18,28 @@ constexpr int64_t least_paired_rows = 16;
 // How many weights can be fetched for the cost of passing one activation between cores.
 constexpr int64_t weights_an_activation = 6;
 
+class MatrixTarget final : public GemmTarget {
+ public:
+  explicit MatrixTarget(Epilogue epilogue) : epilogue_(std::move(epilogue)) {
+    matrix = epilogue_.matrix();
+    cycles_an_element = epilogue_.cycles_an_element();
+    holds_integers = epilogue_.holds_integers();
+  }
+
+  Finish finish(Interval /*rows*/, float* target, float* /*room*/) const override { return epilogue_.finish(target); }
+  void complete(const Finish& finish, Interval rows, Interval columns) const override {
+    epilogue_.complete(finish, rows, columns);
+  }
+
+ private:
+  Epilogue epilogue_;
+};
+
 class Gemm final : public Sweep {
  public:
-  Gemm(const Cpu& cpu, std::unique_ptr<const GemmRows> left, const PackedMatrices& right, Epilogue epilogue)
-      : cpu_(cpu), left_(std::move(left)), right_(right), epilogue_(std::move(epilogue)) {
+  Gemm(const Cpu& cpu, std::unique_ptr<const GemmRows> left, const PackedMatrices& right,
+       std::unique_ptr<const GemmTarget> sums)
+      : cpu_(cpu), left_(std::move(left)), right_(right), sums_(std::move(sums)) {
     Panels& shape = right_.shape;
     if (left_->rows < least_paired_rows) shape.pairing = nullptr;
     tile_rows_ = tile_rows(cpu, shape);
@@ -33,10 +53,10 @@ class Gemm final : public Sweep {
 
     const auto outputs = static_cast<double>(left_->batches * left_->rows * left_->groups * shape.columns);
     const double reading = static_cast<double>(left_->batches * weights()) / 8;
-    cycles = std::max(flops() / 4 / static_cast<double>(shape.lanes), reading) +
-             outputs * (0.2 + epilogue_.cycles_an_element());
+    cycles =
+        std::max(flops() / 4 / static_cast<double>(shape.lanes), reading) + outputs * (0.2 + sums_->cycles_an_element);
     source = left_->matrix;
-    target = epilogue_.matrix();
+    target = sums_->matrix;
   }
 
   double flops() const {
@@ -45,7 +65,9 @@ class Gemm final : public Sweep {
   }
   size_t scratch_bytes() const {
     return Scratch::bytes_for<float*>(block_rows_ * left_->segments) +
-           Scratch::bytes_for<float>(block_rows_ * left_->room_floats) + multiply_scratch_bytes(right_.shape, block_rows_);
+           Scratch::bytes_for<float>(block_rows_ * left_->room_floats) +
+           Scratch::bytes_for<float>(block_rows_ * sums_->room_floats) +
+           multiply_scratch_bytes(right_.shape, block_rows_);
   }
 
   Interval reads(Interval rows) const override { return left_->reads(rows); }
@@ -66,7 +88,10 @@ class Gemm final : public Sweep {
     const int64_t thread_rows = has_light_weights ? 2 * tile_rows_ : least_rows;
     row_parts_ = std::clamp<int64_t>(rows / thread_rows, 1, busy);
     while (busy % row_parts_ != 0) --row_parts_;
-    panel_parts_ = std::min(panels(), busy / row_parts_);
+    const int64_t grain = sums_->column_grain;
+    const bool may_share = left_->groups == 1 || grain == 1;
+    panel_grain_ = may_share ? grain / std::gcd(grain, shape.width) : panels();
+    panel_parts_ = std::min(divide_up(panels(), panel_grain_), busy / row_parts_);
     // More parts let a thread that is ahead help one that is held up.
     if (row_parts_ == busy) row_parts_ *= std::clamp<int64_t>(rows / block_rows_ / busy, 1, wanted / busy);
   }
@@ -75,7 +100,8 @@ class Gemm final : public Sweep {
     const auto multiply_part = [&](int64_t part, int thread) {
       const int64_t band = part / panel_parts_;
       multiply_rows(band / row_parts_, share_of(left_->rows, band % row_parts_, row_parts_, row_grain_),
-                    share_of(panels(), part % panel_parts_, panel_parts_), {}, Scratch(workspace.scratch(thread)));
+                    share_of(panels(), part % panel_parts_, panel_parts_, panel_grain_), {},
+                    Scratch(workspace.scratch(thread)));
     };
     parallel(workspace.executor, cycles, left_->batches * row_parts_ * panel_parts_, [&](Interval parts, int thread) {
       for (int64_t part = parts.begin; part < parts.end; ++part) multiply_part(part, thread);
@@ -93,45 +119,52 @@ class Gemm final : public Sweep {
     const int64_t count = shape.count();
     const int64_t depth = shape.depth / left_->segments;
     const auto column_at = [&](int64_t panel) { return panel / count * shape.columns + panel % count * shape.width; };
-    const Finish finish = epilogue_.finish(ends.target);
-    const auto product_of = epilogue_.holds_integers() ? multiply_integers : multiply;
+    const auto product_of = sums_->holds_integers ? multiply_integers : multiply;
     auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
     auto* room = scratch.take<float>(block_rows_ * left_->room_floats);
+    auto* room_for_sums = scratch.take<float>(block_rows_ * sums_->room_floats);
     const int64_t blocks = divide_up(rows.size(), block_rows_);
     for (int64_t block = 0; block < blocks; ++block) {
       const Interval some = share_of(rows.size(), block, blocks, tile_rows_).shifted(rows.begin);
       left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts, room);
+      const Finish finish = sums_->finish(some.shifted(product.first_row), ends.target, room_for_sums);
       for (int64_t group = panels.begin / count; group * count < panels.end; ++group) {
         const Interval own = panels.shifted(-group * count);
         product_of(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
                    {std::max<int64_t>(own.begin, 0), std::min(own.end, count)},
                    finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
       }
-      epilogue_.complete(finish, some.shifted(product.first_row), {column_at(panels.begin), column_at(panels.end)});
+      sums_->complete(finish, some.shifted(product.first_row), {column_at(panels.begin), column_at(panels.end)});
     }
   }
 
   const Cpu& cpu_;
   std::unique_ptr<const GemmRows> left_;
   PackedMatrices right_;
-  Epilogue epilogue_;
+  std::unique_ptr<const GemmTarget> sums_;
   int64_t tile_rows_;
   int64_t row_grain_;
   int64_t block_rows_;
 
   int64_t row_parts_ = 1;
   int64_t panel_parts_ = 1;
+  int64_t panel_grain_ = 1;
 };
 
 }  // namespace
 
 Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
-               const PackedMatrices& right, Epilogue epilogue) {
+               const PackedMatrices& right, std::unique_ptr<const GemmTarget> target) {
   const bool is_single = left->batches == 1;
-  auto gemm = std::make_shared<Gemm>(cpu, std::move(left), right, std::move(epilogue));
+  auto gemm = std::make_shared<Gemm>(cpu, std::move(left), right, std::move(target));
   gemm->share_among(threads);
   return {std::string(kernel), gemm->flops(), gemm->scratch_bytes(),
           [gemm](const Workspace& workspace) { gemm->run(workspace); }, is_single ? gemm : nullptr};
+}
+
+Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
+               const PackedMatrices& right, Epilogue epilogue) {
+  return gemm_task(kernel, cpu, threads, std::move(left), right, std::make_unique<MatrixTarget>(std::move(epilogue)));
 }
 
 }  // namespace sprat::cpu

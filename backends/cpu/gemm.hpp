@@ -29,7 +29,23 @@ class GemmRows {
   int64_t rows = 0;
   int64_t segments = 1;
   int64_t room_floats = 0;  // For each row.
-  int64_t groups = 1;  // Each has its own part of every segment, its own packed matrix and its own columns.
+  int64_t groups = 1;       // Each has its own part of every segment, its own packed matrix and its own columns.
+};
+
+// Where the sums of a product go.
+class GemmTarget {
+ public:
+  virtual ~GemmTarget() = default;
+
+  // For these rows, at row 0 and column 0. `target`, unless null, takes the place of `matrix`.
+  virtual Finish finish(Interval rows, float* target, float* room) const = 0;
+  virtual void complete(const Finish& finish, Interval rows, Interval columns) const = 0;
+
+  Link::Matrix matrix;  // With no buffer unless it may feed a chain.
+  double cycles_an_element = 0;
+  bool holds_integers = false;
+  int64_t room_floats = 0;   // For each row.
+  int64_t column_grain = 1;  // Threads share the columns only at multiples of this.
 };
 
 // The ways to multiply by these weights, the best guess first: with paired products, if they are prepared, and without.
@@ -39,6 +55,8 @@ inline PackedMatrices for_way(PackedMatrices right, int way) {
   return right;
 }
 
+Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
+               const PackedMatrices& right, std::unique_ptr<const GemmTarget> target);
 Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
                const PackedMatrices& right, Epilogue epilogue);
 

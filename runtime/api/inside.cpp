@@ -1,12 +1,12 @@
 // The C API's list of operators, a file's nodes, and optimized files.
 #include <sprat/inside.h>
 
-#include "graph/optimize.hpp"
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/options.hpp"
 #include "runtime/api/storage.hpp"
 #include "runtime/model.hpp"
 #include "runtime/operators.hpp"
+#include "runtime/plan.hpp"
 #include "serialization/onnx_taps.hpp"
 #include "serialization/onnx_writer.hpp"
 
@@ -60,9 +60,10 @@ sprat_error* sprat_optimize(const char* path, const sprat_options* options, cons
   return guarded([&] {
     non_null(output_path, "output_path");
     const Options settings = checked(read_options(options));
-    write_onnx(output_path, import_onnx(non_null(path, "path"), read_taps(options)), [&](Graph& graph) {
-      defer_untyped(graph);
-      if (settings.optimize) optimize(graph, settings.place, settings.disabled);
-    });
+    write_onnx(output_path, import_onnx(non_null(path, "path"), read_taps(options), read_custom(options)),
+               [&](Graph& graph) {
+                 Journal unread;
+                 prepare(graph, settings, unread);
+               });
   });
 }

@@ -1,6 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
+#include "backends/executor.hpp"
+#include "ops/blocked.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
 #include "tests/backends/harness.hpp"
@@ -191,7 +193,8 @@ TEST_CASE("transposed convolutions by phases match the reference") {
       op.output_padding[0] = 1;
       if (random.chance(0.3)) op.window.padding = Window::Padding::same_lower;
       const Value weights = filters(b, random, input[1], random.between(2, 12), window, 1);
-      return random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1);
+      return apply(Function::abs,
+                   random_epilogue(b, random, emit(op, {scattered_input(b, random, input), weights}), 1));
     });
   });
 }
@@ -260,6 +263,64 @@ TEST_CASE("pools match the reference") {
       const auto kind = random.one_of({Pool::Kind::max, Pool::Kind::average, Pool::Kind::average_with_pads});
       // The root of a negative number puts NaN into a few windows.
       return emit(Pool{kind, window}, {apply(Function::sqrt, scattered_input(b, random, input) + 0.99)});
+    });
+  });
+}
+
+ImageLayout random_blocks(Random& random) {
+  return random.one_of({ImageLayout::nchw, ImageLayout::nchw4, ImageLayout::nc1hwc0});
+}
+
+TEST_CASE("blocked convolutions match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_cpu_kernel({.kernel = "blocked conv", .widest_tiles = true, .layout = random_blocks(random)},
+                     [&](Builder& b) { return random_conv(b, random, 2); });
+  });
+}
+
+TEST_CASE("threads that share a blocked convolution's filters share whole blocks") {
+  for_seeds(6, [](Random& random) {
+    check_cpu_kernel(
+        {.kernel = "blocked conv", .widest_tiles = true, .layout = random_blocks(random)}, [&](Builder& b) {
+          const Value y = padded_3x3(b.input({1, 48, 4, 5}), b.weights({random.between(90, 170), 48, 3, 3}));
+          return random_epilogue(b, random, y, 1);
+        });
+  });
+}
+
+TEST_CASE("blocked depthwise convolutions match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_cpu_kernel({.kernel = "blocked depthwise", .layout = random_blocks(random)}, [&](Builder& b) {
+      const int64_t channels = random.between(2, 36);
+      auto [window, input] = random_geometry(random, 2, channels, 40);
+      input[2] += random.one_of({0, 30});
+      const Value weights = filters(b, random, channels, 1, window, 1);
+      return random_epilogue(b, random, emit(Conv{window, channels}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("convolutions in blocks of any size have zeros in their spare lanes, whatever the input's hold") {
+  for_seeds(24, [](Random& random) {
+    check_cpu_kernel({.kernel = "blocked"}, [&](Builder& b) {
+      const int64_t lanes = random.one_of({3, 8, 32});
+      const int64_t channels = random.between(2, 40);
+      const bool is_depthwise = random.chance(0.5);
+      const auto [window, input] = random_geometry(random, 2, channels, 9);
+      const Value x = scattered_input(b, random, {input[0], divide_up(channels, lanes), input[2], input[3], lanes});
+      const Value weights =
+          is_depthwise ? filters(b, random, channels, 1, window, 1) : filters(b, random, 13, channels, window, 0.5);
+      return emit(BlockedConv{{window, is_depthwise ? channels : 1}}, {x, weights});
+    });
+  });
+}
+
+TEST_CASE("blocked pools match the reference") {
+  for_seeds(30, [](Random& random) {
+    check_cpu_kernel({.kernel = "pool", .layout = random_blocks(random)}, [&](Builder& b) {
+      const auto [window, input] = random_geometry(random, 2, random.between(1, 36), 12);
+      const auto kind = random.one_of({Pool::Kind::max, Pool::Kind::average, Pool::Kind::average_with_pads});
+      return emit(Pool{kind, window}, {scattered_input(b, random, input)});
     });
   });
 }

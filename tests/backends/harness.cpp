@@ -32,12 +32,13 @@ std::vector<cpu::Cpu> processors(bool widest_tiles) {
 }
 
 std::vector<Tensor> run_on(const cpu::Cpu& processor, int threads, const Graph& source, Tensors inputs,
-                           const std::string& kernel) {
+                           const Trial& trial) {
+  const std::string& kernel = trial.kernel;
   std::vector<std::optional<Fact>> facts;
   for (const Port& input : source.inputs()) facts.emplace_back(input.value.fact());
   cpu::ThreadPool pool(threads);
   const auto backend = cpu::make_backend(processor, pool);
-  Compiler compiler{{}, *backend};
+  Compiler compiler{{.layout = trial.layout}, *backend};
   const auto plan = compile(*specialize(source, facts), compiler);
   std::vector<Tensor> outputs(source.outputs().size());
   std::vector<StepTime> steps;
@@ -60,8 +61,8 @@ void check_on_cpu(const Trial& trial, const Graph& graph) {
   const std::vector<Tensor> wanted = run(graph, inputs);
   for (const cpu::Cpu& processor : processors(trial.widest_tiles)) {
     INFO(outline(graph) << " on " << name_of(processor.isa) << " with " << processor.l2_bytes << " bytes of L2");
-    const std::vector<Tensor> alone = run_on(processor, 1, graph, inputs, trial.kernel);
-    const std::vector<Tensor> together = run_on(processor, 3, graph, inputs, trial.kernel);
+    const std::vector<Tensor> alone = run_on(processor, 1, graph, inputs, trial);
+    const std::vector<Tensor> together = run_on(processor, 3, graph, inputs, trial);
     for (size_t i = 0; i < wanted.size(); ++i) {
       check_close(alone[i], wanted[i], trial.tolerance);
       check_close(together[i], alone[i], 0);
@@ -79,6 +80,8 @@ void check_kernel(const Trial& trial, const Recipe& recipe) {
   if (on_cpu) check_on_cpu(trial, *graph);
   if (on_gpu && has_gpu()) check_on_gpu(trial, graph, current_seed);
 }
+
+void check_cpu_kernel(const Trial& trial, const Recipe& recipe) { check_on_cpu(trial, *Subject::build(recipe)); }
 
 void check_gpu_kernel(const Trial& trial, const Recipe& recipe) {
   require_gpu();

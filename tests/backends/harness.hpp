@@ -32,6 +32,7 @@ struct Trial {
   // Also with AVX-512's tile sizes on portable leaves. For kernels that use no other leaves that depend on them.
   bool widest_tiles = false;
   GpuTrial gpu;
+  ImageLayout layout = ImageLayout::nhwc;  // On the CPU.
 };
 
 // Each instruction set that the machine has, on one thread and on three: with its real caches and paired products, and
@@ -39,6 +40,9 @@ struct Trial {
 // Results must not depend on the number of threads by a single bit.
 // Then on the GPU, as below, but only for the first few seeds.
 void check_kernel(const Trial& trial, const Recipe& recipe);
+
+// The same, for a kernel that has no counterpart on the GPU.
+void check_cpu_kernel(const Trial& trial, const Recipe& recipe);
 
 // In each precision and, for products, convolutions and attention, under each fallback. Within `for_seeds`, each seed
 // takes the next one of those. Results must repeat bit for bit, and no step may run on the CPU.

@@ -33,7 +33,7 @@ def test_help_has_an_example_of_each_verb(sprat, verb):
         ("run m --device cuda:4294967296", "expected cpu, cuda or cuda:N"),
         ("bench m --precision f8", "bf16"),
         ("bench m --workspace -1", "--workspace"),
-        ("profile m --layout nchw4", "'nchw4' is not built"),
+        ("profile m --layout nchw5", "nchw5 not in"),
         ("run m --threads -1", "--threads"),
         ("run m --threads 99999", "--threads"),
         ("run m -o out --format csv", "--format"),

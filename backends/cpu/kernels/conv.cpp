@@ -2,6 +2,8 @@
 
 #include "ops/conv.hpp"
 
+#include "backends/cpu/copy.hpp"
+#include "backends/cpu/filters.hpp"
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/sweep.hpp"
@@ -10,18 +12,8 @@
 namespace sprat::cpu {
 namespace {
 
-// [groups, taps, input channels, output channels], as the packer wants it.
-Strided packing_layout(const Strided& weights, int64_t groups) {
-  const int64_t taps = count_of(Extents(weights.extents.begin() + 2, weights.extents.end()));
-  Strided layout = Strided::dense({groups, weights.extents[0] / groups, weights.extents[1], taps});
-  layout.offset = weights.offset;
-  return layout.permuted({0, 3, 2, 1});
-}
-
 // A copy, channels last, with the pads written out.
 View padded(Binder& binder, const View& input, const Window& window) {
-  static constinit float zero = 0;
-  static Buffer zeros{reinterpret_cast<std::byte*>(&zero)};
   Extents extents = input.extents;
   for (int axis = 0; axis < window.rank(); ++axis)
     extents[2 + axis] += window.pads_before[axis] + window.pads_after[axis];
@@ -32,7 +24,7 @@ View padded(Binder& binder, const View& input, const Window& window) {
     const int64_t size = input.extents[2 + axis];
     for (const Strided& pad :
          {inside.sliced(2 + axis, 0, before), inside.sliced(2 + axis, before + size, window.pads_after[axis])}) {
-      binder.copy({Strided{}.broadcast_to(pad.extents), Element::f32, &zeros}, copy.as(pad));
+      binder.copy(zeros(pad.extents), copy.as(pad));
     }
     inside = inside.sliced(2 + axis, before, size);
   }
@@ -50,7 +42,8 @@ class Pixels final : public GemmRows {
 
   const WindowedImage& image() const { return image_; }
 
-  void locate(const float* source, int64_t /*batch*/, Interval pixels, const float** starts, float* /*room*/) const override {
+  void locate(const float* source, int64_t /*batch*/, Interval pixels, const float** starts,
+              float* /*room*/) const override {
     if (image_.is_pointwise() && matrix.buffer != nullptr) {
       rows_of(source + pixels.begin * matrix.columns, matrix.columns, pixels.size(), 0, starts);
     } else {
@@ -87,7 +80,7 @@ class Pixels final : public GemmRows {
 };
 
 void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,
-               const std::optional<Program>& program, Winograd* winograd = nullptr) {
+               const std::optional<Program>& program, Winograd* winograd) {
   auto pixels = std::make_unique<Pixels>(binder, conv);
   Epilogue epilogue(cpu.isa, binder, program, {channels_last(binder.output_extents().rank())});
   // Winograd's algorithm comes first if it seems faster. Otherwise it comes second, where only tuning gets to it.
@@ -112,22 +105,16 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   if (conv->window.rank() > 3) return Decline{"more than three spatial axes"};
   const bool is_depthwise = conv->groups > 1 && problem.inputs[1].shape[0] == conv->groups;
   if (conv->window.rank() == 3 && is_depthwise) return Decline{"a depthwise volume would use one lane"};
-  if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto packed =
-        pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), conv->groups), &problem);
-    std::shared_ptr<Winograd> winograd;
-    if (conv->groups == 1 && !problem.plain_arithmetic) {
-      winograd = (conv->window.rank() == 1 ? signal_winograd : image_winograd)(device, packed[0], conv->window);
-    }
-    return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
-                  bind_conv(binder, cpu, op, packed, program, winograd.get());
-                },
-                InputSet{0b10}};
+  const Filters filters(device, problem, conv->groups);
+  std::shared_ptr<Winograd> winograd;
+  if (filters.constant() && conv->groups == 1 && !problem.plain_arithmetic) {
+    winograd =
+        (conv->window.rank() == 1 ? signal_winograd : image_winograd)(device, (*filters.constant())[0], conv->window);
   }
-  return Step{[&cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
-    const View weights = binder.input(1, all_axes(binder.facts()[1].rank()), Fit::dense);
-    bind_conv(binder, cpu, op, pack_each_run(cpu, binder, weights.as(packing_layout(weights, op.groups))), program);
-  }};
+  return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
+                bind_conv(binder, cpu, op, filters.bind(cpu, binder), program, winograd.get());
+              },
+              filters.packed_inputs()};
 }
 
 }  // namespace sprat::cpu

@@ -8,7 +8,7 @@
 
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "ops/conv.hpp"
+#include "backends/depthwise.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -96,11 +96,8 @@ class Depthwise final : public Sweep {
 Offer depthwise_kernel(const Problem& problem, Device& device) {
   const auto* conv = problem.as_f32<Conv>();
   if (conv == nullptr || conv->groups == 1) return {};
-  const Tensor& weights = problem.inputs[1].constant;
-  if (!weights) return Decline{"the weights vary"};
-  if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
-  if (weights.extents()[0] != conv->groups || weights.extents()[1] != 1) return Decline{"a group has several channels"};
-  return Step{[&cpu = device.cpu, window = conv->window, filters = pack_filters(device, weights),
+  if (const auto refusal = why_not_depthwise(*conv, problem.inputs[1])) return Decline{*refusal};
+  return Step{[&cpu = device.cpu, window = conv->window, filters = pack_filters(device, problem.inputs[1].constant),
                program = problem.epilogue](Binder& binder) {
                 const auto sweep = std::make_shared<Depthwise>(binder, cpu, window, filters, program);
                 binder.add(sweep_task({"depthwise", sweep->flops()}, sweep));

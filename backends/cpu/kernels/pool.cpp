@@ -1,7 +1,8 @@
-// Pools of up to three spatial axes, channels last.
+// Pools of up to three spatial axes, channels last, and of blocked images.
 
 #include "ops/pool.hpp"
 
+#include "backends/cpu/blocked/channels.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
@@ -91,6 +92,25 @@ class Pooler {
   int64_t pixel_pitch_;
 };
 
+// The window's last axis has one tap, so the innermost axis of the input can serve as channels.
+bool pools_blocks(const Window& window, const View& input) {
+  return window.rank() == 3 && window.kernel[2] == 1 && window.strides[2] == 1 && window.pads_before[2] == 0 &&
+         window.pads_after[2] == 0 && input.count() > 0 && input.strides[1] >= input.strides[2] &&
+         fits(input, all_axes(5), Fit::lanes);
+}
+
+Pooler arrange(Binder& binder, Isa isa, Pool pool) {
+  const bool is_blocked = pools_blocks(pool.window, binder.input(0));
+  const int rank = binder.output_extents().rank();
+  const Extents order = is_blocked ? all_axes(rank) : channels_last(rank);
+  const View input = binder.input(0, order, is_blocked ? Fit::dense : Fit::lanes);
+  if (!is_blocked) return {isa, pool, input, binder.output(order, Fit::rows)};
+  Window& window = pool.window;
+  for (Extents* list : {&window.kernel, &window.strides, &window.dilations, &window.pads_before, &window.pads_after})
+    list->pop_back();
+  return {isa, pool, planes_as_images(input), planes_as_images(binder.output(order, Fit::dense))};
+}
+
 }  // namespace
 
 Offer pool_kernel(const Problem& problem, Device& device) {
@@ -98,9 +118,7 @@ Offer pool_kernel(const Problem& problem, Device& device) {
   if (pool == nullptr || problem.epilogue) return {};
   if (pool->window.rank() > 3) return Decline{"more than three spatial axes"};
   return Step{[isa = device.cpu.isa, op = *pool](Binder& binder) {
-    const Extents order = channels_last(binder.output_extents().rank());
-    const View input = binder.input(0, order, Fit::lanes);
-    const Pooler pooler(isa, op, input, binder.output(order, Fit::rows));
+    const Pooler pooler = arrange(binder, isa, op);
     binder.add({.kernel = "pool", .scratch_bytes = pooler.scratch_bytes(), .run = [=](const Workspace& workspace) {
                   parallel(workspace.executor, pooler.cycles(), pooler.lines(), [&](Interval lines, int thread) {
                     for (int64_t line = lines.begin; line < lines.end; ++line) {

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "backends/cpu/blocked/channels.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
@@ -120,8 +121,16 @@ void bind_resize(Binder& binder, Isa isa, const Resize& op) {
   taps.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) taps.push_back(op.taps(binder.facts(), axis));
   const auto keeps = [&](int axis) { return taps[axis].is_identity(binder.facts()[0].dim(axis).value()); };
-  if (!keeps(0) || !keeps(1) || std::ranges::any_of(taps, [](const Taps& axis) { return !axis.outside.empty(); })) {
-    return reference_step(op).bind(binder);
+  const bool extrapolates = std::ranges::any_of(taps, [](const Taps& axis) { return !axis.outside.empty(); });
+  // The last axis holds the lanes of a blocked image, or the channels of one that is channels last in the model itself.
+  const bool ends_in_lanes = rank > 3 && keeps(rank - 1) &&
+                             (rank == 4 ? !keeps(1) : keeps(1) && fits(binder.input(0), all_axes(rank), Fit::lanes));
+  if (extrapolates || !keeps(0) || !(keeps(1) || ends_in_lanes)) return reference_step(op).bind(binder);
+  if (ends_in_lanes) {
+    const View input = planes_as_images(binder.input(0, all_axes(rank), Fit::dense));
+    return binder.add(resize_task(input, planes_as_images(binder.output(all_axes(rank), Fit::dense)),
+                                  Resampler(isa, std::move(taps[rank - 3])),
+                                  Resampler(isa, std::move(taps[rank - 2]))));
   }
   const bool planes = binder.output_extents()[1] < 8;  // So few channels do not fill a vector.
   const Extents order = planes ? all_axes(rank) : channels_last(rank);

@@ -6,7 +6,7 @@
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
 #include "backends/cuda/kernels/slide.hpp"
-#include "ops/conv.hpp"
+#include "backends/depthwise.hpp"
 
 namespace sprat::cuda {
 namespace {
@@ -128,9 +128,7 @@ Offer depthwise_kernel(const Problem& problem, Device& device) {
   const auto* conv = problem.as_f32<Conv>();
   if (conv == nullptr || conv->groups == 1) return {};
   const Tensor& weights = problem.inputs[1].constant;
-  if (!weights) return Decline{"the weights vary"};
-  if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
-  if (weights.extents()[0] != conv->groups || weights.extents()[1] != 1) return Decline{"a group has several channels"};
+  if (const auto refusal = why_not_depthwise(*conv, problem.inputs[1])) return Decline{*refusal};
   if (!is_countable(conv->window)) return Decline{"the window reaches too far"};
   const Strided by_taps = Strided::dense({conv->groups, weights.count() / conv->groups}).permuted({1, 0});
   return Step{[window = conv->window, filters = device.weights.upload(weights, by_taps, device.options.precision),

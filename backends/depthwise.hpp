@@ -1,0 +1,15 @@
+// What every depthwise kernel asks of a convolution.
+#pragma once
+
+#include "ops/conv.hpp"
+
+namespace sprat {
+
+inline std::optional<std::string_view> why_not_depthwise(const Conv& conv, const Fact& weights) {
+  if (!weights.constant) return "the weights vary";
+  if (conv.window.rank() > 2) return "more than two spatial axes";
+  if (weights.shape[0] != conv.groups || weights.shape[1] != 1) return "a group has several channels";
+  return {};
+}
+
+}  // namespace sprat
