@@ -6,14 +6,11 @@
 #include <algorithm>
 
 namespace sprat::libnd4j {
-namespace {
-
-std::vector<std::string> words(std::string_view names) { return absl::StrSplit(names, ' '); }
-
-}  // namespace
 
 ArgumentLists::ArgumentLists(Arguments& call, std::string_view names, size_t most_floats)
-    : names_(words(names)), integers_(call.integers("iargs", Extents())), floats_(read_floats(call, most_floats)) {
+    : names_(absl::StrSplit(names, ' ')),
+      integers_(call.integers("iargs", Extents())),
+      floats_(read_floats(call, most_floats)) {
   const int64_t required = std::ssize(names_) - std::ranges::count(names, '?');
   require(integers_.rank() >= required && integers_.size() <= names_.size(),
           "iargs has {} entries, but must be the list '{}'", integers_.size(), names);
@@ -29,7 +26,7 @@ int64_t ArgumentLists::integer(std::string_view name) const { return integers_.a
 
 Extents ArgumentLists::per_axis(char letter, int rank, int64_t least) const {
   Extents values;
-  for (const std::string& name : words(axis_names(letter, rank))) values.push_back(integer(name, least));
+  for (int axis = 0; axis < rank; ++axis) values.push_back(integer(axis_name(letter, axis, rank), least));
   return values;
 }
 
@@ -39,11 +36,11 @@ std::vector<float> read_floats(Arguments& call, size_t most) {
   return floats;
 }
 
+std::string axis_name(char letter, int axis, int rank) { return {letter, "DHW"[3 - rank + axis]}; }
+
 std::string axis_names(char letter, int rank) {
-  std::string names;
-  for (const char axis : std::string_view("DHW").substr(3 - rank)) {
-    names += text("{}{}{}", names.empty() ? "" : " ", letter, axis);
-  }
+  std::string names = axis_name(letter, 0, rank);
+  for (int axis = 1; axis < rank; ++axis) names += " " + axis_name(letter, axis, rank);
   return names;
 }
 

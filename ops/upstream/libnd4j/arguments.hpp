@@ -36,7 +36,8 @@ class ArgumentLists {
 // Throws if `targs` has more entries than that.
 std::vector<float> read_floats(Arguments& call, size_t most);
 
-// The letter followed by each spatial axis's: "sH sW".
+// The letter followed by that of a spatial axis: "sH". The second names all axes: "sH sW".
+std::string axis_name(char letter, int axis, int rank);
 std::string axis_names(char letter, int rank);
 // The kernel sizes, strides, pads, dilations and padding mode: "kW sW pW dW mode".
 std::string base_list(int rank);

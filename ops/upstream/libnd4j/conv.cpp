@@ -13,17 +13,17 @@ namespace {
 
 enum class Kind : uint8_t { plain, causal, depthwise };  // A causal convolution is a plain one that takes mode 2.
 
-// One convolution: a layer and its weights.
+// One convolution: a layer and its weights. It does not see the positions that SAME skips.
 struct Stage {
   ConvLayer layer;
   Value w;
 
   const Window& window() const { return layer.geometry.window; }
   Border border(const Shape& x) const { return skipped(window(), x, layer.data_order, layer.names.x); }
-  Value read_part(Value x) const { return border(x.shape()).removed_from(x, layer.data_order); }
+  Value unskipped(Value x) const { return border(x.shape()).removed_from(x, layer.data_order); }
 
-  Value forward(Value x) const { return layer.forward(read_part(x), w); }
-  Value weight_gradient(Value x, Value dy) const { return layer.filter_gradient(read_part(x), dy, w.shape()); }
+  Value forward(Value x) const { return layer.forward(unskipped(x), w); }
+  Value weight_gradient(Value x, Value dy) const { return layer.filter_gradient(unskipped(x), dy, w.shape()); }
   Value input_gradient(Shape x, Value dy) const {
     const Border unread = border(x);
     for (int i = 0; i < window().rank(); ++i) {
@@ -43,18 +43,20 @@ ConvLayer read_orders(const ArgumentLists& arguments, int rank, std::string_view
 // An entry that is not above 0 is taken from the weights.
 Extents read_kernel(const ArgumentLists& arguments, const ConvLayer& layer, const Shape& w) {
   const Shape canonical = layer.filter_order.to_canonical(w, layer.names.filter);
-  Extents kernel = arguments.per_axis('k', canonical.rank() - 2, std::numeric_limits<int64_t>::min());
-  for (int i = 0; i < kernel.rank(); ++i) {
-    const Dim& size = canonical[i + 2];
-    const std::string argument = arguments.place(axis_names('k', kernel.rank() - i).substr(0, 2));
-    require(kernel[i] > 0 ? may_equal(size, kernel[i]) : size.is_known() && size != 0,
-            "{} is {}, but {} has the shape {}", argument, kernel[i], layer.names.filter, w);
-    if (kernel[i] <= 0) kernel[i] = in_range(size.value(), argument, 1);
+  const int rank = canonical.rank() - 2;
+  Extents kernel;
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::string name = axis_name('k', axis, rank);
+    const int64_t stated = arguments.integer(name);
+    const Dim& size = canonical[axis + 2];
+    require(stated > 0 ? may_equal(size, stated) : size.is_known(), "{} is {}, but {} has the shape {}",
+            arguments.place(name), stated, layer.names.filter, w);
+    kernel.push_back(in_range(stated > 0 ? stated : size.value(), text("{} of {}", name, layer.names.filter), 1));
   }
   return kernel;
 }
 
-// The weights, which must have the window's kernel.
+// The weights must have the window's kernel.
 Stage make_stage(ConvLayer layer, Window window, Value w) {
   Shape shape = layer.filter_order.to_canonical(w.shape(), layer.names.filter);
   std::ranges::copy(window.kernel, shape.begin() + 2);

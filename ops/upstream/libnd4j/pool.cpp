@@ -92,13 +92,12 @@ Value lower_dilation(Arguments& call) {
   const AxisOrder order = AxisOrder::channels_last(4);
   const bool steps_are_inputs = call[2] || call[3];
   const ArgumentLists arguments(call, steps_are_inputs ? "mode" : "mode rN rH rW rC sN sH sW sC");
-  const auto steps = [&](size_t input, std::string_view what) {
-    const Extents all = steps_are_inputs ? constant_steps(call[input], what)
-                                         : between(call.integers("iargs"), input == 2 ? 1 : 5, input == 2 ? 5 : 9);
-    return image_steps(all, order, what);
+  const auto steps = [&](size_t input, int first_argument, std::string_view what) {
+    if (steps_are_inputs) return image_steps(constant_steps(call[input], what), order, what);
+    return image_steps(between(call.integers("iargs"), first_argument, first_argument + 4), order, what);
   };
   const auto padding = arguments.integer("mode") == 1 ? Window::Padding::same_upper : Window::Padding::given;
-  const Window window{{}, steps(3, "strides"), steps(2, "rates"), {0, 0}, {0, 0}, padding};
+  const Window window{{}, steps(3, 5, "strides"), steps(2, 1, "rates"), {0, 0}, {0, 0}, padding};
   const Value x = order.to_canonical(call[0], "x");
   const Value w = AxisOrder{{2, 0, 1}}.to_canonical(call[1], "w");
   require(may_equal(x.shape()[1], w.shape()[0]), "x has {} channels, but w has the shape {}", x.shape()[1],

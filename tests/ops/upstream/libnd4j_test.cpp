@@ -6,6 +6,7 @@
 
 #include "ops/rules.hpp"
 #include "tests/ops/upstream/uses.hpp"
+#include "tests/support/graphs.hpp"
 
 namespace sprat::test {
 namespace {
@@ -283,6 +284,14 @@ TEST_CASE("libnd4j: float16, an empty batch, and a kernel that is taken from the
   const Tensor none = halves({0, 1, 3}, {});
   nd4j("conv1d_bp", {none, w, halves({1}, {4}), none}, iargs, "fvvf")
       .check({none, halves({2, 1, 1}, {0, 0}), halves({1}, {0})});
+}
+
+TEST_CASE("libnd4j: a gradient that nothing reads is not computed") {
+  CHECK(optimized([](Builder& b) {
+          const Values inputs{b.input({1, 2, 4, 4}), b.weights({2, 2, 2, 3}), b.weights({3}), b.input({1, 3, 3, 3})};
+          const Call call{"ai.sprat.libnd4j", "conv2d_bp", 1, {{"iargs", Ints{2, 2, 1, 1, 0, 0, 1, 1, 0}}}, 3};
+          return b.graph().call(call, inputs)[2];
+        }) == "ReduceSum");
 }
 
 TEST_CASE("libnd4j: what free sizes leave open is checked in a run") {

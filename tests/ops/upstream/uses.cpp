@@ -24,6 +24,7 @@ double* plane(const Tensor& x, int64_t item, int64_t channel) {
 
 std::vector<Tensor> Use::outputs(int count) const {
   std::vector<Input> constants;
+  constants.reserve(inputs.size());
   for (const Tensor& input : inputs) constants.push_back(input ? Input(input) : Input());
   const Lowered result = lowered(name, constants, attributes, newest_opset, count);
   std::vector<Tensor> tensors(count);
