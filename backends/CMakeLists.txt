@@ -5,7 +5,7 @@ find_package(hwy REQUIRED)
 sprat_library(sprat_backends cpu/*.cpp cuda/kernels/*.cpp)
 # cuda/module is a library of its own, which is loaded on demand.
 file(GLOB planning CONFIGURE_DEPENDS *.cpp cuda/*.cpp)
-file(GLOB device_headers CONFIGURE_DEPENDS cuda/device/*)
+file(GLOB device_headers CONFIGURE_DEPENDS cuda/device/* ../ops/sampling/bins.hpp)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
 add_custom_command(OUTPUT device_headers.cpp DEPENDS ${device_headers} ${embed}
                    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=device_headers.cpp -P ${embed})
@@ -17,8 +17,14 @@ target_link_libraries(sprat_backends PUBLIC sprat_ops absl::function_ref Threads
 set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
+# Threads cut bands differently, and so pick different variants of a leaf. All must round alike.
+set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 # At -O2, GCC vectorizes no loop of unknown length.
 set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/cast.cpp cpu/kernels/logic.cpp cpu/kernels/reduce.cpp
-                            cpu/multiply.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+                            cpu/gradients/integers.cpp cpu/multiply.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+# The geometry of regions is evaluated as written.
+set_source_files_properties(cpu/kernels/regions.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_subdirectory(cuda/module)

@@ -1,6 +1,6 @@
 # Writes the source file OUTPUT, which holds the text of each device header under ROOT.
 
-file(GLOB headers RELATIVE ${ROOT} ${ROOT}/backends/cuda/device/*)
+file(GLOB headers RELATIVE ${ROOT} ${ROOT}/backends/cuda/device/* ${ROOT}/ops/sampling/bins.hpp)
 set(entries "")
 foreach(header IN LISTS headers)
   file(READ ${ROOT}/${header} text)

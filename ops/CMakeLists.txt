@@ -10,3 +10,6 @@ set_source_files_properties(core/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEAD
 # At -O2, GCC vectorizes no loop of unknown length.
 set_source_files_properties(cast.cpp indexing/nonzero.cpp pointwise_reference.cpp ml/linear.cpp quantized/packing.cpp quantized/quantize.cpp
                             signal/fourier.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+# The geometry of regions and boxes is evaluated as written.
+set_source_files_properties(sampling/proposals.cpp sampling/regions.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

@@ -13,6 +13,7 @@ Lowerings packing_lowerings();
 Lowerings qlinear_lowerings();
 Lowerings quantize_lowerings();
 Lowerings conv_lowerings();
+Lowerings conv_gradient_lowerings();
 Lowerings features_lowerings();
 Lowerings image_decoder_lowerings();
 Lowerings linear_lowerings();
@@ -21,6 +22,11 @@ Lowerings patterns_lowerings();
 Lowerings strings_lowerings();
 Lowerings trees_lowerings();
 Lowerings words_lowerings();
+Lowerings deform_lowerings();
+Lowerings dilation_lowerings();
+Lowerings fake_quant_lowerings();
+Lowerings local_conv_lowerings();
+Lowerings unfold_lowerings();
 Lowerings determinant_lowerings();
 Lowerings dft_lowerings();
 Lowerings einsum_lowerings();
@@ -28,6 +34,8 @@ Lowerings gather_lowerings();
 Lowerings grid_lowerings();
 Lowerings nonzero_lowerings();
 Lowerings positions_lowerings();
+Lowerings paddle_lowerings();
+Lowerings proposals_lowerings();
 Lowerings regions_lowerings();
 Lowerings scatter_lowerings();
 Lowerings sort_lowerings();
@@ -36,11 +44,18 @@ Lowerings unpool_lowerings();
 Lowerings lanewise_lowerings();
 Lowerings loss_lowerings();
 Lowerings matmul_lowerings();
+Lowerings megengine_convolution_lowerings();
+Lowerings megengine_local_lowerings();
+Lowerings megengine_normalization_lowerings();
+Lowerings megengine_pooling_lowerings();
 Lowerings movement_lowerings();
 Lowerings normalize_lowerings();
 Lowerings pad_lowerings();
 Lowerings pointwise_lowerings();
 Lowerings pool_lowerings();
+Lowerings adaptive_pool_lowerings();
+Lowerings fractional_pool_lowerings();
+Lowerings pool_gradient_lowerings();
 Lowerings random_lowerings();
 Lowerings reduce_lowerings();
 Lowerings resize_lowerings();
@@ -54,6 +69,11 @@ Lowerings fused_layer_lowerings();
 Lowerings linear_attention_lowerings();
 Lowerings microsoft_attention_lowerings();
 Lowerings recurrence_lowerings();
+Lowerings graphengine_conv_lowerings();
+Lowerings graphengine_others_lowerings();
+Lowerings libnd4j_conv_lowerings();
+Lowerings libnd4j_pool_lowerings();
+Lowerings libnd4j_rearrange_lowerings();
 
 inline constexpr Lowerings (*families[])() = {
     attention_lowerings,
@@ -70,6 +90,8 @@ inline constexpr Lowerings (*families[])() = {
     grid_lowerings,
     nonzero_lowerings,
     positions_lowerings,
+    paddle_lowerings,
+    proposals_lowerings,
     regions_lowerings,
     scatter_lowerings,
     sort_lowerings,
@@ -78,6 +100,7 @@ inline constexpr Lowerings (*families[])() = {
     activation_lowerings,
     cast_lowerings,
     conv_lowerings,
+    conv_gradient_lowerings,
     features_lowerings,
     image_decoder_lowerings,
     linear_lowerings,
@@ -86,6 +109,11 @@ inline constexpr Lowerings (*families[])() = {
     strings_lowerings,
     trees_lowerings,
     words_lowerings,
+    deform_lowerings,
+    dilation_lowerings,
+    fake_quant_lowerings,
+    local_conv_lowerings,
+    unfold_lowerings,
     determinant_lowerings,
     dft_lowerings,
     einsum_lowerings,
@@ -93,11 +121,18 @@ inline constexpr Lowerings (*families[])() = {
     lanewise_lowerings,
     loss_lowerings,
     matmul_lowerings,
+    megengine_convolution_lowerings,
+    megengine_local_lowerings,
+    megengine_normalization_lowerings,
+    megengine_pooling_lowerings,
     movement_lowerings,
     normalize_lowerings,
     pad_lowerings,
     pointwise_lowerings,
     pool_lowerings,
+    adaptive_pool_lowerings,
+    fractional_pool_lowerings,
+    pool_gradient_lowerings,
     random_lowerings,
     reduce_lowerings,
     resize_lowerings,
@@ -105,6 +140,11 @@ inline constexpr Lowerings (*families[])() = {
     shapes_lowerings,
     slice_lowerings,
     spectral_lowerings,
+    graphengine_conv_lowerings,
+    graphengine_others_lowerings,
+    libnd4j_conv_lowerings,
+    libnd4j_pool_lowerings,
+    libnd4j_rearrange_lowerings,
 };
 
 }  // namespace sprat

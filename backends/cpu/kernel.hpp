@@ -26,7 +26,7 @@ Kernel forest_kernel;
 Kernel scatter_kernel;
 Kernel top_k_kernel;
 Kernel grid_sample_kernel;
-Kernel roi_align_kernel;
+Kernel regions_kernel;
 Kernel matmul_kernel;
 Kernel attention_kernel;
 Kernel linear_attention_kernel;
@@ -34,11 +34,22 @@ Kernel recurrence_kernel;
 Kernel experts_kernel;
 Kernel depthwise_kernel;
 Kernel conv_kernel;
+Kernel blocked_depthwise_kernel;
+Kernel blocked_conv_kernel;
+Kernel reblock_kernel;
 Kernel upsampling_conv_kernel;
 Kernel transposed_conv_kernel;
+Kernel planar_transposed_conv_kernel;
+Kernel conv_grad_weight_kernel;
 Kernel onednn_conv_kernel;
+Kernel local_conv_kernel;
+Kernel deform_conv_kernel;
+Kernel col2im_kernel;
+Kernel dilation_kernel;
 Kernel integer_sums_kernel;
 Kernel pool_kernel;
+Kernel adaptive_pool_kernel;
+Kernel cell_pool_kernel;
 Kernel resize_kernel;
 Kernel reduce_kernel;
 Kernel channel_norm_kernel;
@@ -58,16 +69,27 @@ inline constexpr std::array kernels{
     scatter_kernel,
     top_k_kernel,
     grid_sample_kernel,
-    roi_align_kernel,
+    regions_kernel,
     matmul_kernel,
     attention_kernel,
     depthwise_kernel,
     conv_kernel,
+    blocked_depthwise_kernel,
+    blocked_conv_kernel,
+    reblock_kernel,
     upsampling_conv_kernel,
     transposed_conv_kernel,
+    planar_transposed_conv_kernel,
+    conv_grad_weight_kernel,
     onednn_conv_kernel,
+    local_conv_kernel,
+    deform_conv_kernel,
+    col2im_kernel,
+    dilation_kernel,
     integer_sums_kernel,
     pool_kernel,
+    adaptive_pool_kernel,
+    cell_pool_kernel,
     resize_kernel,
     reduce_kernel,
     channel_norm_kernel,

@@ -37,7 +37,12 @@ Kernel attention_kernel;
 Kernel depthwise_kernel;
 Kernel conv_kernel;
 Kernel transposed_conv_kernel;
+Kernel conv_gradient_kernel;
+Kernel deform_conv_kernel;
+Kernel dilation_kernel;
 Kernel pool_kernel;
+Kernel cell_pool_kernel;
+Kernel regions_kernel;
 Kernel resize_kernel;
 Kernel reduce_kernel;
 Kernel normalize_kernel;
@@ -57,7 +62,12 @@ inline constexpr std::array kernels{
     NamedKernel{"depthwise", depthwise_kernel},
     NamedKernel{"conv", conv_kernel},
     NamedKernel{"transposed-conv", transposed_conv_kernel},
+    NamedKernel{"conv-gradient", conv_gradient_kernel},
+    NamedKernel{"deform-conv", deform_conv_kernel},
+    NamedKernel{"dilation", dilation_kernel},
     NamedKernel{"pool", pool_kernel},
+    NamedKernel{"cell-pool", cell_pool_kernel},
+    NamedKernel{"regions", regions_kernel},
     NamedKernel{"resize", resize_kernel},
     NamedKernel{"reduce", reduce_kernel},
     NamedKernel{"normalize", normalize_kernel},

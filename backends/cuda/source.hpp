@@ -14,7 +14,7 @@ struct Header {
   std::string_view text;
 };
 
-// All of backends/cuda/device. The build generates the definition.
+// All of backends/cuda/device, and the geometry of regions. The build generates the definition.
 std::span<const Header> device_headers();
 
 // `source` with each of those headers in place of the first line that includes it.

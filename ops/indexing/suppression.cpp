@@ -1,69 +1,16 @@
 // NonMaxSuppression: of boxes that overlap, keeps the one with the best score.
-#include <algorithm>
-#include <array>
+#include "ops/indexing/suppression.hpp"
 
-#include "ops/indexing/sort.hpp"
 #include "ops/lowering.hpp"
 #include "ops/rules.hpp"
 
 namespace sprat {
 namespace {
 
-struct Box {
-  float top;
-  float left;
-  float bottom;
-  float right;
-
-  float area() const { return (bottom - top) * (right - left); }
-};
-
-Box read_box(const float* at, bool centred) {
+Box<float, false> read_box(const float* at, bool centred) {
   if (centred) return {at[1] - at[3] / 2, at[0] - at[2] / 2, at[1] + at[3] / 2, at[0] + at[2] / 2};
   return {std::min(at[0], at[2]), std::min(at[1], at[3]), std::max(at[0], at[2]), std::max(at[1], at[3])};
 }
-
-// Stored side by side in batches, so that the compiler tests a whole batch with vectors.
-class KeptBoxes {
- public:
-  int64_t count() const { return count_; }
-
-  void add(const Box& box) {
-    const int64_t i = count_++ % batch_size;
-    Batch& batch = i == 0 ? batches_.emplace_back() : batches_.back();
-    batch.top[i] = box.top;
-    batch.left[i] = box.left;
-    batch.bottom[i] = box.bottom;
-    batch.right[i] = box.right;
-    batch.area[i] = box.area();
-  }
-
-  bool suppress(Box box, float threshold) const {
-    const auto lesser = [](float a, float b) { return a < b ? a : b; };
-    const auto greater = [](float a, float b) { return a > b ? a : b; };
-    return std::ranges::any_of(batches_, [&](const Batch& batch) {
-      int overlaps = 0;
-      for (int i = 0; i < batch_size; ++i) {
-        const float height = lesser(batch.bottom[i], box.bottom) - greater(batch.top[i], box.top);
-        const float width = lesser(batch.right[i], box.right) - greater(batch.left[i], box.left);
-        const float shared = height * width;
-        const float ratio = shared / (box.area() + batch.area[i] - shared);
-        overlaps += static_cast<int>(lesser(height, width) > 0) & static_cast<int>(ratio > threshold);
-      }
-      return overlaps > 0;
-    });
-  }
-
- private:
-  static constexpr int batch_size = 32;
-  // Unused places hold empty boxes, which overlap nothing.
-  struct Batch {
-    std::array<float, batch_size> top, left, bottom, right, area;
-  };
-
-  std::vector<Batch> batches_;
-  int64_t count_ = 0;
-};
 
 // (boxes, scores, most boxes, overlap threshold, score threshold). An empty tensor stands for a default.
 MaybeFacts infer_suppression(Facts inputs) {
@@ -81,39 +28,16 @@ MaybeFacts infer_suppression(Facts inputs) {
   return {Fact{Element::i64, {Dim::symbol(), 3}}};
 }
 
-// The boxes whose scores are above the threshold, if there is one: the best first, and of equals the earliest.
-// Often only a few are taken, so they are sorted as needed.
-class Ranking {
- public:
-  Ranking(std::span<const float> scores, const Tensor& threshold, int64_t wanted) {
-    const bool takes_all = threshold.count() == 0;
-    const float least = takes_all ? 0 : threshold.get<float>(0);
-    entries_.reserve(scores.size());
-    for (int64_t box = 0; box < std::ssize(scores); ++box) {
-      if (takes_all || scores[box] > least) entries_.emplace_back(~sort_key(scores[box]), box);
-    }
-    batch_ = 2 * std::min(wanted, std::ssize(entries_));
+// The boxes whose scores are above the threshold, if there is one.
+Ranking rank(std::span<const float> scores, const Tensor& threshold, int64_t wanted) {
+  const bool takes_all = threshold.count() == 0;
+  const float least = takes_all ? 0 : threshold.get<float>(0);
+  Ranking ranking(std::ssize(scores), wanted);
+  for (int64_t box = 0; box < std::ssize(scores); ++box) {
+    if (takes_all || scores[box] > least) ranking.add(scores[box], box);
   }
-
-  bool is_empty() const { return taken_ == std::ssize(entries_); }
-
-  int64_t take() {
-    if (taken_ == sorted_) {
-      const std::span rest = std::span(entries_).subspan(sorted_);
-      const bool sorts_all = batch_ > std::ssize(rest) / 16;
-      sorts_all ? std::ranges::sort(rest) : std::ranges::partial_sort(rest, rest.begin() + batch_);
-      sorted_ += sorts_all ? std::ssize(rest) : batch_;
-      batch_ *= 4;
-    }
-    return entries_[taken_++].second;
-  }
-
- private:
-  std::vector<std::pair<uint64_t, int64_t>> entries_;
-  int64_t batch_;
-  int64_t sorted_ = 0;
-  int64_t taken_ = 0;
-};
+  return ranking;
+}
 
 Tensor suppress(Tensors inputs, bool centred) {
   const Tensor boxes = inputs[0].detached();
@@ -126,11 +50,11 @@ Tensor suppress(Tensors inputs, bool centred) {
   std::vector<int64_t> selected;
   for (int64_t row = 0; row * count < scores.count() && most > 0; ++row) {
     const int64_t image = row / classes;
-    KeptBoxes kept;
-    Ranking ranking(std::span(scores.data<float>() + row * count, count), inputs[4], most);
+    KeptBoxes<float, false> kept;
+    Ranking ranking = rank(std::span(scores.data<float>() + row * count, count), inputs[4], most);
     while (!ranking.is_empty() && kept.count() < most) {
       const int64_t index = ranking.take();
-      const Box box = read_box(boxes.data<float>() + (image * count + index) * 4, centred);
+      const auto box = read_box(boxes.data<float>() + (image * count + index) * 4, centred);
       if (kept.suppress(box, threshold)) continue;
       kept.add(box);
       selected.insert(selected.end(), {image, row % classes, index});
@@ -154,6 +78,22 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
+
+// A sample tells roughly which entry ends the batch. One pass then finds all that come before it.
+void Ranking::sort_batch() {
+  constexpr int64_t sampled_in_batch = 32;
+  const auto begin = entries_.begin() + sorted_;
+  auto end = entries_.end();
+  if (end - begin > 2 * batch_) {
+    std::vector<Entry> sample;
+    for (int64_t i = 0; i < end - begin; i += batch_ / sampled_in_batch) sample.push_back(begin[i]);
+    std::ranges::nth_element(sample, sample.begin() + sampled_in_batch);
+    end = std::partition(begin, end, [last = sample[sampled_in_batch]](const Entry& entry) { return entry <= last; });
+  }
+  std::sort(begin, end);
+  sorted_ += end - begin;
+  batch_ *= 2;
+}
 
 Lowerings suppression_lowerings() { return lowerings; }
 

@@ -1,38 +1,60 @@
-// Pools that cut regions of images into bins. Each gives [regions, channels, bins down, bins across].
+// The operators that cut regions of images into bins. Each gives [regions, channels, bins down, bins across].
 #pragma once
 
-#include <functional>
-
 #include "ops/core/emitter.hpp"
+#include "ops/sampling/bins.hpp"
 
 namespace sprat {
 
-// (images, regions [regions, (left, top, right, bottom)], the image of each region)
-struct RoiAlign {
-  // Takes a position on an axis, and its weight in the bin's average.
-  using Visitor = std::function<void(int64_t source, double weight)>;
-  struct Samples {
-    double count = 0;
-    bool all_inside = true;  // The others are 0.
+// (images, regions [regions, coordinates], the int64 image of each region[, shifts [regions, 2, parts, parts]])
+struct RegionPool {
+  enum class Kind : uint8_t {
+    align,
+    align_max,  // Of the samples' weighted corners.
+    max,
+    average,
+    position_sensitive,  // Output channel c of bin b reads channel c * bins + b.
+    deformable,          // Only this and the next may have shifts.
+    deformable_count,    // How many samples each bin averages, as one channel.
+    perspective,
   };
 
-  static constexpr std::string_view name = "RoiAlign";
-  Extents bins;                // Down and across.
-  int64_t sampling_ratio = 0;  // Samples on each axis of a bin. 0 takes one for each pixel.
+  Kind kind = Kind::align;
+  Extents bins;  // Down and across.
   float scale = 1;
-  bool half_pixel = true;
-  bool maximum = false;  // Of the samples' weighted corners, in place of their average.
+  int64_t sampling_ratio = 0;  // Samples on each axis of a bin. 0 takes one for each pixel.
+  bool half_pixel = false;
+  float shift_scale = 1;
+  bool finite_only = true;  // Or else a region that is not finite gives 0.
 
-  // Visits both neighbours of each of a bin's samples that lie on an axis of this size. The region spans `low` to
-  // `high`.
-  Samples sample(int axis, int64_t size, double low, double high, int64_t bin, const Visitor& visitor) const;
+  std::string_view name() const;
+  int coordinates() const { return kind == Kind::perspective ? 8 : 4; }
+  // For concrete inputs.
+  geometry::Rules rules(Facts inputs) const;
+  // Throws unless each region is valid, and lies in an image of the batch.
+  template <class Real>
+  void check(const Real* regions, std::span<const int64_t> images, int64_t batch) const;
+
+  // Calls `visitor(std::type_identity<Region>{})` with the type that knows the bins.
+  template <class Real>
+  auto visit_region(auto visitor) const {
+    // clang-format off
+    switch (kind) {
+      case Kind::align: case Kind::align_max: return visitor(std::type_identity<geometry::AlignedRegion<Real>>{});
+      case Kind::max: case Kind::average: return visitor(std::type_identity<geometry::RoundedRegion<Real>>{});
+      case Kind::position_sensitive: return visitor(std::type_identity<geometry::SensitiveRegion<Real>>{});
+      case Kind::perspective: return visitor(std::type_identity<geometry::Quadrilateral<Real>>{});
+      default: return visitor(std::type_identity<geometry::DeformedRegion<Real>>{});
+    }
+    // clang-format on
+  }
+
+  // The images as [batch, the output's channels, bins down, bins across, height, width].
+  Strided by_bin(const Strided& images) const;
 
   Fact infer(Facts inputs) const;
   void reference(Tensors inputs, const Tensor& output) const;
-  bool operator==(const RoiAlign&) const = default;
+  bool operator==(const RegionPool&) const = default;
 };
-
-// Throws unless a region's image is in the batch.
-int64_t image_in(int64_t image, int64_t batch);
 
 }  // namespace sprat

@@ -8,7 +8,6 @@
 #include "ops/pool.hpp"
 #include "ops/rules.hpp"
 #include "ops/sampling/grid.hpp"
-#include "ops/sampling/regions.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {
@@ -112,16 +111,6 @@ TEST_CASE("GridSample matches the reference") {
                    for (int64_t axes = random.between(1, 3); axes > 0; --axes) extents.push_back(random.between(1, 7));
                    return emit(op, {scattered_input(b, random, extents), b.input({2, 9, 7, extents.rank() - 2}) * 2});
                  });
-  });
-}
-
-TEST_CASE("RoiAlign matches the reference") {
-  for_seeds(30, [](Random& random) {
-    check_kernel({.kernel = "roi_align", .gpu = {.precisions = {Element::f32}, .may_use_cpu = true}}, [&](Builder& b) {
-      const RoiAlign op{{random.between(1, 5), random.between(1, 5)}, random.between(0, 3), 12, random.chance(0.5)};
-      const Extents extents{2, random.between(1, 70), random.between(1, 12), random.between(1, 12)};
-      return emit(op, {scattered_input(b, random, extents), b.input({6, 4}) + 0.5, b.list({0, 1, 1, 0, 1, 0})});
-    });
   });
 }
 
