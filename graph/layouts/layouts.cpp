@@ -29,11 +29,16 @@ constexpr double pixel_cost = 12;   // Of a pool or a Resize.
 constexpr double plane_cost = 500;  // Of a depthwise convolution, which also sorts each pixel if it has a stride.
 constexpr int64_t typical_free_size = 224;
 
+int64_t typical_size(const Dim& size, int64_t free_size) try {
+  return std::max<int64_t>(size.evaluate([&](const Dim&) { return free_size; }), 1);
+} catch (const Error&) {
+  return free_size;  // The model does not run at that size, which says nothing against the model.
+}
+
 double typical_count(Value image) {
   double count = 1;
   for (int axis = 0; axis < image.rank(); ++axis) {
-    const int64_t size = image.shape()[axis].evaluate([&](const Dim&) { return axis == 0 ? 1 : typical_free_size; });
-    count *= static_cast<double>(std::max<int64_t>(size, 1));
+    count *= static_cast<double>(typical_size(image.shape()[axis], axis == 0 ? 1 : typical_free_size));
   }
   return count;
 }

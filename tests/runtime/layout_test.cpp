@@ -111,6 +111,13 @@ TEST_CASE("a light region keeps the blocks in which it arrives, and a heavy one 
   CHECK(count_in(heavy, "copy") <= 3);  // The first residual is read as it arrived, too.
 }
 
+TEST_CASE("a model that does not run at typical sizes still gets a layout") {
+  const Subject subject([](Builder& b) {
+    return b.conv(b.input({1, 2, Dim::symbol("height"), 4}), 3) + b.input({1, 3, Dim::symbol("less"), 2});
+  });
+  CHECK(count_in(subject.check({Random(1).tensor({1, 2, 7, 4}), Random(2).tensor({1, 3, 5, 2})}), "conv") == 1);
+}
+
 TEST_CASE("a Resize of an image that is channels last in the model itself has a kernel") {
   const Subject subject([](Builder& b) {
     return emit(Resize{.axes = {1, 2}, .mode = Resize::Mode::cubic}, {b.input({2, 5, 4, 3}), b.list({9, 7})});

@@ -1,5 +1,7 @@
 // Conversions to and from blocked images, and Concats whose parts end inside a block: a view, or one task of copies.
 
+#include <numeric>
+
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "ops/blocked.hpp"
@@ -53,14 +55,15 @@ void bind_reblock(Binder& binder, const Reblock& op) {
   const View output = binder.output(all_axes(extents.rank()), Fit::dense);
   const int64_t lanes = op.lanes > 0 ? op.lanes : binder.input(0).extents[4];
   std::vector<Task> copies;
+  if (op.lanes > 0 && std::reduce(op.channels.begin(), op.channels.end()) % lanes != 0) {
+    const View last =
+        output.as(output.sliced(1, extents[1] - 1, 1));  // Clearing all of it is faster than its spare lanes.
+    copies.push_back(copy_task(zeros(last.extents), last));
+  }
   int64_t start = 0;
   for (int i = 0; i < op.channels.rank(); ++i) {
     copy_channels(binder.input(i), op.channels[i], output, start, lanes, copies);
     start += op.channels[i];
-  }
-  if (op.lanes > 0 && start % lanes != 0) {
-    const View spare = runs_of(output, start, 1, lanes - start % lanes, lanes);
-    copies.push_back(copy_task(zeros(spare.extents), spare));
   }
   binder.add({.kernel = op.channels.size() > 1 ? "blocked concat" : "convert layout",
               .run = [copies = std::move(copies)](const Workspace& workspace) {
