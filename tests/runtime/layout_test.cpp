@@ -113,7 +113,8 @@ TEST_CASE("a light region keeps the blocks in which it arrives, and a heavy one 
 
 TEST_CASE("a model that does not run at typical sizes still gets a layout") {
   const Subject subject([](Builder& b) {
-    return b.conv(b.input({1, 2, Dim::symbol("height"), 4}), 3) + b.input({1, 3, Dim::symbol("less"), 2});
+    const Value y = b.conv(b.input({1, 2, Dim::symbol("height"), 4}), 3);
+    return y + b.input({1, 3, Dim::symbol("less"), 2});
   });
   CHECK(count_in(subject.check({Random(1).tensor({1, 2, 7, 4}), Random(2).tensor({1, 3, 5, 2})}), "conv") == 1);
 }
