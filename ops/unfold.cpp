@@ -1,6 +1,8 @@
 // Im2Col and Col2Im: their shape rules, meanings and lowerings.
 #include "ops/unfold.hpp"
 
+#include <array>
+
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
 #include "ops/reference.hpp"
@@ -32,16 +34,20 @@ Fact Unfold::infer(Facts inputs) const {
   return {x.element, std::move(shape)};
 }
 
-Moves Unfold::moves(Facts /*inputs*/, std::span<const Strided> from, const Strided& to) const {
-  if (to.count() == 0) return {};
-  Strided taps{to.extents, between(from[0].strides, 0, 2), from[0].offset};
+Strided Unfold::view_of(const Strided& input) const {
+  const Extents extents = infer(std::array{Fact{Element::f32, Shape(input.extents)}}).shape.extents();
+  Strided taps{extents, between(input.strides, 0, 2), input.offset};
   for (const Extents& steps : {window.dilations, window.strides}) {
     for (int axis = 0; axis < window.rank(); ++axis) {
       // A step that is never taken may be too long to multiply.
-      taps.strides.push_back(to.extents[taps.strides.size()] == 1 ? 0 : steps[axis] * from[0].strides[2 + axis]);
+      taps.strides.push_back(extents[taps.strides.size()] == 1 ? 0 : steps[axis] * input.strides[2 + axis]);
     }
   }
-  return {{0, taps, to}};
+  return taps;
+}
+
+Moves Unfold::moves(Facts /*inputs*/, std::span<const Strided> from, const Strided& to) const {
+  return to.count() == 0 ? Moves{} : Moves{{0, view_of(from[0]), to}};
 }
 
 Window Col2Im::resolved(Facts inputs) const {

@@ -12,6 +12,9 @@ struct Unfold {
   static constexpr std::string_view name = "Unfold";
   Window window;
 
+  // Where the output lies, in the memory of an input that lies so.
+  Strided view_of(const Strided& input) const;
+
   Fact infer(Facts inputs) const;
   Moves moves(Facts inputs, std::span<const Strided> from, const Strided& to) const;
   bool operator==(const Unfold&) const = default;

@@ -90,6 +90,10 @@ TEST_CASE("Col2Im matches the reference") {
     const Extents sizes = has_bands ? Extents{70, 300} : random_sizes(random, window, 70);
     check_kernel({.kernel = "col2im", .gpu = left_to_cpu}, [&](Builder& b) { return fold(b, random, window, sizes); });
   });
+  for_seeds(4, [&](Random& random) {
+    const Window patches{{3, 5}, {3, 5}, {1, 1}, {0, 0}, {0, 0}};
+    check_kernel({.kernel = "copy", .gpu = left_to_cpu}, [&](Builder& b) { return fold(b, random, patches, {6, 35}); });
+  });
 }
 
 TEST_CASE("LocalConv matches the reference") {

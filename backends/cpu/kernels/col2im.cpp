@@ -80,18 +80,35 @@ class Folder {
   int64_t bands_a_slice_;
 };
 
+// Where the windows tile the image, nothing is summed: each pixel is one tap of one window.
+bool tiles(const Window& window, const Extents& image) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t taps = window.kernel[axis];
+    const bool has_pads = window.pads_before[axis] != 0 || window.pads_after[axis] != 0;
+    if (has_pads || window.span(axis) != taps || window.strides[axis] != taps || image[axis] % taps != 0) return false;
+  }
+  return true;
+}
+
+void bind_col2im(Binder& binder, Isa isa, const Col2Im& op) {
+  const View columns = binder.input(0, all_axes(3), Fit::lanes);
+  const View output = binder.output(all_axes(binder.output_extents().rank()), Fit::dense);
+  const Window window = op.resolved(binder.facts());
+  if (tiles(window, spatial(output.extents))) {
+    const Strided taps = Unfold{window}.view_of(output);
+    return binder.copy(columns.as(columns.reshaped(taps.extents).value()), output.as(taps));
+  }
+  const Folder folder(isa, window, columns, output);
+  binder.add({.kernel = "col2im", .run = [folder](const Workspace& workspace) { folder.run(workspace); }});
+}
+
 }  // namespace
 
 Offer col2im_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<Col2Im>();
   if (op == nullptr || problem.epilogue) return {};
   if (op->window.rank() > 3) return Decline{"more than three spatial axes"};
-  return Step{[isa = device.cpu.isa, op = *op](Binder& binder) {
-    const View columns = binder.input(0, all_axes(3), Fit::lanes);
-    const View output = binder.output(all_axes(binder.output_extents().rank()), Fit::dense);
-    const Folder folder(isa, op.resolved(binder.facts()), columns, output);
-    binder.add({.kernel = "col2im", .run = [folder](const Workspace& workspace) { folder.run(workspace); }});
-  }};
+  return Step{[isa = device.cpu.isa, op = *op](Binder& binder) { bind_col2im(binder, isa, op); }};
 }
 
 }  // namespace sprat::cpu

@@ -1,4 +1,4 @@
-// DeformConv as a matrix product whose rows are sampled a block at a time, so that they never leave the cache.
+// DeformConv as a matrix product whose rows are sampled a block at a time, and multiplied while in the cache.
 
 #include <limits>
 

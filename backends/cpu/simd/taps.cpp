@@ -79,22 +79,34 @@ void sample(const DeformedTap& given) {
   });
 }
 
+// For at least one vector. The last one may overlap the one before it, so its sums are taken first.
+HWY_INLINE void add_run(const float* from, float* to, int64_t size) {
+  const int64_t last = size - lanes;
+  const Vector last_sums = load(to + last) + load(from + last);
+  for (int64_t i = 0; i < last; i += lanes) store(load(to + i) + load(from + i), to + i);
+  store(last_sums, to + last);
+}
+
+HWY_INLINE void add_with_gaps(const float* from, float* to, int64_t step, int64_t size) {
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+  // This also touches the element after the last that it adds to, so it leaves the end of the row.
+  for (; step == 2 && i + lanes < size; i += lanes) {
+    const Vector terms = load(from + i);
+    store(load(to + 2 * i) + InterleaveWholeLower(floats, terms, zero()), to + 2 * i);
+    store(load(to + 2 * i + lanes) + InterleaveWholeUpper(floats, terms, zero()), to + 2 * i + lanes);
+  }
+#endif
+  for (; i < size; ++i) to[i * step] += from[i];
+}
+
 void add_spread(const SpreadRows& given) {
   const SpreadRows spread = given;
+  const bool is_run = spread.step == 1 && spread.columns >= lanes;
   for (int64_t row = 0; row < spread.rows; ++row) {
     const float* from = spread.source + row * spread.source_pitch;
     float* to = spread.target + row * spread.target_pitch;
-    int64_t i = 0;
-    for (; spread.step == 1 && i + lanes <= spread.columns; i += lanes) store(load(to + i) + load(from + i), to + i);
-#if HWY_TARGET != HWY_SCALAR
-    // This also touches the element after the last that it adds to, so it leaves the end of the row.
-    for (; spread.step == 2 && i + lanes < spread.columns; i += lanes) {
-      const Vector terms = load(from + i);
-      store(load(to + 2 * i) + InterleaveWholeLower(floats, terms, zero()), to + 2 * i);
-      store(load(to + 2 * i + lanes) + InterleaveWholeUpper(floats, terms, zero()), to + 2 * i + lanes);
-    }
-#endif
-    for (; i < spread.columns; ++i) to[i * spread.step] += from[i];
+    is_run ? add_run(from, to, spread.columns) : add_with_gaps(from, to, spread.step, spread.columns);
   }
 }
 
