@@ -6,9 +6,11 @@
 
 #include "ops/conv.hpp"
 #include "ops/fused.hpp"
+#include "ops/local_conv.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
+#include "ops/sampling/deform.hpp"
 #include "ops/shapes.hpp"
 
 namespace sprat::passes {
@@ -36,7 +38,8 @@ std::optional<double> filling(Value value) {
 }
 
 bool takes_epilogue(const Node& node) {
-  return (node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<Normalize>()) &&
+  return (node.as<Conv>() || node.as<ConvTranspose>() || node.as<DeformConv>() || node.as<LocalConv>() ||
+          node.as<MatMul>() || node.as<Normalize>()) &&
          node.outputs.front().element() == Element::f32;
 }
 
