@@ -3,8 +3,9 @@
 
 #include <algorithm>
 
-#include "ops/conv.hpp"
 #include "ops/fused.hpp"
+#include "ops/gradients/conv.hpp"
+#include "ops/gradients/pool.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
@@ -30,8 +31,11 @@ double terms_per_element(const Op& op, Facts inputs) {
   if (op.as<MatMul>()) return size(0, -1);
   if (op.as<Attention>()) return size(1, -1) * size(1, -2);
   if (op.as<Conv>()) return count(inputs[1]) / std::max(size(1, 0), 1.0);
-  if (op.as<ConvTranspose>()) return count(inputs[1]) / std::max(size(1, 1), 1.0);
+  if (op.as<ConvTranspose>() || op.as<ConvGradInput>() || op.as<ConvGradWeight>()) {
+    return count(inputs[1]) / std::max(size(1, 1), 1.0);
+  }
   if (const auto* pool = op.as<Pool>()) return static_cast<double>(count_of(pool->window.kernel));
+  if (const auto* gradient = op.as<PoolGrad>()) return gradient->padded_taps();
   return 0;
 }
 

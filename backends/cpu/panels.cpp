@@ -113,7 +113,8 @@ bool Panels::look_handmade() const {
   constexpr int64_t count = 128;
   const int64_t sampled_columns = columns_of({0, 1}).size();
   const int64_t available = depth * sampled_columns;
-  std::vector<float> sample(std::min(count, available));
+  std::array<float, count> room{};
+  const std::span sample = std::span(room).first(std::min(count, available));
   for (int64_t i = 0; i < std::ssize(sample); ++i) {
     const int64_t position =
         available <= count ? i : std::min(available - 1, i * (available / count) + i % (available / count));

@@ -10,8 +10,9 @@ namespace {
 constexpr float widest_channel_range = 64;
 
 // A channel with far larger weights than most may have values too small for the guard on the input to notice.
-bool has_loud_channel(const Panels& plain, int64_t channels) {
-  std::vector<float> loudness(channels);
+bool has_loud_channel(const Panels& plain, std::span<float> loudness) {
+  const int64_t channels = std::ssize(loudness);
+  std::ranges::fill(loudness, 0.0F);
   for (int64_t p = 0; p < plain.count(); ++p) {
     const float* weights = plain.panel(p);
     for (int64_t row = 0; row < plain.depth; ++row) {
@@ -30,15 +31,32 @@ bool has_loud_channel(const Panels& plain, int64_t channels) {
 
 bool Winograd::is_safe(const WindowedImage& image) {
   if (image.taps() != taps_) return false;
-  std::call_once(once_, [&] { transform_filters(); });
+  std::call_once(once_, [&] {
+    std::vector<float> loudness(plain_.depth / taps_);
+    if (!has_safe_filters(loudness)) return;
+    transform_filters(reinterpret_cast<float*>(device_.weights.allocate(transformed_.floats())->data),
+                      device_.executor);
+  });
   return transformed_.data != nullptr;
 }
 
-void Winograd::transform_filters() {
+bool Winograd::take_filters(float* plain, float* room, const Workspace& workspace) {
+  plain_.data = plain;
+  plain_.finite = std::all_of(plain, plain + plain_.floats(), [](float weight) { return std::isfinite(weight); });
+  auto* loudness = Scratch(workspace.scratch(0)).rest<float>();
+  if (!has_safe_filters({loudness, loudness + plain_.depth / taps_})) return false;
+  transform_filters(room, workspace.executor);
+  return true;
+}
+
+bool Winograd::has_safe_filters(std::span<float> loudness) const {
+  return plain_.finite && !plain_.look_handmade() && !has_loud_channel(plain_, loudness);
+}
+
+void Winograd::transform_filters(float* room, Executor& executor) {
   const int64_t channels = plain_.depth / taps_;
-  if (!plain_.finite || plain_.look_handmade() || has_loud_channel(plain_, channels)) return;
-  transformed_.data = reinterpret_cast<float*>(device_.weights.allocate(transformed_.floats())->data);
-  parallel(device_.executor, static_cast<double>(transformed_.floats()), plain_.count(), [&](Interval panels, int) {
+  transformed_.data = room;
+  parallel(executor, static_cast<double>(transformed_.floats()), plain_.count(), [&](Interval panels, int) {
     for (int64_t p = panels.begin; p < panels.end; ++p) {
       transform_panel(plain_.panel(p), channels * plain_.width_of(p), transformed_.panel(p));
     }

@@ -18,8 +18,8 @@ struct WinogradJob {
   const Cpu& cpu;
   View input;
   WindowedImage image;
-  Panels plain;
-  Panels transformed;
+  const Panels& plain;
+  const Panels& transformed;
   Epilogue epilogue;
   std::vector<float> zeros = std::vector<float>(image.channels);
 };
@@ -32,6 +32,9 @@ class Winograd {
   virtual bool seems_faster(const WindowedImage& image) const = 0;
   // Whether it can run on this image, and the filters are safe. The first call transforms them.
   bool is_safe(const WindowedImage& image);
+  // In place of that, before each run of a task whose filters vary. It transforms them into `room` if they are safe,
+  // and needs a float of scratch memory for each channel.
+  bool take_filters(float* plain, float* room, const Workspace& workspace);
   virtual Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const = 0;
 
   // Errors are relative to the largest value in a patch, so no window may be much fainter than that.
@@ -69,7 +72,9 @@ class Winograd {
   const Panels& transformed() const { return transformed_; }
 
  private:
-  void transform_filters();
+  // `loudness` has room for each channel.
+  bool has_safe_filters(std::span<float> loudness) const;
+  void transform_filters(float* room, Executor& executor);
 
   Device& device_;
   Panels plain_;

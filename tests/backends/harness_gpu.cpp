@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "ops/gradients/conv.hpp"
 #include "ops/matmul.hpp"
 #include "tests/support/subject.hpp"
 
@@ -23,7 +24,8 @@ struct Variant {
 
 bool may_use_libraries(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node* node) {
-    return node->as<MatMul>() || node->as<Attention>() || node->as<Conv>() || node->as<ConvTranspose>();
+    return node->as<MatMul>() || node->as<Attention>() || node->as<Conv>() || node->as<ConvTranspose>() ||
+           node->as<ConvGradInput>() || node->as<ConvGradWeight>();
   });
 }
 

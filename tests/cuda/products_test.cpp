@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/gradients/conv.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "tests/cuda/ways.hpp"
@@ -116,7 +117,8 @@ TEST_CASE("transposed convolutions run on the tensor cores") {
   const auto transposed = [](const Window& window) {
     return [=](Builder& b) {
       const Value filters = weights(b, {16, 4, window.kernel[0], window.kernel[1]});
-      const Value y = emit(ConvTranspose{window, 2, {0, 0}}, {stored_image(b, 2, 16, 3, 5), filters});
+      const ConvTranspose op{window, 2, {0, 0}};
+      const Value y = emit(op, {stored_image(b, 2, 16, 3, 5), filters});
       return y + weights(b, {8, 1, 1});
     };
   };
@@ -124,6 +126,24 @@ TEST_CASE("transposed convolutions run on the tensor cores") {
              transposed(window_of({2, 3}, {2, 3}, {1, 1}, {0, 0}, {0, 0})));
   check_ways({.ways = {"mma transposed conv 64x64", "plain transposed conv 32x32"}},
              transposed(window_of({4, 3}, {2, 3}, {1, 2}, {1, 0}, {1, 2})));
+}
+
+TEST_CASE("cuDNN and our kernels take the gradients of a convolution") {
+  const Window window = window_of({3, 3}, {2, 1}, {1, 1}, {1, 1}, {1, 1});
+  for (const Element precision : {Element::f32, Element::f16}) {
+    for (const int64_t groups : {1, 2}) {
+      CAPTURE(groups);
+      const Extents filters{32, 16 / groups, 3, 3};
+      check_ways({precision, {"copy, cudnn input gradient", "plain transposed conv 32x32"}}, [&](Builder& b) {
+        const Values inputs{stored_image(b, 2, 32, 3, 5), stored(b, filters), b.list({2, 16, 6, 5})};
+        return inner(emit(ConvGradInput{window, groups}, inputs));
+      });
+      check_ways({precision, {"cudnn weight gradient", "plain weight gradient 32x32"}}, [&](Builder& b) {
+        const Values inputs{stored_image(b, 2, 16, 6, 5), stored_image(b, 2, 32, 3, 5), b.list(filters)};
+        return inner(emit(ConvGradWeight{window, groups}, inputs));
+      });
+    }
+  }
 }
 
 // [batch, heads, positions, depth], as a product leaves them.

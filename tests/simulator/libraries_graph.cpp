@@ -30,17 +30,30 @@ Array array_of(const Json& tensor) {
   return array;
 }
 
+// The window of a convolution or of its gradients.
+struct Slider {
+  explicit Slider(const Json& node)
+      : before(node.at("pre_padding")),
+        after(node.at("post_padding")),
+        step(node.at("stride")),
+        gap(node.at("dilation")) {
+    fault_unless(node.at("math_mode") == "CROSS_CORRELATION", "cuDNN would flip the filters");
+  }
+
+  int64_t extent(int axis, int64_t size, int64_t taps) const {
+    return (size + before[axis] + after[axis] - (taps - 1) * gap[axis] - 1) / step[axis] + 1;
+  }
+  int64_t position(int axis, int64_t at, int64_t tap) const { return at * step[axis] + tap * gap[axis] - before[axis]; }
+
+  std::array<int64_t, 2> before, after, step, gap;
+};
+
 Dense convolution(const Json& node, const Inputs& inputs) {
-  fault_unless(node.at("math_mode") == "CROSS_CORRELATION", "cuDNN would flip the filters");
-  using Pair = std::array<int64_t, 2>;
-  const Pair before = node.at("pre_padding"), after = node.at("post_padding");
-  const Pair step = node.at("stride"), gap = node.at("dilation");
+  const Slider window(node);
   // Filters come last, so that the inner loop runs along them.
   const Dense x = permuted(inputs.at("X"), {0, 2, 3, 1});
   const Dense w = permuted(inputs.at("W"), {2, 3, 1, 0});
-  const auto extent = [&](int axis) {
-    return (x.sizes[axis + 1] + before[axis] + after[axis] - (w.sizes[axis] - 1) * gap[axis] - 1) / step[axis] + 1;
-  };
+  const auto extent = [&](int axis) { return window.extent(axis, x.sizes[axis + 1], w.sizes[axis]); };
   const int64_t channels = w.sizes[2];
   const int64_t groups = x.sizes[3] / channels;
   const int64_t filters = w.sizes[3] / groups;
@@ -49,8 +62,8 @@ Dense convolution(const Json& node, const Inputs& inputs) {
   for_each_index({y.sizes[0], y.sizes[1], y.sizes[2], groups}, [&](Index at) {
     float* sums = &y[{at[0], at[1], at[2], at[3] * filters}];
     for_each_index({1, 1, w.sizes[0], w.sizes[1]}, [&](Index tap) {
-      const int64_t row = at[1] * step[0] + tap[2] * gap[0] - before[0];
-      const int64_t column = at[2] * step[1] + tap[3] * gap[1] - before[1];
+      const int64_t row = window.position(0, at[1], tap[2]);
+      const int64_t column = window.position(1, at[2], tap[3]);
       if (row < 0 || row >= x.sizes[1] || column < 0 || column >= x.sizes[2]) return;
       const float* pixel = &x[{at[0], row, column, at[3] * channels}];
       const float* weights = &w[{tap[2], tap[3], 0, at[3] * filters}];
@@ -58,6 +71,30 @@ Dense convolution(const Json& node, const Inputs& inputs) {
     });
   });
   return permuted(y, {0, 3, 1, 2});
+}
+
+// The gradient of the filters if the node is given the input, or else that of the input.
+Dense gradient(const Json& node, const Inputs& inputs, const Array& output) {
+  const Slider window(node);
+  const bool of_filters = inputs.contains("X");
+  Dense result(std::to_array(output.sizes));
+  const Dense& x = of_filters ? inputs.at("X") : result;
+  const Dense& w = of_filters ? result : inputs.at("W");
+  const Dense& dy = inputs.at("DY");
+  const Index forward{x.sizes[0], w.sizes[0], window.extent(0, x.sizes[2], w.sizes[2]),
+                      window.extent(1, x.sizes[3], w.sizes[3])};
+  fault_unless(dy.sizes == forward, "the operands of cuDNN's gradient do not fit together");
+  const int64_t filters = w.sizes[0] / (x.sizes[1] / w.sizes[1]);
+  for_each_index(dy.sizes, [&](Index at) {
+    for_each_index({1, w.sizes[1], w.sizes[2], w.sizes[3]}, [&](Index tap) {
+      tap[0] = at[1];
+      const Index pixel{at[0], at[1] / filters * w.sizes[1] + tap[1], window.position(0, at[2], tap[2]),
+                        window.position(1, at[3], tap[3])};
+      if (pixel[2] < 0 || pixel[2] >= x.sizes[2] || pixel[3] < 0 || pixel[3] >= x.sizes[3]) return;
+      result[of_filters ? tap : pixel] += dy[at] * (of_filters ? x[pixel] : w[tap]);
+    });
+  });
+  return result;
 }
 
 Dense pointwise(const Json& node, const Inputs& inputs) {
@@ -146,7 +183,10 @@ class Interpreter : public Computation {
       }
       const int64_t uid = node.at("outputs").front();
       if (arrays_.contains(uid)) {
-        store(compute(node, inputs), arrays_.at(uid), addresses.at(uid), call);
+        // A gradient's sizes do not follow from its inputs.
+        const bool is_gradient = node.at("tag") == "CONV_DGRAD" || node.at("tag") == "CONV_WGRAD";
+        const Array& output = arrays_.at(uid);
+        store(is_gradient ? gradient(node, inputs, output) : compute(node, inputs), output, addresses.at(uid), call);
       } else {
         virtuals[uid] = compute(node, inputs);
       }

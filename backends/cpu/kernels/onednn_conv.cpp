@@ -90,11 +90,8 @@ std::shared_ptr<Launch> launch_of(Binder& binder, Executor& executor, const dnnl
 
 class Convolution {
  public:
-  Convolution(Device& device, Op op, bool constant_weights)
-      : device_(device),
-        op_(std::move(op)),
-        transposed_(op_.as<ConvTranspose>()),
-        constant_weights_(constant_weights) {}
+  Convolution(Device& device, Conv conv, bool constant_weights)
+      : device_(device), conv_(std::move(conv)), constant_weights_(constant_weights) {}
 
   void bind(Binder& binder) {
     const Extents input_extents = binder.facts()[0].shape.extents();
@@ -104,13 +101,13 @@ class Convolution {
     const View weights = grouped(binder.input(1, all_axes(order.rank()), Fit::dense));
     dnnl_threadpool_interop_set_max_concurrency(binder.threads());
     const dnnl::primitive_desc plan = make_plan(input_extents, source, weights.extents, target);
-    if (!plan || weights.count() == 0 || count_of(input_extents) == 0) return reference_step(op_).bind(binder);
+    if (!plan || weights.count() == 0 || count_of(input_extents) == 0) return reference_step(conv_).bind(binder);
 
     const auto launch = launch_of(binder, device_.executor, plan);
     launch->give(DNNL_ARG_WEIGHTS, plan.weights_desc(0), reordered(binder, weights, plan.weights_desc(0)));
     launch->give(DNNL_ARG_SRC, source, binder.input(0, order, Fit::dense));
     launch->give(DNNL_ARG_DST, target, binder.output(order, Fit::dense));
-    const Extents& swept = transposed_ != nullptr ? input_extents : binder.output_extents();
+    const Extents& swept = binder.output_extents();
     const double flops = 2 * static_cast<double>(count_of(swept) / swept[1]) * static_cast<double>(weights.count());
     binder.add({.kernel = "onednn", .flops = flops, .run = [launch](const Workspace&) { launch->run(); }});
   }
@@ -118,33 +115,24 @@ class Convolution {
  private:
   // [groups, output channels, input channels, kernel...]
   View grouped(const View& weights) const {
-    const int64_t groups = transposed_ != nullptr ? transposed_->groups : op_.as<Conv>()->groups;
     Extents extents = weights.extents;
-    extents[0] /= groups;
-    extents.insert(extents.begin(), groups);
+    extents[0] /= conv_.groups;
+    extents.insert(extents.begin(), conv_.groups);
     Strided layout = Strided::dense(extents);
     layout.offset = weights.offset;
-    Extents axes = all_axes(extents.rank());
-    if (transposed_ != nullptr) std::swap(axes[1], axes[2]);
-    return weights.as(layout.permuted(axes));
+    return weights.as(layout);
   }
 
   // Empty if oneDNN cannot run it.
   dnnl::primitive_desc make_plan(const Extents& input, const Descriptor& source, const Extents& weights,
                                  const Descriptor& target) const {
-    const Window window =
-        transposed_ != nullptr ? transposed_->resolved(input) : op_.as<Conv>()->window.resolved(input);
-    if (std::ranges::any_of(window.pads_before, [](int64_t pad) { return pad < 0; })) return {};
+    const Window window = conv_.window.resolved(input);
     Dims gaps = dims_of(window.dilations);
     for (int64_t& gap : gaps) --gap;
-    const auto make = [&]<class Primitive>(dnnl::algorithm algorithm) -> dnnl::primitive_desc {
-      return typename Primitive::primitive_desc(
-          engine(), dnnl::prop_kind::forward_inference, algorithm, source,
-          Descriptor(dims_of(weights), dnnl::memory::data_type::f32, dnnl::memory::format_tag::any), target,
-          dims_of(window.strides), gaps, dims_of(window.pads_before), dims_of(window.pads_after), attributes(), true);
-    };
-    return transposed_ != nullptr ? make.operator()<dnnl::deconvolution_forward>(dnnl::algorithm::deconvolution_direct)
-                                  : make.operator()<dnnl::convolution_forward>(dnnl::algorithm::convolution_direct);
+    return dnnl::convolution_forward::primitive_desc(
+        engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, source,
+        Descriptor(dims_of(weights), dnnl::memory::data_type::f32, dnnl::memory::format_tag::any), target,
+        dims_of(window.strides), gaps, dims_of(window.pads_before), dims_of(window.pads_after), attributes(), true);
   }
 
   // The format that oneDNN asks for depends on the sizes. Constant weights are kept in each that has been asked for.
@@ -171,8 +159,7 @@ class Convolution {
   }
 
   Device& device_;
-  Op op_;
-  const ConvTranspose* transposed_;
+  Conv conv_;
   bool constant_weights_;
   std::mutex mutex_;
   std::vector<std::pair<Descriptor, View>> formats_;
@@ -181,11 +168,12 @@ class Convolution {
 }  // namespace
 
 Offer onednn_conv_kernel(const Problem& problem, Device& device) {
-  if (problem.as_f32<Conv>() == nullptr && problem.as_f32<ConvTranspose>() == nullptr) return {};
+  const auto* conv = problem.as_f32<Conv>();
+  if (conv == nullptr) return {};
   if (problem.epilogue) return Decline{"oneDNN's post-operations lose NaN"};
   if (problem.inputs[0].rank() > 5) return Decline{"more than three spatial axes"};
   const bool constant_weights = static_cast<bool>(problem.inputs[1].constant);
-  return Step{[convolution = std::make_shared<Convolution>(device, problem.op, constant_weights)](Binder& binder) {
+  return Step{[convolution = std::make_shared<Convolution>(device, *conv, constant_weights)](Binder& binder) {
     convolution->bind(binder);
   }};
 }

@@ -206,9 +206,46 @@ class Phases {
   std::vector<Phase> phases_;
 };
 
+// At stride 1 it is a Conv by flipped weights, unless its pads are more than a window overhangs.
+std::optional<Conv> as_conv(const ConvTranspose& transposed) {
+  Window window = transposed.window;
+  if (window.strides != Extents(window.rank(), 1) || window.padding != Window::Padding::given ||
+      transposed.output_padding != Extents(window.rank(), 0) || !transposed.output_sizes.empty()) {
+    return {};
+  }
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    for (int64_t* pad : {&window.pads_before[axis], &window.pads_after[axis]}) {
+      *pad = window.span(axis) - 1 - *pad;
+      if (*pad < 0) return {};
+    }
+  }
+  return Conv{window, transposed.groups};
+}
+
+// Reverses the taps, and swaps the input and output channels of each group.
+Tensor flipped(const Tensor& weights, int64_t groups) {
+  const Extents& sizes = weights.extents();
+  const Tensor by_group = weights.reshaped({groups, sizes[0] / groups, sizes[1], count_of(spatial(sizes))});
+  const Tensor swapped = evaluate(Transpose{{0, 2, 1, 3}}, std::span(&by_group, 1));
+  const Tensor back = Tensor::list({-1});
+  return evaluate(Slice{}, std::array{swapped, back, Tensor::list({std::numeric_limits<int64_t>::min()}), back, back})
+      .reshaped(joined({groups * sizes[1], sizes[0] / groups}, spatial(sizes)));
+}
+
+Offer offer_conv(Problem problem, Device& device, const Conv& conv) {
+  const Tensor& weights = problem.inputs[1].constant;
+  std::vector<Fact> inputs(problem.inputs.begin(), problem.inputs.end());
+  inputs[1] = Fact::of(
+      *device.weights.shared(weights, text("flipped {}", conv.groups), [&] { return flipped(weights, conv.groups); }));
+  problem.op = conv;
+  problem.inputs = inputs;
+  return conv_kernel(problem, device);
+}
+
 }  // namespace
 
 Offer transposed_conv_kernel(const Problem& problem, Device& device) {
+  constexpr int64_t few_channels = 8;
   constexpr double most_phases = 1 << 12;
   const auto* conv = problem.as_f32<ConvTranspose>();
   if (conv == nullptr) return {};
@@ -217,6 +254,10 @@ Offer transposed_conv_kernel(const Problem& problem, Device& device) {
   if (!weights || weights.count() == 0) return Decline{"the weights vary"};
   if (strides.rank() > 3) return Decline{"more than three spatial axes"};
   if (conv->groups > 1 && weights.extents()[1] == 1) return Decline{"each group would use one lane"};
+  if (!problem.epilogue && (weights.extents()[1] < few_channels || count_of(conv->window.kernel) == 1)) {
+    return Decline{"it is quicker with its channels first"};
+  }
+  if (const std::optional<Conv> plain = as_conv(*conv)) return offer_conv(problem, device, *plain);
   if (std::accumulate(strides.begin(), strides.end(), 1.0, std::multiplies()) > most_phases) {
     return Decline{"the strides are too long"};
   }

@@ -20,7 +20,15 @@ constexpr double b = 3.0 / 2;
 
 HWY_INLINE Vector constant(double x) { return splat(static_cast<float>(x)); }
 
-// Each of the three transforms reads `in(i)` and calls `out(i, vector)`. A 2-D transform is one down, then one across.
+// What a filter's value at a point is scaled by.
+constexpr double weight_of(double point, double other) {
+  return 1 / (2 * point * point * (point * point - other * other));
+}
+
+// As integers, magnitudes order as they do as floats, with NaN on top.
+HWY_INLINE auto magnitude(Vector v) { return BitCast(integers, Abs(v)); }
+
+// Each of the transforms reads `in(i)` and calls `out(i, vector)`. A 2-D transform is one down, then one across.
 
 template <class In, class Out>
 HWY_INLINE void evaluate_filter(In in, Out out) {
@@ -28,7 +36,7 @@ HWY_INLINE void evaluate_filter(In in, Out out) {
   const Vector g1 = in(1);
   const Vector g2 = in(2);
   const auto at_pair = [&](int first, double point, double other) SPRAT_INLINE {
-    const Vector scale = constant(1 / (2 * point * point * (point * point - other * other)));
+    const Vector scale = constant(weight_of(point, other));
     const Vector even = MulAdd(constant(point * point), g2, g0);
     out(first, MulAdd(constant(point), g1, even) * scale);
     out(first + 1, NegMulAdd(constant(point), g1, even) * scale);
@@ -67,6 +75,33 @@ HWY_INLINE void interpolate(In in, Out out) {
   out(3, MulAdd(constant(a * a * a), odd_a, MulAdd(constant(b * b * b), odd_b, m[5])));
 }
 
+// The transpose of `interpolate`.
+template <class In, class Out>
+HWY_INLINE void evaluate_output(In in, Out out) {
+  const Vector y[tile] = {in(0), in(1), in(2), in(3)};
+  const auto at_pair = [&](int first, double point) SPRAT_INLINE {
+    const Vector even = MulAdd(constant(point * point), y[2], y[0]);
+    const Vector odd = MulAdd(constant(point * point), y[3], y[1]);
+    out(first, MulAdd(constant(point), odd, even));
+    out(first + 1, NegMulAdd(constant(point), odd, even));
+  };
+  out(0, y[0]);
+  at_pair(1, a);
+  at_pair(3, b);
+  out(5, y[3]);
+}
+
+// The transpose of `evaluate_filter`.
+template <class In, class Out>
+HWY_INLINE void interpolate_filter(In in, Out out) {
+  const Vector m[patch] = {in(0), in(1), in(2), in(3), in(4), in(5)};
+  const Vector even_a = (m[1] + m[2]) * constant(weight_of(a, b));
+  const Vector even_b = (m[3] + m[4]) * constant(weight_of(b, a));
+  out(0, m[0] + even_a + even_b);
+  out(1, MulAdd(constant(a * weight_of(a, b)), m[1] - m[2], constant(b * weight_of(b, a)) * (m[3] - m[4])));
+  out(2, MulAdd(constant(a * a), even_a, MulAdd(constant(b * b), even_b, m[5])));
+}
+
 void transform_filters(const float* taps, int64_t floats_a_run, float* to) {
   for (int64_t i = 0; i < floats_a_run; i += lanes) {
     Vector half[patch][3];
@@ -83,8 +118,6 @@ void transform_filters(const float* taps, int64_t floats_a_run, float* to) {
 
 WinogradLeaves::Magnitudes transform_patch(const float* const* pixels, const float* const* four_probes,
                                            int64_t channels, float* to, int64_t pitch) {
-  // As integers, magnitudes order as they do as floats, with NaN on top.
-  const auto magnitude = [](Vector v) SPRAT_INLINE { return BitCast(integers, Abs(v)); };
   auto largest = Zero(integers);
   decltype(largest) probes[4] = {largest, largest, largest, largest};
   for_vectors(channels, [&](int64_t channel, auto count) SPRAT_INLINE {
@@ -128,7 +161,48 @@ void transform_sums(const float* sums, int64_t pitch, int64_t columns, const Fin
   });
 }
 
-constexpr WinogradLeaves leaves{transform_filters, transform_patch, transform_sums};
+float transform_tile(const float* const* pixels, int64_t first_channel, int64_t channels, int64_t width, float* to,
+                     int64_t pitch) {
+  auto largest = Zero(integers);
+  const auto transform = [&](int64_t channel, auto count) SPRAT_INLINE {
+    Vector half[patch][tile];
+    for (int x = 0; x < tile; ++x) {
+      const auto read = [&](int y) SPRAT_INLINE {
+        const Vector v = load(pixels[y * tile + x] + first_channel + channel, count);
+        largest = Max(largest, magnitude(v));
+        return v;
+      };
+      evaluate_output(read, [&](int y, Vector v) SPRAT_INLINE { half[y][x] = v; });
+    }
+    for (int y = 0; y < patch; ++y) {
+      evaluate_output([&](int x) SPRAT_INLINE { return half[y][x]; },
+                      [&](int x, Vector v) SPRAT_INLINE { store(v, to + (y * patch + x) * pitch + channel); });
+    }
+  };
+  int64_t channel = 0;
+  for (; channel + lanes <= channels; channel += lanes) transform(channel, Whole{});
+  for (; channel < width; channel += lanes) transform(channel, std::max<int64_t>(channels - channel, 0));
+  return std::bit_cast<float>(ReduceMax(integers, largest));
+}
+
+void transform_to_taps(const float* sums, int64_t pitch, int64_t columns, const Finish& given) {
+  const Finish finish = given;
+  for_vectors(columns, [&](int64_t column, auto count) SPRAT_INLINE {
+    Vector half[3][patch];
+    for (int x = 0; x < patch; ++x) {
+      interpolate_filter([&](int y) SPRAT_INLINE { return load(sums + (y * patch + x) * pitch + column); },
+                         [&](int y, Vector v) SPRAT_INLINE { half[y][x] = v; });
+    }
+    for (int y = 0; y < 3; ++y) {
+      Vector line[3][1];
+      interpolate_filter([&](int x) SPRAT_INLINE { return half[y][x]; },
+                         [&](int x, Vector v) SPRAT_INLINE { line[x][0] = v; });
+      finish_tile(line, finish, y * 3, column, 3, count);
+    }
+  });
+}
+
+constexpr WinogradLeaves leaves{transform_filters, transform_patch, transform_sums, transform_tile, transform_to_taps};
 
 }  // namespace
 }  // namespace sprat::cpu::HWY_NAMESPACE

@@ -25,6 +25,14 @@ struct WinogradLeaves {
   // From 36 runs of `columns` sums, `pitch` apart, to the first `height` by `width` pixels of a tile.
   void (*transform_sums)(const float* sums, int64_t pitch, int64_t columns, const Finish& finish, int64_t line_pixels,
                          int64_t height, int64_t width);
+
+  // The weights' gradient takes the transposes of the last and of the first.
+
+  // From `count` channels of 16 pixels to 36 runs of `width`, `pitch` apart. Returns the largest magnitude, or NaN.
+  float (*transform_tile)(const float* const* pixels, int64_t first_channel, int64_t count, int64_t width, float* to,
+                          int64_t pitch);
+  // From 36 runs of `columns` sums, `pitch` apart, to a row for each of 9 taps.
+  void (*transform_to_taps)(const float* sums, int64_t pitch, int64_t columns, const Finish& finish);
 };
 
 const WinogradLeaves& winograd_leaves(Isa isa);

@@ -2,11 +2,11 @@
 #include "ops/conv.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "backends/cuda/device/product.hpp"
 #include "backends/cuda/kernels/products/batches.hpp"
 #include "backends/cuda/kernels/products/multiplier.hpp"
+#include "ops/gradients/conv.hpp"
 #include "ops/rules.hpp"
 
 namespace sprat::cuda {
@@ -42,15 +42,6 @@ void slide_over(const View& x, int64_t groups, const Window& window, const Exten
   product.left = x.as(images.permuted(joined({1, 0}, between(all_axes(images.rank()), 2, images.rank()))));
   product.window = window;
   product.positions = positions;
-}
-
-// The kernels find the input under each tap in ints.
-void require_countable_reach(const Window& window, const Extents& output) {
-  for (int axis = 0; axis < window.rank(); ++axis) {
-    const int64_t reach = output[2 + axis] + std::abs(window.pads_before[axis]) + window.span(axis);
-    if (reach <= std::numeric_limits<int>::max()) continue;
-    fail(ErrorCode::too_large, "windows that reach over {} positions are too large for the GPU", reach);
-  }
 }
 
 // Each row is a pixel of the output.
@@ -103,7 +94,12 @@ void bind_transposed_conv(Binder& binder, const ConvTranspose& conv, const Multi
   if (tiles_output(window)) return multiplier.bind(binder, tiling(x, filters, window));
   Product product = windowed("transposed conv", x, filters, window, binder.output_extents());
   product.transposed = true;
-  multiplier.bind(binder, product);
+  multiplier.bind(binder, product,
+                  cudnn_input_gradient(product, x, window, binder.output_extents(), multiplier.device()));
+}
+
+void bind_input_gradient(Binder& binder, const ConvGradInput& op, const Multiplier& multiplier) {
+  bind_transposed_conv(binder, op.transposed(binder.output_extents(), binder.facts()[1].shape.extents()), multiplier);
 }
 
 template <class Op>
@@ -121,7 +117,9 @@ Offer offer(const Problem& problem, Device& device, const Extents& filter_order,
 Offer conv_kernel(const Problem& problem, Device& device) { return offer(problem, device, {0, 1, 3, 2}, bind_conv); }
 
 Offer transposed_conv_kernel(const Problem& problem, Device& device) {
-  return offer(problem, device, {0, 2, 3, 1}, bind_transposed_conv);
+  const Extents order{0, 2, 3, 1};
+  return problem.as<ConvGradInput>() != nullptr ? offer(problem, device, order, bind_input_gradient)
+                                                : offer(problem, device, order, bind_transposed_conv);
 }
 
 }  // namespace sprat::cuda

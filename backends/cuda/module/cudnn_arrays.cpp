@@ -44,9 +44,10 @@ void stretch(Array& array, int axis, int64_t size) {
 bool is_planar(const Array& array) { return array.sizes[1] > 1 && array.strides[1] != 1; }
 
 Order spell_convolution(Operation& operation) {
-  refuse_unless(operation.x.sizes[1] == operation.groups * operation.w.sizes[1],
-                "{} groups of {} channels do not make {}", operation.groups, operation.w.sizes[1],
-                operation.x.sizes[1]);
+  const Array& input = operation.kind == Operation::Kind::input_gradient ? operation.y : operation.x;
+  const Array& filters = operation.kind == Operation::Kind::weight_gradient ? operation.y : operation.w;
+  refuse_unless(input.sizes[1] == operation.groups * filters.sizes[1], "{} groups of {} channels do not make {}",
+                operation.groups, filters.sizes[1], input.sizes[1]);
   // Its fused engines accept any alignment when they are planned.
   for (const Array* array : {&operation.x, &operation.w, &operation.addend, &operation.bias, &operation.y}) {
     refuse_unless(!exists(*array) || array->alignment >= widest_access,

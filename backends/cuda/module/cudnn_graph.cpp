@@ -69,15 +69,27 @@ fe::graph::Pointwise_attributes activation_of(const Operation& operation) {
   }
 }
 
-// Only in this order does the graph have precompiled engines. Groups follow from the channels of `x` and `w`.
-Tensor convolution(Frontend& graph, const Operation& operation) {
+template <class Attributes>
+Attributes window_of(const Operation& operation) {
   const auto pair = [](const int64_t (&values)[2]) { return std::vector{values[0], values[1]}; };
-  Tensor y = graph.conv_fprop(input(graph, x_uid, operation.x), input(graph, w_uid, operation.w),
-                              fe::graph::Conv_fprop_attributes()
-                                  .set_pre_padding(pair(operation.pads_before))
-                                  .set_post_padding(pair(operation.pads_after))
-                                  .set_stride(pair(operation.strides))
-                                  .set_dilation(pair(operation.dilations)));
+  return Attributes()
+      .set_pre_padding(pair(operation.pads_before))
+      .set_post_padding(pair(operation.pads_after))
+      .set_stride(pair(operation.strides))
+      .set_dilation(pair(operation.dilations));
+}
+
+// Only in this order does the graph have precompiled engines. Groups follow from the channels of the input and filters.
+Tensor convolution(Frontend& graph, const Operation& operation) {
+  const Tensor x = input(graph, x_uid, operation.x);
+  const Tensor w = input(graph, w_uid, operation.w);
+  if (operation.kind == Operation::Kind::input_gradient) {
+    return graph.conv_dgrad(x, w, window_of<fe::graph::Conv_dgrad_attributes>(operation));
+  }
+  if (operation.kind == Operation::Kind::weight_gradient) {
+    return graph.conv_wgrad(w, x, window_of<fe::graph::Conv_wgrad_attributes>(operation));
+  }
+  Tensor y = graph.conv_fprop(x, w, window_of<fe::graph::Conv_fprop_attributes>(operation));
   const auto add = pointwise(fe::PointwiseMode_t::ADD);
   if (exists(operation.addend)) y = graph.pointwise(y, input(graph, addend_uid, operation.addend), add);
   if (exists(operation.bias)) y = graph.pointwise(y, input(graph, bias_uid, operation.bias), add);

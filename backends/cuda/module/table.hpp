@@ -77,6 +77,11 @@ struct Operation {
     product,
     // cuDNN: y = softmax(scale x wᵀ + addend) v. All are [batch, heads, positions, depth].
     attention,
+    // cuDNN: y is the gradient of a convolution's input, and x that of its output. Neither this nor the next has an
+    // epilogue.
+    input_gradient,
+    // cuDNN: y is the gradient of a convolution's filters, x its input, and w the gradient of its output.
+    weight_gradient,
   };
 
   Kind kind = Kind::convolution;

@@ -26,8 +26,8 @@ Task padding_task(const View& from, const View& to) {
 }
 
 module::Array array_of(const View& view, module::Operation::Kind kind) {
-  const Strided layout =
-      view.permuted(kind == module::Operation::Kind::convolution ? Extents{0, 3, 1, 2} : all_axes(4));
+  const bool is_image = kind != module::Operation::Kind::product && kind != module::Operation::Kind::attention;
+  const Strided layout = view.permuted(is_image ? Extents{0, 3, 1, 2} : all_axes(4));
   // No library asks for more, and calls that differ in nothing else then share a plan.
   constexpr int64_t most_alignment = 16;
   module::Array array{.element = view.element,

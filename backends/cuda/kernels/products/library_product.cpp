@@ -25,6 +25,27 @@ Extents as_image(int64_t count, const Extents& sizes, int64_t channels) {
   return {count, sizes.rank() == 1 ? 1 : sizes.front(), sizes.back(), channels};
 }
 
+// `x` has its channels second.
+View image_of(const View& x) {
+  const Extents extents = as_image(x.extents[0], spatial(x.extents), x.extents[1]);
+  return x.as(x.permuted(channels_last(x.rank())).reshaped(extents).value());
+}
+
+Staged dense_image(const View& image, const Device& device) {
+  return Staged::unless(suits(Kind::convolution, image), image, device.options.precision);
+}
+
+// Turns a ConvTranspose's pads into those of a convolution of its output, if there are any. Up to a stride's worth of
+// them at the end are never read, and cuDNN has more engines for pads that are equal at both ends.
+bool make_pads_forward(Window& window) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    int64_t& after = window.pads_after[axis];
+    after = std::clamp(window.pads_before[axis], after, after + window.strides[axis] - 1);
+    if (window.pads_before[axis] < 0 || after < 0) return false;
+  }
+  return true;
+}
+
 void describe_window(const Window& window, module::Operation& operation) {
   for (int axis = 0, own = 2 - window.rank(); own < 2; ++axis, ++own) {
     operation.pads_before[own] = window.pads_before[axis];
@@ -47,7 +68,7 @@ double call_time(const ProductBinding& binding, const LibraryCall& call) {
   const Element element = binding.device.options.precision;
   const double multiprocessors = binding.device.gpu.properties().multiprocessors;
   const auto results = static_cast<double>(product.results.count());
-  const int64_t channels = call.w.form().extents.back();
+  const int64_t channels = call.x.form().extents.back() / call.operation.groups;
   const double depth = product.taps() * channels;
   const double rate = is_narrow_float(element) ? library_narrow_rate : library_f32_rate;
   const double multiplying = 2 * results * depth / (multiprocessors * rate);
@@ -75,6 +96,7 @@ std::optional<LibraryCall> with_epilogue(const ProductBinding& binding, const Li
   LibraryCall call = library.call;
   if (!binding.has_program) return call;
   const Element element = binding.device.options.precision;
+  if (call.operation.kind == Kind::input_gradient) return {};
   if (!binding.library_epilogue || binding.epilogue.output().element != element) return {};
   const LibraryEpilogue& epilogue = *binding.library_epilogue;
   if (call.operation.kind == Kind::product && epilogue.activation > module::Activation::relu) return {};
@@ -133,17 +155,44 @@ std::optional<LibraryProduct> cudnn_convolution(const Product& product, const Vi
   const Element element = device.options.precision;
   const int64_t groups = product.batches().front();
   const int64_t channels = product.right.extents.back();
-  const Extents x_extents = as_image(x.extents[0], spatial(x.extents), x.extents[1]);
-  const View image = x.as(x.permuted(channels_last(x.rank())).reshaped(x_extents).value());
+  const View image = image_of(x);
   const View filters = product.right.as(product.right.reshaped(as_image(output[1], window.kernel, channels)).value());
   LibraryCall call{.name = "cudnn conv",
                    .flops = product.flops(),
                    .operation = {.kind = Kind::convolution, .groups = groups},
-                   .x = channels > product.channels() ? Staged(image, element, channels)
-                                                      : Staged::unless(suits(Kind::convolution, image), image, element),
-                   .w = Staged::unless(suits(Kind::convolution, filters), filters, element)};
+                   .x = channels > product.channels() ? Staged(image, element, channels) : dense_image(image, device),
+                   .w = dense_image(filters, device)};
   describe_window(window, call.operation);
   return LibraryProduct{call, as_image(output[0], spatial(output), output[1])};
+}
+
+std::optional<LibraryProduct> cudnn_input_gradient(const Product& product, const View& x, Window window,
+                                                   const Extents& output, const Device& device) {
+  if (window.rank() > 2 || x.count() == 0 || !device.allows("cudnn") || !make_pads_forward(window)) return {};
+  const auto filters = product.right.sliced(3, 0, product.channels())
+                           .permuted({0, 3, 2, 1})
+                           .reshaped(as_image(x.extents[1], window.kernel, product.columns()));
+  if (!filters) return {};
+  LibraryCall call{.name = "cudnn input gradient",
+                   .flops = product.flops(),
+                   .operation = {.kind = Kind::input_gradient, .groups = product.batches().front()},
+                   .x = dense_image(image_of(x), device),
+                   .w = dense_image(product.right.as(*filters), device)};
+  describe_window(window, call.operation);
+  return LibraryProduct{call, as_image(output[0], spatial(output), output[1])};
+}
+
+std::optional<LibraryProduct> cudnn_weight_gradient(const View& x, const View& dy, const Window& window, int64_t groups,
+                                                    const Device& device) {
+  if (window.rank() > 2 || x.count() == 0 || !device.allows("cudnn")) return {};
+  const int64_t channels = x.extents[1] / groups;
+  LibraryCall call{.name = "cudnn weight gradient",
+                   .flops = 2.0 * dy.count() * channels * count_of(window.kernel),
+                   .operation = {.kind = Kind::weight_gradient, .groups = groups},
+                   .x = dense_image(image_of(x), device),
+                   .w = dense_image(image_of(dy), device)};
+  describe_window(window, call.operation);
+  return LibraryProduct{call, as_image(dy.extents[1], window.kernel, channels)};
 }
 
 Ways library_ways(const ProductBinding& binding, const LibraryProduct& library) {

@@ -17,6 +17,11 @@ std::optional<LibraryProduct> cublas_product(const Product& product, const Devic
 // `x` and `window` are those of the Conv that `product` stands for.
 std::optional<LibraryProduct> cudnn_convolution(const Product& product, const View& x, const Window& window,
                                                 const Extents& output, const Device& device);
+// The same for a ConvTranspose, as the gradient of a convolution's input.
+std::optional<LibraryProduct> cudnn_input_gradient(const Product& product, const View& x, Window window,
+                                                   const Extents& output, const Device& device);
+std::optional<LibraryProduct> cudnn_weight_gradient(const View& x, const View& dy, const Window& window, int64_t groups,
+                                                    const Device& device);
 
 // What the ways of one step share. All of it must outlive them.
 struct ProductBinding {

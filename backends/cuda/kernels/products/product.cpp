@@ -1,5 +1,6 @@
 #include "backends/cuda/kernels/products/product.hpp"
 
+#include <limits>
 #include <numeric>
 
 #include "backends/cuda/device/product.hpp"
@@ -61,6 +62,14 @@ std::string function_of(const Product& product, const Epilogue& epilogue, const 
 
 int64_t Product::tiles(int64_t tile_rows, int64_t tile_columns) const {
   return count_of(batches()) * divide_up(rows(), tile_rows) * divide_up(columns(), tile_columns);
+}
+
+void require_countable_reach(const Window& window, const Extents& output) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t reach = output[2 + axis] + std::abs(window.pads_before[axis]) + window.span(axis);
+    if (reach <= std::numeric_limits<int>::max()) continue;
+    fail(ErrorCode::too_large, "windows that reach over {} positions are too large for the GPU", reach);
+  }
 }
 
 Task product_task(const Product& product, const Epilogue& epilogue, const ProductKernel& kernel) {

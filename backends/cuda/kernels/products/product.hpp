@@ -52,6 +52,9 @@ struct ProductKernel {
   int64_t shared_bytes;
 };
 
+// The kernels find the input under each tap in ints.
+void require_countable_reach(const Window& window, const Extents& output);
+
 Task product_task(const Product& product, const Epilogue& epilogue, const ProductKernel& kernel);
 
 // The arguments must outlive the ways.
