@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/signature.hpp"
+
 namespace sprat {
 namespace {
 
@@ -12,6 +14,12 @@ Procedure procedure_of(const Node& node) {
           .run = [op = *op](Tensors inputs) { return std::vector{evaluate(op, inputs)}; }};
 }
 
+// A host's shape rule may say one thing of free sizes, and another of those in a run.
+void check_result(const Fact& promised, const Tensor& result, size_t index) {
+  require(result.element() == promised.element && may_have(promised.shape, result.extents()),
+          "output {} is {}, but the shape rule gave {} before the run", index, result, promised);
+}
+
 }  // namespace
 
 bool Eager::takes(const Node& node, const Graph& graph) {
@@ -20,11 +28,19 @@ bool Eager::takes(const Node& node, const Graph& graph) {
   return std::ranges::any_of(node.inputs, holds_boxes);
 }
 
-Eager::Eager(const Node& node) : procedure_(procedure_of(node)), label_(to_string(node)), origins_(node.origins) {}
+Eager::Eager(const Node& node, const Graph& graph)
+    : procedure_(procedure_of(node)), label_(to_string(node)), origins_(node.origins) {
+  for (const Value output : node.outputs) {
+    promised_.push_back(graph.is_typed(output) ? std::optional(output.fact()) : std::nullopt);
+  }
+}
 
 void Eager::run(Tensors inputs, std::span<Tensor> outputs) const try {
   if (procedure_.infer) procedure_.infer(facts_of(inputs));
   std::vector<Tensor> results = procedure_.run(inputs);
+  for (size_t i = 0; i < promised_.size(); ++i) {
+    if (promised_[i]) check_result(*promised_[i], results[i], i);
+  }
   std::ranges::move(results, outputs.begin());
 } catch (const Error& error) {
   throw error.within(label_);

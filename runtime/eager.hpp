@@ -10,7 +10,7 @@ class Eager {
   // A Procedure, or an operator on strings, which no arena can hold.
   static bool takes(const Node& node, const Graph& graph);
 
-  explicit Eager(const Node& node);
+  Eager(const Node& node, const Graph& graph);
 
   const Procedure& procedure() const { return procedure_; }
   const std::vector<std::string>& origins() const { return origins_; }
@@ -18,6 +18,7 @@ class Eager {
 
  private:
   Procedure procedure_;
+  MaybeFacts promised_;  // What later stages were compiled for.
   std::string label_;
   std::vector<std::string> origins_;
 };

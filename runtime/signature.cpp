@@ -18,6 +18,11 @@ void check_items(const Declaration& declared, const Tensor& given, const std::st
 
 }  // namespace
 
+bool may_have(const Shape& shape, const Extents& extents) {
+  const auto admits = [](const Dim& dim, int64_t size) { return !dim.is_known() || dim.value() == size; };
+  return std::ranges::equal(shape, extents, admits);
+}
+
 void check_input(const Declaration& declared, const Tensor& given) {
   require(static_cast<bool>(given), "input '{}' is not given", declared.name);
   if (declared.element) {
@@ -26,9 +31,8 @@ void check_input(const Declaration& declared, const Tensor& given) {
   }
   if (declared.item) check_items(declared, given, declared.name);
   if (!declared.shape) return;
-  const auto admits = [](const Dim& dim, int64_t size) { return !dim.is_known() || dim.value() == size; };
-  require(std::ranges::equal(*declared.shape, given.extents(), admits), "input '{}' must have the shape {}, not {}",
-          declared.name, *declared.shape, given.extents());
+  require(may_have(*declared.shape, given.extents()), "input '{}' must have the shape {}, not {}", declared.name,
+          *declared.shape, given.extents());
 }
 
 Signature::Signature(std::span<const Declaration> inputs) : declarations_(inputs) {

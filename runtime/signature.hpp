@@ -5,6 +5,9 @@
 
 namespace sprat {
 
+// Whether the ranks agree, and the sizes that are known.
+bool may_have(const Shape& shape, const Extents& extents);
+
 // Throws, naming the input, if the tensor is missing or does not fit.
 void check_input(const Declaration& declared, const Tensor& given);
 

@@ -33,15 +33,11 @@ void check_supported(const proto::Model& model, const Summary& summary) {
   require(!summary.outputs.empty(), "the graph has no outputs");
 }
 
-std::optional<Fact> fact_of(const Declaration& input) {
-  if (input.item) return Fact{*input.element, {}};
-  if (!input.element || !input.shape) return std::nullopt;
-  return Fact{*input.element, *input.shape};
-}
+}  // namespace
 
-ImportedModel import_model(OnnxFile&& file, const std::vector<std::string>& taps) {
+ImportedModel import_onnx(OnnxFile&& file, const std::vector<std::string>& taps, const CustomOperators& custom) {
   add_taps(file, taps);
-  ImportedModel imported{summarize(file), std::make_unique<Graph>()};
+  ImportedModel imported{summarize(file, custom), std::make_unique<Graph>()};
   auto& [summary, graph] = imported;
   check_supported(file.model(), summary);
   read_fallbacks(file, summary.inputs);
@@ -51,19 +47,20 @@ ImportedModel import_model(OnnxFile&& file, const std::vector<std::string>& taps
     require(!inputs.contains(input.name), "the input '{}' is declared twice", input.name);
     inputs[input.name] = graph->add_input(input.name, fact_of(input));
   }
-  const Values outputs = import_nodes(file, *graph, std::move(inputs));
+  const Values outputs = import_nodes(file, custom, *graph, std::move(inputs));
   for (size_t i = 0; i < outputs.size(); ++i) graph->add_output(summary.outputs[i].name, outputs[i]);
   return imported;
 }
 
-}  // namespace
-
-ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps) {
-  return within(file.native(), [&] { return import_model(OnnxFile(file), taps); });
+ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps,
+                          const CustomOperators& custom) {
+  return within(file.native(), [&] { return import_onnx(OnnxFile(file), taps, custom); });
 }
 
-ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps) {
-  return import_model(OnnxFile(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())), taps);
+ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps,
+                          const CustomOperators& custom) {
+  return import_onnx(OnnxFile(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())), taps,
+                     custom);
 }
 
 Summary summarize_onnx(const std::filesystem::path& file) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,11 +46,18 @@ struct ImportedModel {
   std::unique_ptr<Graph> graph;
 };
 
+// The host's own operators, by domain and name. Each makes the procedure for one call, which takes those of `inputs`
+// that are not omitted.
+using CustomOperators =
+    std::map<std::pair<std::string, std::string>, std::function<Procedure(const Call& call, const Values& inputs)>>;
+
 // Errors name the file. External data is read only from the model's own folder.
 // `taps` are tensors of the main graph. Each that is no output yet becomes one, after the model's own.
-ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps = {});
+ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps = {},
+                          const CustomOperators& custom = {});
 // Constants are copied out of `bytes`. External data is refused.
-ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps = {});
+ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps = {},
+                          const CustomOperators& custom = {});
 
 Summary summarize_onnx(const std::filesystem::path& file);
 

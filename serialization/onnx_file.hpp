@@ -22,6 +22,8 @@ class OnnxFile {
   explicit OnnxFile(const std::filesystem::path& file) : OnnxFile(file, map_file(file)) {}
   // `bytes` must outlive this, but not the tensors read from it.
   explicit OnnxFile(std::string_view bytes);
+  // Of a copy of a message that has no local functions.
+  explicit OnnxFile(const proto::Model& model) : tensors_({}, {}) { *model_ = model; }
 
   const proto::Model& model() const { return *model_; }
   void add_output(std::string_view name) { model_->mutable_graph()->add_output()->set_name(name); }
@@ -40,6 +42,8 @@ class OnnxFile {
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*>
       functions_;
 };
+
+ImportedModel import_onnx(OnnxFile&& file, const std::vector<std::string>& taps, const CustomOperators& custom);
 
 // The default domain has two spellings; this is empty for both.
 std::string_view domain_named(std::string_view spelling);

@@ -9,14 +9,6 @@ namespace {
 using Names = std::vector<std::string_view>;
 using NameSet = absl::flat_hash_set<std::string_view>;
 
-Names names_read_by(const proto::Node& node) {
-  Names names = captured_names(node);
-  for (const std::string& input : node.input()) {
-    if (!input.empty()) names.push_back(input);
-  }
-  return names;
-}
-
 Names free_names(const proto::Graph& graph) {
   NameSet defined;
   Names read;
@@ -66,6 +58,14 @@ std::vector<std::string_view> captured_names(const proto::Node& node) {
     }
   }
   return captured;
+}
+
+std::vector<std::string_view> names_read_by(const proto::Node& node) {
+  Names names = captured_names(node);
+  for (const std::string& input : node.input()) {
+    if (!input.empty()) names.push_back(input);
+  }
+  return names;
 }
 
 // Depth first, on a stack of its own, since a chain of nodes can be longer than the call stack is deep.

@@ -10,6 +10,8 @@ using Scope = absl::flat_hash_map<std::string_view, Value>;
 
 // The names that the subgraphs of `node`, nested ones included, read from outside. Each is listed once.
 std::vector<std::string_view> captured_names(const proto::Node& node);
+// Those, and its inputs that are not omitted.
+std::vector<std::string_view> names_read_by(const proto::Node& node);
 
 // Each node after those whose outputs it reads, and otherwise as listed. `scope` has what is defined before them.
 // Throws on a cycle, and on a name that is defined twice or not at all.

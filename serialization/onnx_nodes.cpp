@@ -12,6 +12,7 @@ namespace {
 // What the nodes of the main graph, or of one call of a function, share with their subgraphs.
 struct Frame {
   OnnxFile& file;
+  const CustomOperators& custom;
   Opsets opsets;
   StoredAttributes arguments;
   std::string prefix;  // Of the nodes' origins.
@@ -64,6 +65,13 @@ class Importer {
     return outputs;
   }
 
+  Values import_node(const proto::Node& node) {
+    Values outputs = outputs_of(node);
+    const int count = used_count(node.output());
+    require(count <= outputs.size(), "{}: it names {} outputs, but has {}", node, count, outputs.size());
+    return outputs;
+  }
+
  private:
   Value output_named(std::string_view name) const {
     const auto found = scope_.find(name);
@@ -79,7 +87,6 @@ class Importer {
       const int count = used_count(node->output());
       if (count == 0) continue;
       const Values outputs = import_node(*node);
-      require(count <= outputs.size(), "{}: it names {} outputs, but has {}", *node, count, outputs.size());
       for (int i = 0; i < count; ++i) {
         if (!node->output(i).empty()) scope_[node->output(i)] = outputs[i];
       }
@@ -87,7 +94,7 @@ class Importer {
   }
 
   // The graph names the node in its own errors; the others are named here.
-  Values import_node(const proto::Node& node) {
+  Values outputs_of(const proto::Node& node) {
     Values inputs;
     for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Value() : scope_.at(name));
     while (!inputs.empty() && !inputs.back()) inputs.pop_back();
@@ -107,7 +114,11 @@ class Importer {
     if (is_operator(node, "Optional")) attributes.erase("type");  // Of an empty one, which has no type here.
     const Call call = within(node, [&] { return call_of(node, attributes); });
     graph_.set_origins({origin_of(node)});
-    return graph_.call(call, std::move(inputs));
+    const auto custom = frame_.custom.find({call.domain, call.name});
+    if (custom == frame_.custom.end()) return graph_.call(call, std::move(inputs));
+    const Node procedure{.action = custom->second(call, inputs), .origins = {origin_of(node)}};
+    std::erase(inputs, Value());
+    return graph_.replay(procedure, std::move(inputs));
   }
 
   Call call_of(const proto::Node& node, const StoredAttributes& attributes) const {
@@ -125,7 +136,7 @@ class Importer {
 
   Values inline_function(const proto::Node& node, const proto::Function& function, const Values& inputs,
                          const StoredAttributes& attributes) {
-    Frame frame{frame_.file, opsets_of(function.opset_import()), attributes, origin_of(node) + "/"};
+    Frame frame{frame_.file, frame_.custom, opsets_of(function.opset_import()), attributes, origin_of(node) + "/"};
     frame.opsets.insert(frame_.opsets.begin(), frame_.opsets.end());
     check_opsets(frame.opsets);
     for (const proto::Attribute& fallback : function.attribute_proto())
@@ -228,9 +239,14 @@ class Importer {
 
 }  // namespace
 
-Values import_nodes(OnnxFile& file, Graph& graph, Scope scope) {
-  const Frame frame{file, opsets_of(file.model().opset_import())};
+Values import_nodes(OnnxFile& file, const CustomOperators& custom, Graph& graph, Scope scope) {
+  const Frame frame{file, custom, opsets_of(file.model().opset_import())};
   return Importer(frame, graph, std::move(scope)).import_graph(file.model().graph());
+}
+
+Values import_node(OnnxFile& file, const CustomOperators& custom, Graph& graph, Scope scope, const proto::Node& node) {
+  const Frame frame{file, custom, opsets_of(file.model().opset_import())};
+  return Importer(frame, graph, std::move(scope)).import_node(node);
 }
 
 void check_opsets(const Opsets& opsets) {

@@ -26,57 +26,18 @@ bool is_placeholder(std::string_view name) {
   return std::ranges::none_of(name, absl::ascii_isalpha) || std::ranges::count(words, absl::AsciiStrToLower(name)) > 0;
 }
 
-// Gives sizes of the same name the same symbol.
-class Declarer {
- public:
-  Declaration declare(const proto::ValueInfo& value) {
-    Declaration declaration = declare(value.type());
-    declaration.name = value.name();
-    return declaration;
-  }
-
- private:
-  Declaration declare(const proto::Type& type) {
-    if (const proto::Type* item = item_type_of(type)) {
-      Declaration container{.element = Element::sequence, .item = std::make_shared<Declaration>(declare(*item))};
-      if (type.has_optional_type()) {
-        container.element = Element::optional;
-      } else if (type.has_map_type()) {
-        container.element = Element::map;
-        container.key = supported_element(type.map_type().key_type());
-      }
-      return container;
-    }
-    const proto::Type::OfTensor& tensor = type.tensor_type();
-    Declaration declaration{.element = supported_element(tensor.elem_type())};
-    if (!tensor.has_shape()) return declaration;
-    declaration.shape.emplace();
-    for (const proto::Type::Dimension& dim : tensor.shape().dim()) declaration.shape->push_back(size_of(dim));
-    return declaration;
-  }
-
-  Dim size_of(const proto::Type::Dimension& dim) {
-    if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
-    const std::string& name = dim.dim_param();
-    if (is_placeholder(name)) return Dim::symbol();
-    return symbols_.try_emplace(name, Dim::symbol(name)).first->second;
-  }
-
-  absl::flat_hash_map<std::string_view, Dim> symbols_;
-};
-
 // Walks the nodes that an import would meet: those of subgraphs, and of local functions each time they are called.
 class Census {
  public:
   explicit Census(const OnnxFile& file) : file_(file) { count(file.model().graph(), 0); }
 
-  void report(Summary& summary) const {
+  void report(const CustomOperators& custom, Summary& summary) const {
     for (const auto& [key, uses] : operators_) {
       const auto [domain, name] = key;
       const std::string full_name = domain.empty() ? std::string(name) : text("{}.{}", domain, name);
       summary.operator_counts[full_name] += uses;
-      const bool is_structural = domain.empty() && std::ranges::count(structural_operators, name) > 0;
-      if (!is_structural && !is_registered(domain, name)) summary.unsupported_operators.push_back(full_name);
+      if (is_built_in(domain, name) || custom.contains({std::string(domain), std::string(name)})) continue;
+      summary.unsupported_operators.push_back(full_name);
     }
     std::ranges::sort(summary.unsupported_operators);
     summary.weight_count = convert<int64_t>(weight_count_);
@@ -131,7 +92,49 @@ class Census {
 
 }  // namespace
 
-Summary summarize(const OnnxFile& file) {
+bool is_built_in(std::string_view domain, std::string_view name) {
+  return (domain.empty() && std::ranges::count(structural_operators, name) > 0) || is_registered(domain, name);
+}
+
+Declaration Declarer::declare(const proto::ValueInfo& value) {
+  Declaration declaration = declare(value.type());
+  declaration.name = value.name();
+  return declaration;
+}
+
+Declaration Declarer::declare(const proto::Type& type) {
+  if (const proto::Type* item = item_type_of(type)) {
+    Declaration container{.element = Element::sequence, .item = std::make_shared<Declaration>(declare(*item))};
+    if (type.has_optional_type()) {
+      container.element = Element::optional;
+    } else if (type.has_map_type()) {
+      container.element = Element::map;
+      container.key = supported_element(type.map_type().key_type());
+    }
+    return container;
+  }
+  const proto::Type::OfTensor& tensor = type.tensor_type();
+  Declaration declaration{.element = supported_element(tensor.elem_type())};
+  if (!tensor.has_shape()) return declaration;
+  declaration.shape.emplace();
+  for (const proto::Type::Dimension& dim : tensor.shape().dim()) declaration.shape->push_back(size_of(dim));
+  return declaration;
+}
+
+Dim Declarer::size_of(const proto::Type::Dimension& dim) {
+  if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
+  const std::string& name = dim.dim_param();
+  if (is_placeholder(name)) return Dim::symbol();
+  return symbols_.try_emplace(name, Dim::symbol(name)).first->second;
+}
+
+std::optional<Fact> fact_of(const Declaration& input) {
+  if (input.item) return Fact{*input.element, {}};
+  if (!input.element || !input.shape) return std::nullopt;
+  return Fact{*input.element, *input.shape};
+}
+
+Summary summarize(const OnnxFile& file, const CustomOperators& custom) {
   const proto::Model& model = file.model();
   Summary summary{model.producer_name(), model.ir_version(), opsets_of(model.opset_import())};
   if (!model.producer_version().empty()) summary.producer += " " + model.producer_version();
@@ -146,7 +149,7 @@ Summary summarize(const OnnxFile& file) {
     if (!constants.contains(input.name())) summary.inputs.push_back(declarer.declare(input));
   }
   for (const proto::ValueInfo& output : model.graph().output()) summary.outputs.push_back(declarer.declare(output));
-  Census(file).report(summary);
+  Census(file).report(custom, summary);
   return summary;
 }
 

@@ -8,8 +8,25 @@ namespace sprat {
 // The operators that the importer handles itself, and not through the registry.
 constexpr std::string_view structural_operators[] = {"Constant", "If", "Loop", "Scan", "SequenceMap"};
 
+bool is_built_in(std::string_view domain, std::string_view name);
+
+// Gives sizes of the same name the same symbol.
+class Declarer {
+ public:
+  Declaration declare(const proto::ValueInfo& value);
+
+ private:
+  Declaration declare(const proto::Type& type);
+  Dim size_of(const proto::Type::Dimension& dim);
+
+  absl::flat_hash_map<std::string, Dim> symbols_;
+};
+
+// Empty if only a run can tell the input's type or rank.
+std::optional<Fact> fact_of(const Declaration& input);
+
 // Throws if the local functions would expand past the limits. Inputs have no fallbacks yet.
-Summary summarize(const OnnxFile& file);
+Summary summarize(const OnnxFile& file, const CustomOperators& custom = {});
 
 // What a container holds, or a map's values. Null for any other type.
 const proto::Type* item_type_of(const proto::Type& type);

@@ -2,62 +2,15 @@
 #include "serialization/onnx_writer.hpp"
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/functional/overload.h>
 #include <absl/strings/str_join.h>
 
-#include "serialization/onnx_file.hpp"
+#include "serialization/onnx_parts.hpp"
 #include "serialization/onnx_spelling.hpp"
-#include "serialization/onnx_value.hpp"
 
 namespace sprat {
 namespace {
 
 constexpr int64_t written_ir_version = 10;
-
-proto::Attribute& add_attribute(proto::Node& node, std::string_view name, proto::Attribute::Type type) {
-  proto::Attribute& stored = *node.add_attribute();
-  stored.set_name(name);
-  stored.set_type(type);
-  return stored;
-}
-
-void store_attribute(proto::Node& node, std::string_view name, const Attribute& attribute) {
-  using Stored = proto::Attribute;
-  const auto add = [&](Stored::Type type) -> Stored& { return add_attribute(node, name, type); };
-  const auto fill = [](auto* stored, const auto& items) { stored->Assign(items.begin(), items.end()); };
-  std::visit(absl::Overload{
-                 [&](int64_t value) { add(Stored::INT).set_i(value); },
-                 [&](float value) { add(Stored::FLOAT).set_f(value); },
-                 [&](const std::string& value) { add(Stored::STRING).set_s(value); },
-                 [&](const Tensor& value) { store_tensor(value, *add(Stored::TENSOR).mutable_t()); },
-                 [&](const std::vector<int64_t>& items) { fill(add(Stored::INTS).mutable_ints(), items); },
-                 [&](const std::vector<float>& items) { fill(add(Stored::FLOATS).mutable_floats(), items); },
-                 [&](const std::vector<std::string>& items) { fill(add(Stored::STRINGS).mutable_strings(), items); },
-             },
-             attribute);
-}
-
-void declare(proto::ValueInfo& stored, const std::string& name, const Graph& graph, Value value) {
-  stored.set_name(name);
-  if (!graph.is_typed(value) || is_container(value.element())) return;
-  proto::Type::OfTensor& type = *stored.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(static_cast<int>(value.element()));
-  proto::Type::Shape& shape = *type.mutable_shape();
-  for (const Dim& dim : value.shape()) {
-    proto::Type::Dimension& size = *shape.add_dim();
-    if (dim.is_known()) {
-      size.set_dim_value(dim.value());
-    } else if (const std::string formula = to_string(dim); formula.find('?') == std::string::npos) {
-      size.set_dim_param(formula);
-    }
-  }
-}
-
-void add_initializer(proto::Graph& graph, const std::string& name, const Tensor& tensor) {
-  proto::Tensor& stored = *graph.add_initializer();
-  stored.set_name(name);
-  store_tensor(tensor, stored);
-}
 
 // What all the graphs of a file share.
 struct Shared {
@@ -190,21 +143,13 @@ void write_onnx(const std::filesystem::path& file, const ImportedModel& model,
     if (input.fallback && !is_container(input.fallback.element()))
       add_initializer(*stored.mutable_graph(), input.name, input.fallback);
   }
-  for (const auto& [domain, version] : shared.opsets) {
-    proto::Opset& opset = *stored.add_opset_import();
-    opset.set_domain(domain);
-    opset.set_version(version);
-  }
+  store_opsets(stored, shared.opsets);
   for (const auto& [key, value] : model.summary.metadata) {
     proto::Entry& entry = *stored.add_metadata_props();
     entry.set_key(key);
     entry.set_value(value);
   }
-  within(file.native(), [&] {
-    if (stored.ByteSizeLong() > max_message_bytes) fail(ErrorCode::too_large, "a .onnx file cannot be over 2 GB");
-    const absl::Cord bytes = stored.SerializeAsCord();
-    write_file(file, std::vector<std::string_view>(bytes.chunk_begin(), bytes.chunk_end()));
-  });
+  write_model(file, stored);
 }
 
 }  // namespace sprat

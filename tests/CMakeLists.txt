@@ -38,5 +38,5 @@ sprat_tests(cuda sprat_test_harness)
 sprat_tests(runtime sprat_runtime)
 sprat_tests(api sprat Threads::Threads)
 # The public headers promise C99 and C++17.
-target_sources(api_tests PRIVATE api/from_c.c)
+target_sources(api_tests PRIVATE api/from_c.c api/builder_from_c.c)
 set_target_properties(api_tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17)

@@ -1,4 +1,6 @@
 // The C API's version, errors and log.
+#include <sprat/custom.h>
+
 #include <memory>
 #include <new>
 #include <string>
@@ -82,6 +84,10 @@ using namespace sprat;
 using namespace sprat::api;
 
 const char* sprat_version() { return SPRAT_VERSION; }
+
+sprat_error* sprat_error_create(sprat_code code, const char* message) {
+  return new_error(code, message ? message : "");
+}
 
 sprat_code sprat_error_code(const sprat_error* error) { return error ? error->code : SPRAT_OK; }
 

@@ -106,6 +106,10 @@ void Ports::check_output_count(size_t count) const {
   require(count == summary_.output_count, "output_count is {}, but {} has {}", count, owner_, summary_.output_count);
 }
 
+sprat_model* hand_out(ImportedModel imported, const Options& options) {
+  return new sprat_model(std::move(imported), options);
+}
+
 const Model& model_of(const sprat_model& model) { return model.model; }
 
 void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles) {
@@ -130,7 +134,7 @@ sprat_error* sprat_model_load(const char* path, const sprat_options* options, sp
   return guarded([&] {
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
-    ImportedModel imported = import_onnx(non_null(path, "path"), read_taps(options));
+    ImportedModel imported = import_onnx(non_null(path, "path"), read_taps(options), read_custom(options));
     try {
       result = new sprat_model(std::move(imported), settings);
     } catch (const Error& error) {
@@ -144,7 +148,7 @@ sprat_error* sprat_model_load_bytes(const void* bytes, size_t size, const sprat_
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
     const std::span file = array(static_cast<const std::byte*>(bytes), size, "bytes");
-    result = new sprat_model(import_onnx(file, read_taps(options)), settings);
+    result = new sprat_model(import_onnx(file, read_taps(options), read_custom(options)), settings);
   });
 }
 

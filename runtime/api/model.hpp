@@ -1,4 +1,4 @@
-// What the C API's models share with its states: how a run takes inputs, and hands out results.
+// What the C API's models share with its states and builders: how a run takes inputs, and hands out results.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -36,6 +36,7 @@ class Ports {
   std::unordered_map<std::string_view, size_t> input_positions_;
 };
 
+sprat_model* hand_out(ImportedModel imported, const Options& options);
 const Model& model_of(const sprat_model& model);
 
 // Fills all of `handles`, or none.

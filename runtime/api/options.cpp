@@ -51,4 +51,9 @@ std::vector<std::string> read_taps(const sprat_options* options) {
   return taps;
 }
 
+CustomOperators read_custom(const sprat_options* options) {
+  const sprat_registry* registry = options ? read_sized(options, "options").registry : nullptr;
+  return registry ? registry->operators : CustomOperators();
+}
+
 }  // namespace sprat::api

@@ -4,11 +4,17 @@
 #include <sprat/sprat.h>
 
 #include "backends/options.hpp"
+#include "serialization/onnx.hpp"
+
+struct sprat_registry {
+  sprat::CustomOperators operators;
+};
 
 namespace sprat::api {
 
 // `options` may be null. The model itself checks the names, and whether the options go together.
 Options read_options(const sprat_options* options);
 std::vector<std::string> read_taps(const sprat_options* options);
+CustomOperators read_custom(const sprat_options* options);
 
 }  // namespace sprat::api

@@ -16,6 +16,8 @@ sprat_dim expose(const Dim& dim, Storage& storage) {
   return {-1, name == "?" ? "" : storage.keep(std::move(name))->c_str()};
 }
 
+}  // namespace
+
 sprat_port expose(const Declaration& declared, Storage& storage) {
   sprat_port port{.name = declared.name.c_str(), .rank = -1, .has_default = static_cast<bool>(declared.fallback)};
   if (declared.element) port.element = static_cast<sprat_element>(*declared.element);
@@ -28,7 +30,17 @@ sprat_port expose(const Declaration& declared, Storage& storage) {
   return port;
 }
 
-}  // namespace
+Fact fact_from(sprat_element element, const sprat_dim* shape, int32_t rank,
+               const std::function<Dim(const std::string& name)>& free_size) {
+  require(rank >= 0 && rank <= max_rank, "the rank is {}, not from 0 to {}", rank, max_rank);
+  Fact fact{element_numbered(element)};
+  for (const auto& [size, name] : array(shape, rank, "shape")) {
+    require(size >= -1, "a size is {}, but must be at least 0, or -1 if it is free", size);
+    fact.shape.push_back(size >= 0 ? Dim(size) : name && *name ? free_size(name) : Dim::symbol());
+  }
+  if (fact.shape.is_known()) count_of(fact.shape.extents());
+  return fact;
+}
 
 sprat_summary expose(const Summary& summary, Storage& storage) {
   const auto port = [&](const Declaration& declared) { return storage.keep(expose(declared, storage)); };

@@ -115,11 +115,13 @@ sprat_view view_over(const void* data, const Tensor& tensor) {
 const void* expose(const Tensor& tensor, Storage& storage) {
   if (!is_boxed(tensor.element())) return tensor.bytes();
   if (is_container(tensor.element())) {
-    return storage.array(tensor.items(), [&](const Tensor& item) { return view_over(expose(item, storage), item); });
+    return storage.array(tensor.items(), [&](const Tensor& item) { return view_of(item, storage); });
   }
   return storage.array(std::span(tensor.data<const std::string*>(), tensor.count()),
                        [](const std::string* string) { return sprat_string{string->c_str(), string->size()}; });
 }
+
+}  // namespace
 
 Tensor borrow_from_cpu(const sprat_view* view) {
   Tensor tensor = borrow(*non_null(view, "view"));
@@ -127,7 +129,7 @@ Tensor borrow_from_cpu(const sprat_view* view) {
   return tensor;
 }
 
-}  // namespace
+sprat_view view_of(const Tensor& tensor, Storage& storage) { return view_over(expose(tensor, storage), tensor); }
 
 Place place_of(sprat_device device) {
   require(device == SPRAT_CPU || device == SPRAT_CUDA, "the device is {}, not SPRAT_CPU or SPRAT_CUDA", device);

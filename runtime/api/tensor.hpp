@@ -21,7 +21,10 @@ inline sprat_device device_of(Place place) { return place == Place::gpu ? SPRAT_
 
 // A tensor over the caller's memory; only strings are copied. Throws if the view is malformed.
 Tensor borrow(const sprat_view& view);
+Tensor borrow_from_cpu(const sprat_view* view);
 // Of a tensor that is not boxed.
 sprat_view view_of(const Tensor& tensor);
+// Of any tensor. The result points into both arguments.
+sprat_view view_of(const Tensor& tensor, Storage& storage);
 
 }  // namespace sprat::api

@@ -198,6 +198,9 @@ enum {
   SPRAT_LAYOUT_NC1HWC0 = 4,  // Blocks of 16.
 };
 
+// The caller's own operators: see custom.h.
+typedef struct sprat_registry sprat_registry;
+
 // Zero is each field's default: sprat_options options = {.size = sizeof options, .threads = 4};
 typedef struct sprat_options {
   size_t size;
@@ -217,6 +220,7 @@ typedef struct sprat_options {
   const char* const* taps;
   size_t tap_count;
   sprat_layout layout;
+  const sprat_registry* registry;  // The model keeps those of its operators that it uses.
 } sprat_options;
 
 // Never changes, so any number of threads may use it at once.

@@ -56,6 +56,8 @@ struct Options {
   std::string enabled{};   // NOLINT(readability-redundant-member-init)
   // Tensors of the file's main graph, by name. Each that is no output yet becomes one, after the model's own.
   std::vector<std::string> taps{};  // NOLINT(readability-redundant-member-init)
+  // The caller's own operators: a Registry, from custom.hpp.
+  std::shared_ptr<const sprat_registry> registry = nullptr;
 };
 
 namespace detail {
@@ -78,6 +80,7 @@ struct RawOptions : sprat_options {
     for (const std::string& tap : options.taps) tap_names.push_back(tap.c_str());
     taps = tap_names.data();
     tap_count = tap_names.size();
+    registry = options.registry.get();
   }
   RawOptions(const RawOptions&) = delete;
   RawOptions& operator=(const RawOptions&) = delete;
@@ -261,6 +264,8 @@ class Model {
   const sprat_model* raw() const { return handle_.get(); }
 
  private:
+  friend class Builder;
+
   explicit Model(detail::Owned<sprat_model> handle)
       : handle_(std::move(handle)),
         summary_(std::make_shared<Summary>(detail::from_c(*sprat_model_summary(handle_.get())))) {}

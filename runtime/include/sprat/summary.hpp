@@ -15,7 +15,14 @@
 namespace sprat {
 inline namespace v1 {
 
+// A shape can be written as {"batch", 3, 224, 224}.
 struct Dim {
+  Dim() = default;
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  Dim(Integer fixed) : size(static_cast<int64_t>(fixed)) {}
+  Dim(const char* free) : name(free) {}
+  Dim(std::string free) : name(std::move(free)) {}
+
   std::optional<int64_t> size;  // None if free.
   std::string name;             // Of a free dimension, if it has one.
 };
@@ -70,7 +77,7 @@ inline Port from_c(const sprat_port& raw) {
   if (raw.rank < 0) return port;
   std::vector<Dim>& shape = port.shape.emplace();
   for (const sprat_dim& dim : Span(raw.shape, static_cast<size_t>(raw.rank))) {
-    shape.push_back({dim.size < 0 ? std::nullopt : std::optional(dim.size), dim.name});
+    shape.push_back(dim.size < 0 ? Dim(dim.name) : Dim(dim.size));
   }
   return port;
 }
