@@ -1,5 +1,4 @@
-add_executable(classify classify.cpp)
-target_link_libraries(classify PRIVATE sprat::sprat)
-
-add_executable(generate generate.cpp)
-target_link_libraries(generate PRIVATE sprat::sprat)
+foreach(example classify cnn custom_operator detector generate gradient_step)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE sprat::sprat)
+endforeach()
