@@ -6,7 +6,8 @@ namespace sprat::cpu {
 
 Extents order_for_cells(const View& operand) {
   constexpr int64_t least_channels = 4;
-  const bool has_adjacent_channels = operand.strides[1] == 1 && operand.extents[1] >= least_channels;
+  const bool has_adjacent_channels =
+      operand.strides[1] == 1 && operand.extents[1] >= least_channels && !operand.is_dense();
   return has_adjacent_channels ? channels_last(operand.rank()) : all_axes(operand.rank());
 }
 
@@ -110,21 +111,29 @@ void CellPooler::pool_band(const CellAxes& axes, const Band& band, const Memory&
                            Scratch scratch) const {
   const auto& [outer, middle, inner] = axes;
   auto* lines = scratch.take<CellRow::Line>(most_lines_);
-  CellRow row{rule_, inner.cells,  inner.dilation,  {},           memory.channels,
-              pitch, memory.input, memory.gradient, memory.pooled};
+  CellRow row{.rule = rule_,
+              .cells = inner.cells,
+              .dilation = inner.dilation,
+              .channels = memory.channels,
+              .pitch = pitch,
+              .input = memory.input,
+              .gradient = memory.gradient,
+              .pooled = memory.pooled};
   const auto offset_of = [&](int64_t layer, int64_t line) {
     return ((layer - band.reach.begin) * sizes_[1] + line) * sizes_[2] * pitch;
   };
   // Lines are cleared only as cells come to them, so that they are still in the cache.
   const auto clear = [&](Interval layers, Interval cleared) {
-    for (int64_t layer = layers.begin; layer < layers.end && rule_.spreads(); ++layer) {
+    if (!rule_.spreads() || rule_.partitions) return;
+    for (int64_t layer = layers.begin; layer < layers.end; ++layer) {
       std::fill(memory.gradient + offset_of(layer, cleared.begin), memory.gradient + offset_of(layer, cleared.end),
                 0.0F);
     }
   };
   // A tile is in the cache already, and the next layer of a volume would not fit.
-  if (channels_ > 1 && sizes_[1] == 1)
+  if (channels_ > 1 && sizes_[1] == 1) {
     row.fetched = divide_up(sizes_[0] * layer_pixels_, pooled_layers_ * pooled_layer_pixels_);
+  }
   Interval new_layers{band.owned.begin, band.owned.begin};
   for (const Cell& layers : outer.cells.subspan(band.cells.begin, band.cells.size())) {
     new_layers = {new_layers.end, std::clamp(layers.reach.end, new_layers.end, band.owned.end)};

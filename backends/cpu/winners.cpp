@@ -6,23 +6,18 @@
 namespace sprat::cpu {
 namespace {
 
-bool tiles(const Slide& slide) {
-  return slide.taps == slide.stride && slide.dilation == 1 && slide.pad == 0 &&
-         slide.input == slide.output * slide.taps;
-}
-
 // A plane is done a few rows at a time, so that its gradient is still in the first cache when they add to it.
 class Spreader {
  public:
-  Spreader(Isa isa, const std::array<Slide, 3>& slides, const CellAxes& axes, CellPooler::Operands operands)
-      : leaf_(winner_leaf(isa, slides[2].taps, slides[2].stride,
-                          std::ranges::all_of(slides, tiles) ? slides[0].taps * slides[1].taps : 0)),
+  Spreader(Isa isa, bool partitions, const std::array<Slide, 3>& slides, const CellAxes& axes,
+           CellPooler::Operands operands)
+      : leaf_(winner_leaf(isa, slides[2].taps, slides[2].stride, partitions ? slides[0].taps * slides[1].taps : 0)),
         across_(slides[2]),
         operands_(std::move(operands)),
         pixels_(slides[0].input * slides[1].input * across_.input),
         windows_(slides[0].output * slides[1].output * across_.output),
-        margin_(across_.pad + across_.position(across_.output + most_winner_lanes, across_.taps) -
-                across_.position(0, 0)) {
+        margin_(std::max(across_.pad,
+                         across_.position(across_.output + most_winner_lanes, across_.taps - 1) - across_.input)) {
     for (const Cell& layers : axes[0].cells) {
       for (const Cell& rows : axes[1].cells) {
         for (int64_t i = 0; i < layers.taps * rows.taps; ++i) {
@@ -104,10 +99,10 @@ bool suits(const std::array<Slide, 3>& slides, const CellAxes& axes) {
 
 }  // namespace
 
-std::optional<Task> winners_task(Isa isa, const std::array<Slide, 3>& slides, const CellAxes& axes,
+std::optional<Task> winners_task(Isa isa, bool partitions, const std::array<Slide, 3>& slides, const CellAxes& axes,
                                  const CellPooler::Operands& operands) {
   if (!operands.whole().is_dense() || !operands.pooled.is_dense() || !suits(slides, axes)) return std::nullopt;
-  const auto spreader = std::make_shared<const Spreader>(isa, slides, axes, operands);
+  const auto spreader = std::make_shared<const Spreader>(isa, partitions, slides, axes, operands);
   return Task{.kernel = "cell pool by winners",
               .scratch_bytes = spreader->scratch_bytes(),
               .run = [=](const Workspace& workspace) {

@@ -6,8 +6,8 @@
 
 namespace sprat::cpu {
 
-// `axes` has the cells of `slides`. Empty unless the windows suit it.
-std::optional<Task> winners_task(Isa isa, const std::array<Slide, 3>& slides, const CellAxes& axes,
+// `axes` has the cells of `slides`, and `partitions` is as in CellRule. Empty unless the windows suit it.
+std::optional<Task> winners_task(Isa isa, bool partitions, const std::array<Slide, 3>& slides, const CellAxes& axes,
                                  const CellPooler::Operands& operands);
 
 }  // namespace sprat::cpu

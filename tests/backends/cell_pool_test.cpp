@@ -45,6 +45,10 @@ std::pair<Window, Extents> random_windows(Random& random) {
     input.push_back(window.span(axis) + random.between(0, axis == 0 ? 40 : (rank == 3 ? 3 : 20)));
   }
   if (random.chance(0.2)) window.padding = Window::Padding::same_lower;
+  if (random.chance(0.2)) {  // Each pixel lies in one window.
+    window = {window.kernel, window.kernel, Extents(rank, 1), Extents(rank, 0), Extents(rank, 0)};
+    for (int axis = 0; axis < rank; ++axis) input[2 + axis] -= input[2 + axis] % window.kernel[axis];
+  }
   return {window, input};
 }
 
@@ -67,7 +71,7 @@ Options each_device() {
 }  // namespace
 
 TEST_CASE("pool gradients match the reference") {
-  for_seeds(64, [turn = 0](Random& random) mutable {
+  for_seeds(96, [turn = 0](Random& random) mutable {
     const auto kind = static_cast<PoolGrad::Kind>(turn++ % 4);
     check_kernel(coarse_trial("cell pool", random), [&](Builder& b) {
       const auto [window, input] = random_windows(random);
@@ -80,18 +84,18 @@ TEST_CASE("pool gradients match the reference") {
   });
 }
 
-TEST_CASE("the gradient of a maximum matches the reference on planes, also where windows tile them") {
+TEST_CASE("the gradient of a maximum matches the reference on planes, also where windows partition them") {
   for_seeds(40, [](Random& random) {
     check_cpu_kernel(coarse_trial("by winners", random), [&](Builder& b) {
       const int rank = static_cast<int>(random.between(1, 3));
-      const bool tiles = random.chance(0.4);
-      const int64_t side = tiles ? 2 : random.between(2, 4);
-      const Extents pads(rank, tiles ? 0 : random.between(0, side - 1));
-      const Window window{Extents(rank, side), Extents(rank, tiles ? 2 : random.between(1, 2)),
-                          Extents(rank, tiles ? 1 : random.between(1, 2)), pads, pads};
+      const bool partitions = random.chance(0.4);
+      const int64_t side = partitions ? 2 : random.between(2, 4);
+      const Extents pads(rank, partitions ? 0 : random.between(0, side - 1));
+      const Window window{Extents(rank, side), Extents(rank, partitions ? 2 : random.between(1, 2)),
+                          Extents(rank, partitions ? 1 : random.between(1, 2)), pads, pads};
       Extents input{1, random.between(1, rank == 3 ? 2 : 5)};
       for (int axis = 1; axis < rank; ++axis) input.push_back(2 * random.between(4, rank == 3 ? 5 : 40));
-      input.push_back(tiles ? 2 * random.between(5, 20) : random.between(15, 40));
+      input.push_back(partitions ? 2 * random.between(5, 20) : random.between(15, 40));
       const Shape pooled = window.output_shape({Element::f32, Shape(input)}, input[1]);
       const Value x = apply(Function::log, relu(b.input(Shape(input))));  // Some windows are all negative infinity.
       return emit(PoolGrad{PoolGrad::Kind::max, window}, {b.input(pooled), b.list(input), x});

@@ -25,18 +25,25 @@ std::vector<Cell> cells_of(const Slide& slide) {
   return cells;
 }
 
+bool partitions(const Slide& slide) {
+  return slide.taps == slide.stride && slide.dilation == 1 && slide.pad == 0 &&
+         slide.input == slide.output * slide.taps;
+}
+
 void add_window_task(Binder& binder, const Cpu& cpu, const Window& window, CellRule rule,
                      const CellPooler::Operands& operands) {
   const WindowedImage image(operands.whole(), window, operands.pooled.extents);
   std::array slides{image.deep, image.down, image.across};
   if (window.rank() < 3) std::swap(slides[0], slides[1]);
+  rule.partitions = std::ranges::all_of(slides, partitions);
   const std::array cells{cells_of(slides[0]), cells_of(slides[1]), cells_of(slides[2])};
   const auto axes = [=] {
     const auto axis = [&](int i) { return CellAxis{cells[i], slides[i].dilation}; };
     return CellAxes{axis(0), axis(1), axis(2)};
   };
   if (rule.work == CellWork::spread_maximum) {
-    if (auto task = winners_task(cpu.isa, slides, axes(), operands)) return binder.add(*std::move(task));
+    if (auto task = winners_task(cpu.isa, rule.partitions, slides, axes(), operands))
+      return binder.add(*std::move(task));
   }
   const auto most_taps = [&](int axis) { return std::min(slides[axis].taps, slides[axis].input); };
   const int64_t tallest = std::min((slides[0].taps - 1) * slides[0].dilation + 1, slides[0].input);
@@ -54,7 +61,8 @@ void add_fractional_task(Binder& binder, const Cpu& cpu, bool overlapping, CellW
   const std::array sequences{binder.input(1, {0}, Fit::dense), binder.input(2, {0}, Fit::dense)};
   const auto table = [&](int64_t count) { return binder.temporary(Element::u8, {count * int64_t{sizeof(Cell)}}, {0}); };
   const std::array tables{table(counts[0]), table(counts[1])};
-  const CellPooler pooler(cpu, {work}, operands, divide_up(sizes[0], counts[0]) + 1, sizes[0]);
+  const CellPooler pooler(cpu, {.work = work, .partitions = !overlapping}, operands, divide_up(sizes[0], counts[0]) + 1,
+                          sizes[0]);
   const auto cut = [=](int axis) {
     const std::span sequence(sequences[axis].data<int64_t>(), counts[axis] + 1);
     check_sequence(sequence, sizes[axis]);

@@ -57,7 +57,7 @@ struct Taps {
     each([&](CellRow::Line line, int64_t, int64_t offset) SPRAT_INLINE {
       const Vector added = share(offset);
       if (std::is_integral_v<Lines> && !line.is_owned) return;
-      store(load(row.gradient + offset, count) + added, row.gradient + offset, count);
+      store(row.rule.partitions ? added : load(row.gradient + offset, count) + added, row.gradient + offset, count);
     });
   }
 

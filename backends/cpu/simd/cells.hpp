@@ -28,8 +28,9 @@ enum class CellWork : uint8_t {
 
 struct CellRule {
   CellWork work = CellWork::maximum;
-  float divisor = 0;  // Of a mean. With 0, the number of taps.
-  int64_t p = 0;      // Of a norm.
+  float divisor = 0;        // Of a mean. With 0, the number of taps.
+  int64_t p = 0;            // Of a norm.
+  bool partitions = false;  // Each pixel lies in exactly one cell, so a gradient is written, not added to.
 
   bool spreads() const { return work >= CellWork::spread_maximum; }
 };

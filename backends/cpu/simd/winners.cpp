@@ -123,7 +123,8 @@ HWY_INLINE Vector load_half(const float* from, Whole /*count*/) {
 }
 HWY_INLINE Vector load_half(const float* from, int64_t count) { return load(from, count / 2); }
 
-// Windows that tile the plane in pairs of columns need no list of winners: each is settled in two neighbouring lanes.
+// Windows that partition the plane in pairs of columns need no list of winners: each is settled in two neighbouring
+// lanes.
 template <int Lines>
 void spread_to_pairs(const WinnerRows& given) {
   const WinnerRows rows = given;
@@ -157,9 +158,9 @@ void spread_to_pairs(const WinnerRows& given) {
   }
 }
 
-WinnerLeaf choose(int64_t taps, int64_t stride, int64_t tiling_lines) {
-  if (tiling_lines == 2 && taps == 2) return spread_to_pairs<2>;
-  if (tiling_lines == 4 && taps == 2) return spread_to_pairs<4>;
+WinnerLeaf choose(int64_t taps, int64_t stride, int64_t partition_lines) {
+  if (partition_lines == 2 && taps == 2) return spread_to_pairs<2>;
+  if (partition_lines == 4 && taps == 2) return spread_to_pairs<4>;
   if (taps == 2) return stride == 1 ? spread_to_winners<2, 1> : spread_to_winners<2, 2>;
   if (taps == 3) return stride == 1 ? spread_to_winners<3, 1> : spread_to_winners<3, 2>;
   return stride == 1 ? spread_to_winners<0, 1> : spread_to_winners<0, 2>;
@@ -174,7 +175,7 @@ constexpr auto leaves = choose;
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-sprat::cpu::WinnerLeaf sprat::cpu::winner_leaf(Isa isa, int64_t taps, int64_t stride, int64_t tiling_lines) {
-  return SPRAT_LEAVES_FOR(isa)(taps, stride, tiling_lines);
+sprat::cpu::WinnerLeaf sprat::cpu::winner_leaf(Isa isa, int64_t taps, int64_t stride, int64_t partition_lines) {
+  return SPRAT_LEAVES_FOR(isa)(taps, stride, partition_lines);
 }
 #endif

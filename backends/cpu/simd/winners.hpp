@@ -35,7 +35,7 @@ struct WinnerRows {
 
 using WinnerLeaf = void (*)(const WinnerRows& rows);
 
-// If each pixel lies in exactly one window, `tiling_lines` is how many lines a window covers. Else it is 0.
-WinnerLeaf winner_leaf(Isa isa, int64_t taps, int64_t stride, int64_t tiling_lines);
+// If each pixel lies in exactly one window, `partition_lines` is how many lines a window covers. Else it is 0.
+WinnerLeaf winner_leaf(Isa isa, int64_t taps, int64_t stride, int64_t partition_lines);
 
 }  // namespace sprat::cpu
