@@ -123,7 +123,7 @@ TEST_CASE("arithmetic on integers and doubles, and casts among them, match the r
   for_seeds(60, [](Random& random) {
     const auto input = [&](const Fact& fact) { return random.tensor(fact.shape.extents(), -90, 90, fact.element); };
     check_kernel({.kernel = "logic", .tolerance = 0, .input = input, .gpu = {.may_use_cpu = true}}, [&](Builder& b) {
-      const Element element = random.one_of({Element::i32, Element::i64, Element::u8, Element::f64});
+      const Element element = random.one_of({Element::i32, Element::i64, Element::i8, Element::u8, Element::f64});
       const Extents extents{random.between(1, 3), random.between(1, 9), random.between(2, 1500)};
       const Value x = scattered_input(b, random, extents, element);
       const Value y = scattered_input(b, random, {extents[1], random.one_of<int64_t>({1, extents[2]})}, element);

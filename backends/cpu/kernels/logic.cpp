@@ -110,6 +110,7 @@ Loop find_loop(Function function, Element element) {
   switch (element) {
     case Element::f32: return comparison<float>(function);
     case Element::f64: return loop_on_numbers<double>(function);
+    case Element::i8: return loop_on_numbers<int8_t>(function);
     case Element::i32: return loop_on_numbers<int32_t>(function);
     case Element::i64: return loop_on_numbers<int64_t>(function);
     case Element::u8: case Element::boolean: return loop_on_numbers<uint8_t>(function);
