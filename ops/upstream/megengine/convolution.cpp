@@ -95,8 +95,9 @@ Value backward_integer_sums(const Product& product, const Shape& shape) {
   const Value left = centred(x, types.src());
   const Value right = centred(weights, types.filter());
   const std::optional<int64_t> parts = exact_parts(product);
-  if (!parts)
+  if (!parts) {
     return convolution.input_gradient(cast(left, Element::i32), cast(right, Element::i32), x.emitter().sizes(shape));
+  }
   const Value all = Convolution{convolution.window, convolution.groups * *parts}.transposed(left, right);
   if (parts == 1) return all;
   const Value by_part =
@@ -110,6 +111,7 @@ Value backward_sums(const Product& product) {
   const auto& [format, types, x, weights, convolution] = product;
   const Window& window = convolution.window;
   check_channels(x, weights.shape()[0]);
+  window.check(x.fact());
   Shape shape{x.shape()[0], weights.shape()[1] * convolution.groups};
   for (int axis = 0; axis < window.rank(); ++axis) {
     const Dim full = (x.shape()[axis + 2] - 1) * window.strides[axis] + window.span(axis);

@@ -72,8 +72,9 @@ Value lower_deformable_conv(Arguments& call) {
   const Convolution convolution{read_sliding(call, kernel_of(weights, 2, 2)), groups};
   require_rank(call[2].fact(), 4, "offset");
   const Dim channels = call[2].shape()[1];
-  if (!channels.is_known())
+  if (!channels.is_known()) {
     fail(ErrorCode::unsupported, "offset has {} channels, but must have a fixed number", channels);
+  }
   const int64_t per_group = count_of(joined({2}, convolution.window.kernel));
   require(per_group > 0 && channels.value() > 0 && channels.value() % per_group == 0,
           "offset has {} channels, but must have {} for each deformable group", channels, per_group);

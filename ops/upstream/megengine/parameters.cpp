@@ -63,8 +63,10 @@ bool read_grouping(Arguments& call) { return call.choice<bool>("sparse", {"DENSE
 
 Filter merge_groups(Value grouped, bool flips) {
   const Shape& shape = grouped.shape();
-  if (!shape[0].is_known())
+  if (!shape[0].is_known()) {
     fail(ErrorCode::unsupported, "the filter has {} groups, but must have a fixed number", shape[0]);
+  }
+  require(shape[0] != 0, "filter has no groups, but must have at least 1");
   const Value weights = reshape(grouped, joined({shape[0] * shape[1]}, between(shape, 2, shape.rank())));
   return {flips ? flip(weights) : weights, shape[0].value()};
 }

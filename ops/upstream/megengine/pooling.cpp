@@ -4,6 +4,7 @@
 #include "ops/pointwise.hpp"
 #include "ops/pool.hpp"
 #include "ops/rules.hpp"
+#include "ops/sampling/regions.hpp"
 #include "ops/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/megengine/format.hpp"
@@ -119,8 +120,8 @@ Value lower_roi_align(Arguments& call) {
   const Extents bins{read_size(call, "pooled_height"), read_size(call, "pooled_width")};
   const Extents samples{read_size(call, "sample_height", 2), read_size(call, "sample_width", 2)};
   const auto aligned = [&](int64_t height, int64_t width, int64_t ratio) {
-    return apply_named("RoiAlign", {padded(call[0], {1, 1}, 0), boxes, images},
-                       {{"output_height", height}, {"output_width", width}, {"sampling_ratio", ratio}});
+    return emit(RegionPool{.bins = {height, width}, .sampling_ratio = ratio, .half_pixel = true},
+                {padded(call[0], {1, 1}, 0), boxes, images});
   };
   const bool averages = read_averaging(call);
   if (averages && samples[0] == samples[1]) return aligned(bins[0], bins[1], samples[0]);

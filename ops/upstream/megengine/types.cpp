@@ -1,6 +1,5 @@
 // Reads and checks scales and output types, and spells bias, activation and requantization.
 #include "ops/upstream/megengine/types.hpp"
-#include "ops/quantized/integer_products.hpp"
 
 #include <cmath>
 
