@@ -109,7 +109,7 @@ Value lower_is_max(Arguments& call) {
   const Value x = call[0];
   read_floats(call, 0);
   require_number(x.fact());
-  Extents axes = call.integers("iargs", Extents());
+  Extents axes = call.has("iargs") ? call.integers("iargs") : Extents();
   if (x.rank() == 0) return scalar_like(x, 1);
   for (int i = 0; i < axes.rank(); ++i) in_range(axes[i], text("the axis iargs[{}]", i), -x.rank(), x.rank() - 1);
   axes = axes.empty() ? all_axes(x.rank()) : distinct_axes(axes, x.rank());
@@ -131,7 +131,7 @@ constexpr Lowering lowerings[] = {
     {"ai.sprat.libnd4j.avgpool2d_bp", 2, 2, Work::arithmetic, lower_pool_bp<2, Kind::average>},
     {"ai.sprat.libnd4j.avgpool3dnew", 1, 1, Work::arithmetic, lower_pool<3, Kind::average>},
     {"ai.sprat.libnd4j.avgpool3dnew_bp", 2, 2, Work::arithmetic, lower_pool_bp<3, Kind::average>},
-    {"ai.sprat.libnd4j.dilation2d", 2, 4, Work::arithmetic, lower_dilation},
+    {"ai.sprat.libnd4j.dilation2d", 2, 4, Work::movement, lower_dilation},  // Dilation2D must see the file's type.
     {"ai.sprat.libnd4j.ismax", 1, 1, Work::arithmetic, lower_is_max},
     {"ai.sprat.libnd4j.max_pool_with_argmax", 1, 1, Work::arithmetic, lower_max_pool_with_argmax},
     {"ai.sprat.libnd4j.maxpool2d", 1, 1, Work::arithmetic, lower_pool<2, Kind::max>},

@@ -284,6 +284,9 @@ TEST_CASE("libnd4j: float16, an empty batch, and a kernel that is taken from the
   const Tensor none = halves({0, 1, 3}, {});
   nd4j("conv1d_bp", {none, w, halves({1}, {4}), none}, iargs, "fvvf")
       .check({none, halves({2, 1, 1}, {0, 0}), halves({1}, {0})});
+  // Both taps lie in the pads, which gives float16's lowest number.
+  nd4j("dilation2d", {halves({1, 1, 1, 1}, {3}), w}, {same, 1, 2, 1, 1, 1, 1, 1, 1})
+      .check({halves({1, 1, 1, 1}, {-65504})});
 }
 
 TEST_CASE("libnd4j: a gradient that nothing reads is not computed") {
