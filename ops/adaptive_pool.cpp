@@ -2,7 +2,9 @@
 #include "ops/adaptive_pool.hpp"
 
 #include "ops/lowering.hpp"
+#include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
+#include "ops/reduce.hpp"
 #include "ops/rules.hpp"
 
 namespace sprat {
@@ -38,14 +40,28 @@ void AdaptivePool::reference(Tensors inputs, const Tensor& output) const {
 
 namespace {
 
+// A reduction is faster than one large window. An axis of `x` that is empty stays so, for the pool to refuse.
+Value reduced_to_one_pixel(Pool::Kind mode, Value x) {
+  Value y = reduce(mode == Pool::Kind::max ? Reduce::Kind::max : Reduce::Kind::mean, x, spatial(all_axes(x.rank())));
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    if (!x.shape()[axis].is_known()) y = slice(y, axis, 0, min(x.shape()[axis], 1));
+  }
+  return y;
+}
+
 Value lower_adaptive_pool(Arguments& call) {
   const AdaptivePool op{call.choice<Pool::Kind>("mode", {"max", "avg"})};
-  const Value x = call[0];
-  const Shape output = between(op.infer(std::array{x.fact(), call[1].fact()}).shape, 2, x.rank());
-  const Shape input = between(x.shape(), 2, x.rank());
-  const Value wide = widen_bytes(x);
-  if (!input.is_known() || !output.is_known()) return cast(emit(op, {wide, call[1]}), x.element());
-  return cast(emit(op.between_sizes(input.extents(), output.extents()), {wide}), x.element());
+  const int rank = call[0].rank();
+  const Shape output = between(op.infer(std::array{call[0].fact(), call[1].fact()}).shape, 2, rank);
+  Value x = widen_bytes(call[0]);
+  if (output.count() == 1) x = reduced_to_one_pixel(op.mode, x);
+  const Shape input = between(x.shape(), 2, rank);
+  if (!input.is_known() || !output.is_known()) {
+    x = emit(op, {x, call[1]});
+  } else if (input != output) {
+    x = emit(op.between_sizes(input.extents(), output.extents()), {x});
+  }
+  return cast(x, call[0].element());
 }
 
 constexpr Lowering lowerings[] = {{"ai.sprat.AdaptivePool", 2, 2, Work::arithmetic, lower_adaptive_pool}};

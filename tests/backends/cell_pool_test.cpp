@@ -143,7 +143,7 @@ TEST_CASE("fractional pools and their gradients match the reference") {
 }
 
 TEST_CASE("adaptive pools match the reference") {
-  for_seeds(8, [](Random& random) {
+  for_seeds(16, [](Random& random) {
     check_kernel(coarse_trial("pool", random), [&](Builder& b) {
       const Extents input = random_windows(random).second;
       Extents sizes = spatial(input);
@@ -176,6 +176,17 @@ TEST_CASE("adaptive and fractional pools and pool gradients follow the sizes of 
           std::string::npos);
   }
   CHECK_THROWS_WITH(subject.run({Random(1).tensor({1, 4, 5, 5}), Tensor::list({6, 1})}),
+                    Catch::Matchers::ContainsSubstring("between 1 and that of X"));
+}
+
+TEST_CASE("an adaptive pool to one pixel is a reduction, but refuses an empty image") {
+  const Subject subject([](Builder& b) {
+    return apply_own("AdaptivePool", {b.input({1, 2, 2, Dim::symbol()}), b.list({1, 1})}, {{"mode", "avg"}})[0];
+  });
+  const Tensor x = Tensor::of<float>({1, 2, 2, 2}, {1, 2, 3, 6, 0, 0, 0, -4});
+  CHECK(subject.run({x})[0] == Tensor::of<float>({1, 2, 1, 1}, {3, -1}));
+  CHECK(subject.check({x}).starts_with("reduce"));
+  CHECK_THROWS_WITH(subject.run({Random(1).tensor({1, 2, 2, 0})}),
                     Catch::Matchers::ContainsSubstring("between 1 and that of X"));
 }
 

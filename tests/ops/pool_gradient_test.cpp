@@ -127,6 +127,7 @@ TEST_CASE("AdaptivePool's windows all have one size") {
 TEST_CASE("AdaptivePool becomes a plain pool once its spatial sizes are known") {
   const Dim free = Dim::symbol();
   CHECK(lowered("ai.sprat.AdaptivePool", {variable({free, 3, 9}), ints({2})}).operators == "MaxPool");
+  CHECK(lowered("ai.sprat.AdaptivePool", {variable({free, 3, 9}), ints({1})}).operators == "ReduceMax");
   const Lowered adaptive = lowered("ai.sprat.AdaptivePool", {variable({1, 3, free}), ints({2})});
   CHECK(adaptive.operators == "AdaptivePool");
   CHECK(adaptive.shape() == Shape{1, 3, 2});

@@ -163,6 +163,12 @@ Offer adaptive_pool_kernel(const Problem& problem, Device& device) {
   if (adaptive == nullptr || problem.epilogue) return {};
   return Step{[op = *adaptive, &device](Binder& binder) {
     const Pool pool = op.between_sizes(spatial(binder.input(0).extents), spatial(binder.output_extents()));
+    if (const Extents order = order_for_cells(binder.input(0)); std::ranges::is_sorted(order)) {
+      // The kernel of plain pools would first transpose all the planes.
+      return add_window_task(binder, device.cpu, pool.window,
+                             {op.mode == Pool::Kind::max ? CellWork::maximum : CellWork::mean},
+                             {.input = binder.input(0, order, Fit::dense), .pooled = binder.output(order, Fit::dense)});
+    }
     const Fact output{Element::f32, Shape(binder.output_extents())};
     std::get<Step>(pool_kernel({pool, binder.facts().first(1), output}, device)).bind(binder);
   }};
