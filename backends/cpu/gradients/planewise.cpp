@@ -37,8 +37,7 @@ struct Lattices {
     std::vector<GradientLeaves::Term> taps;
   };
 
-  // Each row has room for the lattices of `stack` images.
-  Lattices(const Cpu& cpu, const Convolved& conv, int64_t stack)
+  Lattices(const Cpu& cpu, const Convolved& conv)
       : leaves(gradient_leaves(cpu.isa)),
         conv(conv),
         channels(conv.channels()),
@@ -65,7 +64,7 @@ struct Lattices {
       phases.push_back(std::move(phase));
     }
     size = lattice.count();
-    pitch = round_up(reach + stack * size + slack, 16);
+    pitch = round_up(reach + size + slack, 16);
   }
 
   static float* plane_of(const View& view, int64_t image, int64_t channel) {
@@ -101,7 +100,7 @@ struct Lattices {
 
 class InputGradient : Lattices {
  public:
-  InputGradient(const Cpu& cpu, const Convolved& conv) : Lattices(cpu, conv, 1), x_plane_(conv.x_plane()) {
+  InputGradient(const Cpu& cpu, const Convolved& conv) : Lattices(cpu, conv), x_plane_(conv.x_plane()) {
     std::erase_if(phases, [](const Phase& phase) { return phase.x_runs.empty(); });
     for (Phase& phase : phases) {
       for (const PlaneRun& run : phase.x_runs) covered_ += run.count;
@@ -142,8 +141,8 @@ class InputGradient : Lattices {
 class WeightGradient : Lattices {
  public:
   WeightGradient(const Cpu& cpu, const Convolved& conv)
-      : Lattices(cpu, conv, stack_for(conv)),
-        stack_(stack_for(conv)),
+      : Lattices(cpu, conv),
+
         shifts_(round_up(taps, GradientLeaves::shifts_at_once)) {
     for (int64_t phase = 0; phase < std::ssize(phases); ++phase) {
       for (const auto [shift, tap] : phases[phase].taps) shifts_[tap] = phase * pitch + shift;
@@ -164,9 +163,9 @@ class WeightGradient : Lattices {
       const int64_t count = std::min(block_channels, own.end - first);
       Scratch rest = scratch;
       float* totals = zeros(rest, count * channel_totals);
-      for (int64_t image = 0; image < conv.x.extents[0]; image += stack_) {
+      for (int64_t image = 0; image < conv.x.extents[0]; ++image) {
         for (int64_t i = 0; i < count; ++i) {
-          add_planes({image, image + stack_}, first + i, x, y, totals + i * channel_totals);
+          add_plane(image, first + i, x, y, totals + i * channel_totals);
         }
       }
       for (int64_t i = 0; i < count; ++i) store(totals + i * channel_totals, first + i);
@@ -176,25 +175,13 @@ class WeightGradient : Lattices {
  private:
   static constexpr int64_t block_channels = 16;  // Their planes are read as one stream.
 
-  // Small images are laid end to end, so that a sum is worth starting.
-  static int64_t stack_for(const Convolved& conv) {
-    constexpr int64_t most_points = 1024;
-    int64_t stack = std::max<int64_t>(most_points / count_of(lattice_sizes(conv)), 1);
-    while (conv.x.extents[0] % stack != 0) --stack;
-    return stack;
-  }
-
-  void add_planes(Interval images, int64_t channel, float* x, float* y, float* totals) const {
-    const int64_t group = channel / channels;
-    for (int64_t i = 0; i < images.size(); ++i) {
-      gather_y(images.begin + i, group, y + i * size);
-      for (int64_t phase = 0; phase < std::ssize(phases); ++phase) {
-        leaves.gather(plane_of(conv.x, images.begin + i, channel), phases[phase].x_runs, x_step,
-                      x + phase * pitch + i * size);
-      }
+  void add_plane(int64_t image, int64_t channel, float* x, float* y, float* totals) const {
+    gather_y(image, channel / channels, y);
+    for (int64_t phase = 0; phase < std::ssize(phases); ++phase) {
+      leaves.gather(plane_of(conv.x, image, channel), phases[phase].x_runs, x_step, x + phase * pitch);
     }
     for (int64_t filter = 0; filter < filters; ++filter) {
-      leaves.correlate(y + filter * pitch, x, shifts_, images.size() * size - reach, totals + filter * totals_pitch());
+      leaves.correlate(y + filter * pitch, x, shifts_, size - reach, totals + filter * totals_pitch());
     }
   }
 
@@ -211,7 +198,6 @@ class WeightGradient : Lattices {
     }
   }
 
-  int64_t stack_;
   std::vector<int64_t> shifts_;  // For each tap, through the lattices of all phases.
 };
 

@@ -18,7 +18,7 @@ std::optional<Strided> as_pixels(const Strided& y) {
   return y.reshaped({y.extents[0], y.extents[1], count_of(spatial(y.extents))});
 }
 
-// What both gradients know.
+// What both gradients know. A block has whole channels, and `least_rows` if there are as many.
 struct Unfolding {
   Unfolding(const Cpu& cpu, const Convolved& conv, int64_t least_rows)
       : cpu(cpu),
@@ -75,7 +75,7 @@ class InputGradient : Unfolding {
         x_plane_(conv.x_plane()),
         weights_pitch_(Winograd::odd_lines(filters)),
         weights_(binder.floats({groups, channels * taps, weights_pitch_})),
-        shape_(Panels::shaped(cpu, filters, std::clamp<int64_t>(cpu.l2_bytes / 12 / filters / 96, 1, 8) * 96)),
+        shape_(Panels::shaped(cpu, filters, block_pixels(cpu, filters))),
         bands_(plane >= least_band ? image.batch : divide_up(image.batch, divide_up(2 * least_band, plane))) {
     const Strided given = conv.weights.reshaped({groups, filters, channels * taps}).value();
     binder.copy(conv.weights.as(given.permuted({0, 2, 1})), weights_.as(weights_.sliced(2, 0, filters)));
@@ -83,16 +83,22 @@ class InputGradient : Unfolding {
 
   Task task(int threads) const {
     // With too few images to go round, threads share the channels.
-    const int64_t shares = bands_ * groups >= 4 * threads
-                               ? 1
-                               : std::min<int64_t>(divide_up(channels, block_channels),
-                                                   threads / std::gcd<int64_t>(bands_ * groups, threads));
+    const int64_t parts = bands_ * groups;
+    const int64_t wanted = parts >= 4 * int64_t{threads} ? 1 : threads / std::gcd(parts, threads);
+    const int64_t shares = std::min(divide_up(channels, block_channels), wanted);
     return {"unfolded input gradient", flops, block_bytes(shape_.columns, shape_),
             [shares, self = *this](const Workspace& workspace) { self.run(workspace, shares); }};
   }
 
  private:
   static constexpr int64_t least_band = 160;  // Smaller images share their panels.
+
+  // As many as fill a third of L2, in steps that whole vectors divide.
+  static int64_t block_pixels(const Cpu& cpu, int64_t filters) {
+    constexpr int64_t grain = 96;
+    const int64_t fitting = cpu.l2_bytes / 3 / static_cast<int64_t>(sizeof(float)) / filters;
+    return std::clamp<int64_t>(fitting / grain, 1, 8) * grain;
+  }
 
   void run(const Workspace& workspace, int64_t shares) const {
     parallel(workspace.executor, flops / 32, bands_ * groups * shares, [&](Interval parts, int thread) {
@@ -268,7 +274,7 @@ Task unfolded_weight_gradient(const Cpu& cpu, Binder& binder, const Convolved& c
 }
 
 View with_even_pixels(Binder& binder, int input) {
-  const View y = binder.input(input);
+  View y = binder.input(input);
   const std::optional<Strided> pixels = as_pixels(y);
   if (pixels && (pixels->strides[1] == 1 || pixels->strides[2] == 1)) return y;
   return binder.input(input, all_axes(y.rank()), Fit::dense);

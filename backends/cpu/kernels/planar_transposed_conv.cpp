@@ -1,5 +1,4 @@
-// Transposed convolution whose weights need no packing at load, and so also the gradient of a convolution's input whose
-// sizes only a run tells: the choice of an algorithm.
+// ConvGradInput, and ConvTranspose with its weights read as they are in each run: the choice of an algorithm.
 
 #include "backends/cpu/gradients/gradients.hpp"
 #include "ops/gradients/conv.hpp"

@@ -15,13 +15,7 @@ void gather(const float* plane, std::span<const PlaneRun> runs, int64_t step, fl
     const float* from = plane + run.in_plane;
     float* to = row + run.in_row;
     if (step == 1) {
-      int64_t i = 0;
-      for (; i + lanes <= run.count; i += lanes) store(load(from + i), to + i);
-      if (i == run.count) continue;
-      // Loading part of a vector is slow, and needless while the plane goes on.
-      const bool goes_on = run.in_plane + i + lanes <= runs.back().in_plane + runs.back().count;
-      const int64_t left = run.count - i;
-      store(goes_on ? IfThenElseZero(FirstN(floats, left), load(from + i)) : load(from + i, left), to + i);
+      for_vectors(run.count, [&](int64_t i, auto count) SPRAT_INLINE { store(load(from + i, count), to + i); });
       continue;
     }
     int64_t i = 0;
