@@ -167,4 +167,13 @@ Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique
   return gemm_task(kernel, cpu, threads, std::move(left), right, std::make_unique<MatrixTarget>(std::move(epilogue)));
 }
 
+void add_product(Binder& binder, std::string_view kernel, const Cpu& cpu, std::unique_ptr<const GemmRows> left,
+                 const PackedMatrices& right, const std::optional<Program>& program, const Extents& output_order) {
+  Epilogue epilogue(cpu.isa, binder, program, {output_order});
+  binder.choose(gemm_ways(right), [&](int way) {
+    binder.add(gemm_task(kernel, cpu, binder.threads(), std::move(left), for_way(right, way), std::move(epilogue)));
+    return true;
+  });
+}
+
 }  // namespace sprat::cpu

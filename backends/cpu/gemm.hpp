@@ -60,4 +60,8 @@ Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique
 Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
                const PackedMatrices& right, Epilogue epilogue);
 
+// Adds that task, in each of its ways.
+void add_product(Binder& binder, std::string_view kernel, const Cpu& cpu, std::unique_ptr<const GemmRows> left,
+                 const PackedMatrices& right, const std::optional<Program>& program, const Extents& output_order);
+
 }  // namespace sprat::cpu

@@ -29,6 +29,13 @@ bool transposes_by(const Node* node, const Extents& axes) {
   return op && op->axes == axes;
 }
 
+bool reshapes(const Node* node) { return node && node->op() && node->op()->reshapes(); }
+
+const Node* only_reader(const Node& node) {
+  const std::span<const Use> uses = uses_of(node.outputs[0]);
+  return uses.size() == 1 ? uses.front().node : nullptr;
+}
+
 bool is_blocked_form(Value blocked, Value image) {
   if (!blocked.shape().back().is_known() || blocked.shape().back() == 0) return false;
   Shape plain = between(blocked.shape(), 0, image_rank);
@@ -247,17 +254,20 @@ bool block(const Node& node, int64_t lanes) {
 }
 
 Value arrives_from(Value image) {
-  const Node* reshape = producer_of(image);
-  const Node* transpose = reshape && reshape->op()->reshapes() ? producer_of(reshape->inputs[0]) : nullptr;
-  if (!transposes_by(transpose, {0, 1, 4, 2, 3})) return {};
-  return is_blocked_form(transpose->inputs[0], image) ? transpose->inputs[0] : Value();
+  const Node* last = producer_of(image);
+  const bool by_pixels = transposes_by(last, {0, 3, 1, 2});
+  const Node* reshape = by_pixels ? producer_of(last->inputs[0]) : last;
+  const Node* first = reshapes(reshape) ? producer_of(reshape->inputs[0]) : nullptr;
+  if (!transposes_by(first, by_pixels ? Extents{0, 2, 3, 1, 4} : Extents{0, 1, 4, 2, 3})) return {};
+  return is_blocked_form(first->inputs[0], image) ? first->inputs[0] : Value();
 }
 
-Value leaves_to(const Node& reshape) {
-  if (!reshape.op() || !reshape.op()->reshapes() || uses_of(reshape.outputs[0]).size() != 1) return {};
-  const Node* transpose = uses_of(reshape.outputs[0]).front().node;
-  if (!transposes_by(transpose, {0, 1, 3, 4, 2})) return {};
-  return is_blocked_form(transpose->outputs[0], reshape.inputs[0]) ? transpose->outputs[0] : Value();
+Value leaves_to(const Node& reader) {
+  const bool by_pixels = transposes_by(&reader, {0, 2, 3, 1});
+  const Node* reshape = by_pixels ? only_reader(reader) : &reader;
+  const Node* last = reshapes(reshape) ? only_reader(*reshape) : nullptr;
+  if (!transposes_by(last, by_pixels ? Extents{0, 3, 1, 2, 4} : Extents{0, 1, 3, 4, 2})) return {};
+  return is_blocked_form(last->outputs[0], reader.inputs[0]) ? last->outputs[0] : Value();
 }
 
 }  // namespace sprat::layouts

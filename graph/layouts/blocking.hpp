@@ -20,9 +20,9 @@ Values images_read_by(const Node& node);
 // Replaces the node by its blocked form, between conversions. Those that meet a neighbour's cancel.
 bool block(const Node& node, int64_t lanes);
 
-// The blocked image that the model itself makes `image` from, by a Transpose and a Reshape. Null if there is none.
+// A model spells blocks with a Transpose and a Reshape, perhaps by way of channels last. These give the blocked image
+// that it makes `image` from, and the one that it makes of what `reader` reads. Each is null if there is none.
 Value arrives_from(Value image);
-// The blocked image that the model makes from what this Reshape reads. Null if there is none.
-Value leaves_to(const Node& reshape);
+Value leaves_to(const Node& reader);
 
 }  // namespace sprat::layouts

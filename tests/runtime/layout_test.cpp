@@ -50,14 +50,18 @@ Value small_network(Builder& b) {
   return padded_conv(b, apply(Function::log, positive), 18);
 }
 
-Value from_blocks(Value x) {
+Value from_blocks(Value x, bool by_pixels) {
   const Shape shape = x.shape();
-  return reshape(transpose(x, {0, 1, 4, 2, 3}), {shape[0], shape[1] * shape[4], shape[2], shape[3]});
+  const Dim channels = shape[1] * shape[4];
+  if (!by_pixels) return reshape(transpose(x, {0, 1, 4, 2, 3}), {shape[0], channels, shape[2], shape[3]});
+  return transpose(reshape(transpose(x, {0, 2, 3, 1, 4}), {shape[0], shape[2], shape[3], channels}), {0, 3, 1, 2});
 }
 
-Value to_blocks(Value x, int64_t lanes) {
+Value to_blocks(Value x, int64_t lanes, bool by_pixels) {
   const Shape shape = x.shape();
-  return transpose(reshape(x, {shape[0], shape[1].value() / lanes, lanes, shape[2], shape[3]}), {0, 1, 3, 4, 2});
+  const int64_t blocks = shape[1].value() / lanes;
+  if (!by_pixels) return transpose(reshape(x, {shape[0], blocks, lanes, shape[2], shape[3]}), {0, 1, 3, 4, 2});
+  return transpose(reshape(transpose(x, {0, 2, 3, 1}), {shape[0], shape[2], shape[3], blocks, lanes}), {0, 3, 1, 2, 4});
 }
 
 TEST_CASE("a forced layout converts only where its region begins and ends") {
@@ -93,11 +97,13 @@ TEST_CASE("a step without a blocked form ends a region") {
 
 TEST_CASE("a light region keeps the blocks in which it arrives, and a heavy one converts once each way") {
   const int64_t lanes = GENERATE(4, 8, 32);
-  const Extents extents{1, 64 / lanes, 12, 12, lanes};
+  const bool by_pixels = GENERATE(false, true);
+  const Extents extents{1, 64 / lanes, 12, 20, lanes};
   const auto kernels_of = [&](int layers, int64_t groups) {
     const Subject subject([&](Builder& b) {
       Value x = b.input(Shape(extents));
-      for (int i = 0; i < layers; ++i) x = relu(to_blocks(padded_conv(b, from_blocks(x), 64, groups), lanes)) + x * 0.5;
+      for (int i = 0; i < layers; ++i)
+        x = relu(to_blocks(padded_conv(b, from_blocks(x, by_pixels), 64, groups), lanes, by_pixels)) + x * 0.5;
       return x;
     });
     return subject.check({Random(1).tensor(extents)});

@@ -5,9 +5,9 @@
 
 #include "backends/cpu/blocked/channels.hpp"
 #include "backends/cpu/blocked/epilogue.hpp"
-#include "backends/cpu/filters.hpp"
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
+#include "backends/cpu/multiplicand.hpp"
 #include "ops/blocked.hpp"
 
 namespace sprat::cpu {
@@ -124,14 +124,13 @@ class BlockedTarget final : public GemmTarget {
 Offer blocked_conv_kernel(const Problem& problem, Device& device) {
   const auto* blocked = problem.as<BlockedConv>();
   if (blocked == nullptr) return {};
-  const Filters filters(device, problem, blocked->conv.groups);
-  return Step{[filters, &cpu = device.cpu, conv = blocked->conv, program = problem.epilogue](Binder& binder) {
-                auto rows = std::make_unique<BlockedRows>(binder, conv);
-                const PackedMatrices weights = filters.bind(cpu, binder);
-                binder.add(gemm_task("blocked conv", cpu, binder.threads(), std::move(rows), weights,
-                                     std::make_unique<BlockedTarget>(cpu.isa, binder, program)));
-              },
-              filters.packed_inputs()};
+  const Multiplicand filters(device, problem, as_filters(blocked->conv.groups));
+  return filters.step([&cpu = device.cpu, conv = blocked->conv, program = problem.epilogue](
+                          Binder& binder, const PackedMatrices& right) {
+    auto rows = std::make_unique<BlockedRows>(binder, conv);
+    binder.add(gemm_task("blocked conv", cpu, binder.threads(), std::move(rows), right,
+                         std::make_unique<BlockedTarget>(cpu.isa, binder, program)));
+  });
 }
 
 }  // namespace sprat::cpu

@@ -3,9 +3,9 @@
 #include "ops/conv.hpp"
 
 #include "backends/cpu/copy.hpp"
-#include "backends/cpu/filters.hpp"
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
+#include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "backends/cpu/winograd.hpp"
 
@@ -105,16 +105,16 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   if (conv->window.rank() > 3) return Decline{"more than three spatial axes"};
   const bool is_depthwise = conv->groups > 1 && problem.inputs[1].shape[0] == conv->groups;
   if (conv->window.rank() == 3 && is_depthwise) return Decline{"a depthwise volume would use one lane"};
-  const Filters filters(device, problem, conv->groups);
+  const Multiplicand filters(device, problem, as_filters(conv->groups));
   std::shared_ptr<Winograd> winograd;
   if (filters.constant() && conv->groups == 1 && !problem.plain_arithmetic) {
     winograd =
         (conv->window.rank() == 1 ? signal_winograd : image_winograd)(device, (*filters.constant())[0], conv->window);
   }
-  return Step{[=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
-                bind_conv(binder, cpu, op, filters.bind(cpu, binder), program, winograd.get());
-              },
-              filters.packed_inputs()};
+  return filters.step(
+      [=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {
+        bind_conv(binder, cpu, op, right, program, winograd.get());
+      });
 }
 
 }  // namespace sprat::cpu

@@ -2,8 +2,9 @@
 
 #include <limits>
 
+#include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
-#include "backends/cpu/product_step.hpp"
+#include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/simd/taps.hpp"
 #include "ops/sampling/deform.hpp"
 
@@ -90,15 +91,12 @@ class Samples final : public GemmRows {
 Offer deform_conv_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<DeformConv>();
   if (op == nullptr) return {};
-  // [groups, taps, channels, filters]
-  const auto packing_layout = [groups = op->groups](const Strided& weights) {
-    const Extents& sizes = weights.extents;
-    return weights.reshaped({groups, sizes[0] / groups, sizes[1], sizes[2] * sizes[3]}).value().permuted({0, 3, 2, 1});
-  };
-  const auto rows = [op = *op, isa = device.cpu.isa](Binder& binder) {
-    return std::make_unique<Samples>(binder, op, isa, binder.input(0, channels_last(4), Fit::rows));
-  };
-  return product_step(problem, device, {"deform conv", packing_layout, rows, channels_last(4)});
+  const Multiplicand filters(device, problem, as_filters(op->groups));
+  return filters.step(
+      [&cpu = device.cpu, op = *op, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {
+        auto rows = std::make_unique<Samples>(binder, op, cpu.isa, binder.input(0, channels_last(4), Fit::rows));
+        add_product(binder, "deform conv", cpu, std::move(rows), right, program, channels_last(4));
+      });
 }
 
 }  // namespace sprat::cpu

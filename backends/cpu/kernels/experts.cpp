@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 
 constexpr int64_t block_rows = 96;
 
-Strided packing_layout(const Strided& weights, bool transposed) {
+Strided packing_layout(bool transposed, const Strided& weights) {
   Strided layout = transposed ? weights.permuted({0, 2, 1}) : weights;
   layout.extents.insert(layout.extents.begin() + 1, 1);
   layout.strides.insert(layout.strides.begin() + 1, 0);
@@ -93,15 +94,10 @@ void bind_experts(Binder& binder, const Cpu& cpu, const PackedMatrices& weights)
 Offer experts_kernel(const Problem& problem, Device& device) {
   const auto* product = problem.as_f32<GroupedMatMul>();
   if (product == nullptr || problem.epilogue) return {};
-  const bool transposed = product->transpose_b;
-  if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), transposed));
-    return Step{[=, &cpu = device.cpu](Binder& binder) { bind_experts(binder, cpu, packed); }, InputSet{0b10}};
-  }
-  return Step{[=, &cpu = device.cpu](Binder& binder) {
-    const View weights = binder.input(1);
-    bind_experts(binder, cpu, pack_each_run(cpu, binder, weights.as(packing_layout(weights, transposed))));
-  }};
+  const Multiplicand weights(device, problem, std::bind_front(packing_layout, product->transpose_b),
+                             Multiplicand::Products::plain);
+  return weights.step(
+      [&cpu = device.cpu](Binder& binder, const PackedMatrices& right) { bind_experts(binder, cpu, right); });
 }
 
 }  // namespace sprat::cpu

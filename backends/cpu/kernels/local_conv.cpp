@@ -2,18 +2,18 @@
 
 #include "ops/local_conv.hpp"
 
+#include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
-#include "backends/cpu/product_step.hpp"
+#include "backends/cpu/multiplicand.hpp"
 
 namespace sprat::cpu {
 namespace {
 
 // [tiles, groups, taps, channels, filters]
-Strided packing_layout(const Strided& weights) {
+std::optional<Strided> packing_layout(const Strided& weights) {
   const Extents& sizes = weights.extents;
-  return weights.reshaped({sizes[0], sizes[1] * sizes[2], sizes[3], sizes[4] * sizes[5], sizes[6]})
-      .value()
-      .permuted({1, 0, 3, 2, 4});
+  const auto merged = weights.reshaped({sizes[0], sizes[1] * sizes[2], sizes[3], sizes[4] * sizes[5], sizes[6]});
+  return merged ? std::optional(merged->permuted({1, 0, 3, 2, 4})) : std::nullopt;
 }
 
 class TilePixels final : public GemmRows {
@@ -51,12 +51,14 @@ class TilePixels final : public GemmRows {
 Offer local_conv_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<LocalConv>();
   if (op == nullptr) return {};
-  const auto rows = [window = op->window](Binder& binder) {
+  const Multiplicand filters(device, problem, packing_layout);
+  return filters.step([&cpu = device.cpu, window = op->window, program = problem.epilogue](
+                          Binder& binder, const PackedMatrices& right) {
     const View x = binder.input(0, channels_last(4), Fit::lanes);
-    return std::make_unique<TilePixels>(binder, window, x, binder.output_extents());
-  };
-  const Extents tile_by_tile{2, 4, 0, 3, 5, 1};
-  return product_step(problem, device, {"local conv", packing_layout, rows, tile_by_tile});
+    const Extents tile_by_tile{2, 4, 0, 3, 5, 1};
+    add_product(binder, "local conv", cpu, std::make_unique<TilePixels>(binder, window, x, binder.output_extents()),
+                right, program, tile_by_tile);
+  });
 }
 
 }  // namespace sprat::cpu

@@ -3,6 +3,7 @@
 #include "ops/matmul.hpp"
 
 #include "backends/cpu/gemm.hpp"
+#include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "backends/nest.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 Extents leading(const Extents& extents) { return {extents.begin(), extents.end() - 2}; }
 
 // [matrices..., 1, depth, columns], as the packer wants it.
-Strided packing_layout(Strided right, bool transposed) {
+Strided packing_layout(bool transposed, Strided right) {
   if (transposed) {
     std::iter_swap(right.extents.rbegin(), right.extents.rbegin() + 1);
     std::iter_swap(right.strides.rbegin(), right.strides.rbegin() + 1);
@@ -56,33 +57,16 @@ class MatrixRows final : public GemmRows {
   int64_t pitch_ = 0;
 };
 
-void bind_matmul(Binder& binder, const Cpu& cpu, const PackedMatrices& right, const std::optional<Program>& program) {
-  auto left = std::make_unique<MatrixRows>(binder);
-  Epilogue epilogue(cpu.isa, binder, program, {all_axes(binder.output_extents().rank())});
-  binder.choose(gemm_ways(right), [&](int way) {
-    binder.add(gemm_task("gemm", cpu, binder.threads(), std::move(left), for_way(right, way), std::move(epilogue)));
-    return true;
-  });
-}
-
 }  // namespace
 
 Offer matmul_kernel(const Problem& problem, Device& device) {
   const auto* matmul = problem.as_f32<MatMul>();
   if (matmul == nullptr) return {};
-  const bool transposed = matmul->transpose_b;
-  if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto right =
-        pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), transposed), &problem);
-    return Step{[=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) {
-                  bind_matmul(binder, cpu, right, program);
-                },
-                InputSet{0b10}};
-  }
-  return Step{[=, &cpu = device.cpu, program = problem.epilogue](Binder& binder) {
-    const View right = binder.input(1);
-    bind_matmul(binder, cpu, pack_each_run(cpu, binder, right.as(packing_layout(right, transposed))), program);
-  }};
+  const Multiplicand weights(device, problem, std::bind_front(packing_layout, matmul->transpose_b));
+  return weights.step([&cpu = device.cpu, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {
+    add_product(binder, "gemm", cpu, std::make_unique<MatrixRows>(binder), right, program,
+                all_axes(binder.output_extents().rank()));
+  });
 }
 
 }  // namespace sprat::cpu

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/pointwise.hpp"
@@ -14,7 +15,7 @@ namespace {
 using Cell = Recurrence::Cell;
 
 // [directions, gates, 1, depth, columns]: a matrix for each gate.
-Strided packing_layout(const Strided& weights, int gates) {
+Strided packing_layout(int gates, const Strided& weights) {
   const int64_t size = weights.extents[2];
   const Extents& strides = weights.strides;
   return {{weights.extents[0], gates, 1, size, size},
@@ -253,16 +254,11 @@ void bind_recurrence(Binder& binder, const Cpu& cpu, const Recurrence& op, const
 Offer recurrence_kernel(const Problem& problem, Device& device) {
   const auto* recurrence = problem.as_f32<Recurrence>();
   if (recurrence == nullptr || problem.epilogue) return {};
-  const int gates = recurrence->gates();
-  if (const Tensor& weights = problem.inputs[1].constant; weights && weights.count() > 0) {
-    const auto packed = pack_constant(device, weights, packing_layout(Strided::dense(weights.extents()), gates));
-    return Step{[=, &cpu = device.cpu, op = *recurrence](Binder& binder) { bind_recurrence(binder, cpu, op, packed); },
-                InputSet{0b10}};
-  }
-  return Step{[=, &cpu = device.cpu, op = *recurrence](Binder& binder) {
-    const View weights = binder.input(1);
-    bind_recurrence(binder, cpu, op, pack_each_run(cpu, binder, weights.as(packing_layout(weights, gates))));
-  }};
+  const Multiplicand weights(device, problem, std::bind_front(packing_layout, recurrence->gates()),
+                             Multiplicand::Products::plain);
+  return weights.step([&cpu = device.cpu, op = *recurrence](Binder& binder, const PackedMatrices& right) {
+    bind_recurrence(binder, cpu, op, right);
+  });
 }
 
 }  // namespace sprat::cpu
