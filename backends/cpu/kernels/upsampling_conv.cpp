@@ -70,6 +70,7 @@ Offer upsampling_conv_kernel(const Problem& problem, Device& device) {
   const Tensor& weights = problem.inputs[1].constant;
   if (!weights || weights.count() == 0) return Decline{"the weights vary"};
   if (conv->groups != 1 || !tiles_output(*conv)) return Decline{"the windows do not tile the output"};
+  if (count_of(conv->window.kernel) == 1) return Decline{"it does not upsample"};
   const auto rows = device.weights.shared(weights, "patch rows", [&] { return patch_rows(weights); });
   const PackedMatrices packed = pack_constant(device, *rows, Strided::dense(rows->extents()));
   return Step{[=, &cpu = device.cpu, kernel = conv->window.kernel, program = problem.epilogue](Binder& binder) {
