@@ -1,5 +1,6 @@
 """Times one operator in sprat and in PyTorch, in each layout that PyTorch has a kernel for."""
 
+import ctypes
 import math
 import os
 import tempfile
@@ -18,6 +19,15 @@ from benchmark.operators.problems import PROBLEMS
 from benchmark.scenarios import Rig, Row, median_ms
 
 PYTORCH, SPRAT = ["PyTorch", "PyTorch, channels last"], ["sprat", "sprat, channels last"]
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # From malloc.h.
+
+
+def configure_pytorch() -> None:
+    """It gets every core, and keeps the memory that it frees: fresh pages can cost several times a kernel's time."""
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_MAX, 0)
+    mallopt(M_TRIM_THRESHOLD, -1)
 
 
 def time_pytorch(rig: Rig, call: pytorch.Call) -> float:
@@ -30,7 +40,7 @@ def time_sprat(rig: Rig, case: Case) -> float:
 
 def compare(rig: Rig, name: str) -> Row:
     """The two take turns. Each one's best round counts, and for the ratio its better layout."""
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    configure_pytorch()
     problem = PROBLEMS[name]()
     timers: dict[str, Callable[[], float]] = {}
     times = dict.fromkeys([*PYTORCH, *SPRAT], math.inf)
