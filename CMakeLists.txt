@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(sprat VERSION 0.1.0 LANGUAGES C CXX)
+project(sprat VERSION 0.1.0 DESCRIPTION "An inference runtime for neural networks" LANGUAGES C CXX)
 
 option(SPRAT_TESTS "Build the tests" ON)
 
 include(cmake/settings.cmake)
+include(cmake/carry.cmake)
 
 # Each folder may use only those above it.
 add_subdirectory(images)
@@ -14,6 +15,8 @@ add_subdirectory(backends)
 add_subdirectory(runtime)
 add_subdirectory(tools)
 add_subdirectory(examples)
+
+include(cmake/install.cmake)
 
 if(SPRAT_TESTS)
   enable_testing()

@@ -1,7 +1,10 @@
 # Each target does everything it needs on a fresh machine, starting with the environment in environment.yml.
 #
 #   make                      build/bin/sprat and build/lib/libsprat.so
+#   make install [PREFIX=DIR] installs them, with the headers and the rest, under ~/.local
+#   make package              build/sprat-VERSION-linux-x86_64.tar.gz: the same tree, to unpack anywhere
 #   make test                 the C++ tests, the command's tests and ONNX's own
+#   make test-package         builds programs against the unpacked archive, with the system's own tools
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
@@ -12,6 +15,7 @@
 
 SHELL := bash
 BUILD ?= build
+PREFIX ?= $(HOME)/.local
 
 # Outside the checkout, so that every clone shares it.
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sprat
@@ -42,7 +46,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: all everything test test-models operators demo bench gpu-pack gpu-check lint format environment $(BENCH_ENV)/bin/python
+.PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
+.PHONY: environment $(BENCH_ENV)/bin/python
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command
@@ -50,9 +55,18 @@ all: $(BUILD)/build.ninja
 everything: $(BUILD)/build.ninja
 	cmake --build $(BUILD)
 
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package: all
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
+
 test: everything
 	ctest --test-dir $(BUILD) --output-on-failure
-	SPRAT=$(abspath $(BUILD))/bin/sprat pytest
+	SPRAT=$(abspath $(BUILD))/bin/sprat pytest --ignore tests/package
+
+test-package: package
+	SPRAT=$(abspath $(BUILD))/bin/sprat pytest tests/package
 
 test-models: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark.check --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)

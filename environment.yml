@@ -10,19 +10,23 @@ dependencies:
   - cmake
   - ninja
   - ccache
+  - patchelf>=0.18
   # Libraries
   - onednn>=3.12=threadpool*
   - libhwy
   - libprotobuf-static
   - spdlog>=1.17
   - cli11
+  - indicators
   - nlohmann_json
   - libjpeg-turbo
   - libpng
   - re2
   - zlib
+  - flatbuffers
+  - xxhash
   - catch2=3
-  - libboost-devel  # Reflection over attributes, and the simulated GPU's fibers.
+  - libboost-devel  # Reflection over attributes, the simulated GPU's fibers, and the server's HTTP and JSON.
   # Linters
   - clang-format=22
   - clang-tools=22
@@ -34,11 +38,16 @@ dependencies:
   - numpy
   - pillow
   - pytest
+  - fish  # These two shells try the completion scripts.
+  - zsh
   - pip
   - pip:
       - onnx==1.24.*
       - huggingface_hub
       - safetensors
       - scikit-image
+      # The server's tests. Later versions hold ml_dtypes back.
+      - tritonclient[http]==2.69.*
+      - lief>=1  # With patchelf, it makes private copies of libraries.
       # Only for its C++ headers. Later versions bring 250 MB of Python packages with them.
       - nvidia-cudnn-frontend==1.28.0

@@ -19,6 +19,9 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
 # GCC takes the spare room of an InlinedVector for an uninitialized read.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# Conversions of f16 and bf16 are linked in, because older systems' libgcc_s lacks them. The unwinder stays shared.
+string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lgcc")
+
 find_package(Threads REQUIRED)
 
 # A static library of the sources that match the patterns, so that adding a file needs no edit here.

@@ -15,5 +15,6 @@ target_include_directories(sprat_simulated_gpu PRIVATE ${CMAKE_CURRENT_BINARY_DI
 target_link_libraries(sprat_simulated_gpu PRIVATE sprat_cuda_shared Boost::context nlohmann_json::nlohmann_json)
 set_source_files_properties(compiler.cpp PROPERTIES COMPILE_DEFINITIONS SPRAT_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(sprat_simulated_gpu PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed,-z,nodelete)
+target_link_options(sprat_simulated_gpu PRIVATE -static-libstdc++
+                    LINKER:--version-script=${exports},--no-undefined,--as-needed,-z,nodelete)
 set_target_properties(sprat_simulated_gpu PROPERTIES LINK_DEPENDS ${exports})
