@@ -1,53 +1,33 @@
 """Packs what the GPU check needs from a build into one archive that runs wherever it is unpacked."""
 
 import argparse
-import re
 import shutil
-import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
 from gpu_check.tree import REAL_MODULE, SIMULATED_MODULE
+from package.carry import RUNTIME, Carrier, output_of
 
 TOOLS = Path(__file__).resolve().parents[1]
 NAME = "sprat-gpu-check"
-PROGRAMS = ["sprat", "backends_tests", "cuda_tests"]
+TESTS = ["bin/backends_tests", "bin/cuda_tests"]
 MOST_BYTES = 48 << 20
-# The machine that has the GPU has these too.
-CUDA_LIBRARY = re.compile(r"lib(cu|nv)")
-
-
-def needed_libraries(binary: Path, homes: list[Path]) -> dict[str, Path]:
-    """All that it loads from these folders, by the name under which it asks."""
-    listing = subprocess.run(["ldd", binary], stdout=subprocess.PIPE, text=True, check=True).stdout
-    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
-    return {
-        name: path
-        for name, path in found.items()
-        if any(map(path.is_relative_to, homes)) and not CUDA_LIBRARY.match(name)
-    }
-
-
-def install(source: Path, target: Path, relocate: bool) -> None:
-    """Stripped. To relocate it is to have it look for libraries in the tree, as conda's own already do."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["strip", "--strip-unneeded", "-o", target, source], check=True)
-    if relocate:
-        subprocess.check_output(["cmake", f"-DBINARY={target}", "-P", TOOLS / "gpu_check/relocate.cmake"])
 
 
 def assemble(build: Path, root: Path, simulated: bool) -> None:
-    modules = [REAL_MODULE.name, SIMULATED_MODULE.name] if simulated else [REAL_MODULE.name]
-    files = {name: build / name for name in [*(f"bin/{p}" for p in PROGRAMS), *(f"lib/{m}" for m in modules)]}
-    if missing := [str(file) for file in files.values() if not file.exists()]:
+    tests = [*TESTS, f"lib/{SIMULATED_MODULE.name}"] if simulated else TESTS
+    if missing := [str(build / name) for name in [f"lib/{REAL_MODULE.name}", *tests] if not (build / name).exists()]:
         sys.exit(f"{', '.join(missing)}: not built. The CUDA modules are built only if the toolkit is found.")
-    for binary in list(files.values()):
-        libraries = needed_libraries(binary, [build, Path(sys.prefix).resolve()])
-        files |= {f"lib/{name}": path for name, path in libraries.items()}
-    for name, source in files.items():
-        install(source, root / name, relocate=source.is_relative_to(build))
+    output_of("cmake", "--install", build, "--prefix", root, "--component", "runtime")
+    carrier = Carrier(Path(sys.prefix, "lib"), root)
+    for name in tests:
+        output_of("strip", "--strip-unneeded", "-o", root / name, build / name)
+        carrier.free(root / name)
+    # Unlike sprat itself, the test programs need a C++ library as new as their compiler.
+    for name in RUNTIME:
+        output_of("strip", "--strip-unneeded", "-o", root / "lib" / name, carrier.source / name)
     for package in "gpu_check", "benchmark":
         shutil.copytree(TOOLS / package, root / package, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(TOOLS / "gpu_check/__main__.py", root)
