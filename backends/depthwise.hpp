@@ -1,4 +1,4 @@
-// What every depthwise kernel asks of a convolution.
+// What the kernels that take only the plainest depthwise convolutions ask of one.
 #pragma once
 
 #include "ops/conv.hpp"

@@ -195,7 +195,10 @@ Value lower_lrn(Arguments& call) {
   for (int64_t shift = 1; shift < size; ++shift) sum = sum + slice(squares, 1, shift, x.shape()[1] + shift);
   const Value scaled = sum * scalar_like(x, call.real("alpha", 1e-4F) / static_cast<double>(size));
   const Value base = scaled + scalar_like(x, call.real("bias", 1));
-  return x / compute(Function::pow, {base, scalar_like(x, call.real("beta", 0.75F))});
+  const float beta = call.real("beta", 0.75F);
+  if (beta != 0.75F) return x / compute(Function::pow, {base, scalar_like(x, beta)});
+  const Value root = compute(Function::sqrt, {base});  // Nearly every model has this power, and roots are faster.
+  return x / (root * compute(Function::sqrt, {root}));
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
+#include "backends/layout.hpp"
 #include "ops/gradients/conv.hpp"
+#include "ops/movement.hpp"
 #include "ops/rules.hpp"
 #include "tests/backends/harness.hpp"
 
@@ -59,7 +61,9 @@ void check_gradients(const std::string& algorithm, int64_t least_filters, int64_
   for_seeds(30, [&](Random& random) {
     const Layer layer = random_layer(random, random.between(1, 3), random.between(least_filters, most_filters),
                                      random.between(1, most_channels));
-    check_kernel({.kernel = algorithm + " input gradient", .widest_tiles = true},
+    // One whose operands happen to lie channels last may go by phases.
+    const bool may_be_phased = layer.x[1] / layer.groups >= 8;
+    check_kernel({.kernel = may_be_phased ? "" : algorithm + " input gradient", .widest_tiles = true},
                  [&](Builder& b) { return input_gradient(b, random, layer); });
     // A pointwise layer may exchange its channels and filters, and so its algorithm.
     const bool may_exchange = layer.groups == 1 && count_of(layer.window.kernel) == 1;
@@ -72,6 +76,31 @@ void check_gradients(const std::string& algorithm, int64_t least_filters, int64_
 TEST_CASE("a convolution's gradients as products match the reference") { check_gradients("unfolded", 9, 27, 9); }
 
 TEST_CASE("a convolution's gradients plane by plane match the reference") { check_gradients("planewise", 1, 3, 2); }
+
+TEST_CASE("a convolution's gradients with channels last match the reference") {
+  for_seeds(40, [](Random& random) {
+    const bool is_depthwise = random.chance(0.5);
+    const Layer layer = is_depthwise
+                            ? random_layer(random, random.between(8, 90), 1, 1)
+                            : random_layer(random, random.between(1, 2), random.between(9, 20), random.between(9, 36));
+    if (count_of(spatial(layer.y())) == 1 || (is_depthwise && layer.window.rank() == 3)) return;
+    const auto image = [](Builder& b, const Extents& extents) {
+      const int rank = extents.rank();
+      const Value stored = b.input(Shape(Strided::dense(extents).permuted(channels_last(rank)).extents));
+      return transpose(stored, joined({0, rank - 1}, between(all_axes(rank), 1, rank - 1)));
+    };
+    check_cpu_kernel({.kernel = is_depthwise ? "pixelwise" : "transposed conv", .widest_tiles = true}, [&](Builder& b) {
+      const Value dy = image(b, layer.y());
+      return emit(ConvGradInput{layer.window, layer.groups},
+                  {dy, scattered_input(b, random, layer.weights()), b.list(layer.x)});
+    });
+    check_cpu_kernel(
+        {.kernel = is_depthwise ? "pixelwise" : "unfolded", .tolerance = 1e-4, .widest_tiles = true}, [&](Builder& b) {
+          const Value x = image(b, layer.x);
+          return emit(ConvGradWeight{layer.window, layer.groups}, {x, image(b, layer.y()), b.list(layer.weights())});
+        });
+  });
+}
 
 TEST_CASE("a convolution's gradients take many channels in blocks") {
   Random random(1);

@@ -38,8 +38,9 @@ Value filters(Builder& b, Random& random, int64_t first, int64_t second, const W
 Value random_conv(Builder& b, Random& random, int rank) {
   const int64_t groups = random.one_of({1, 1, 2, 3});
   const int64_t depth = random.between(1, random.one_of({4, 20}));
+  const int64_t least_filters = depth == 1 ? 9 : 2;  // Fewer would go to the depthwise kernel.
   const auto [window, input] = random_geometry(random, rank, groups * depth, 12);
-  const Value weights = filters(b, random, groups * random.between(2, 40), depth, window, 0.8);
+  const Value weights = filters(b, random, groups * random.between(least_filters, 40), depth, window, 0.8);
   return random_epilogue(b, random, emit(Conv{window, groups}, {scattered_input(b, random, input), weights}), 1);
 }
 
@@ -165,6 +166,17 @@ TEST_CASE("depthwise convolutions match the reference") {
       const int64_t channels = random.between(2, 40);
       const auto [window, input] = random_geometry(random, static_cast<int>(random.between(1, 2)), channels, 30);
       const Value weights = filters(b, random, channels, 1, window, 1);
+      return random_epilogue(b, random, emit(Conv{window, channels}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("depthwise convolutions with varying weights, or several filters a channel, match the reference") {
+  for_seeds(30, [](Random& random) {
+    check_cpu_kernel({.kernel = "depthwise"}, [&](Builder& b) {
+      const int64_t channels = random.between(2, 20);
+      const auto [window, input] = random_geometry(random, static_cast<int>(random.between(1, 2)), channels, 30);
+      const Value weights = filters(b, random, channels * random.one_of({1, 2, 3, 8}), 1, window, 0.5);
       return random_epilogue(b, random, emit(Conv{window, channels}, {scattered_input(b, random, input), weights}), 1);
     });
   });

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/kernel.hpp"
+#include "ops/conv.hpp"
 
 namespace sprat::cpu {
 
@@ -25,7 +26,13 @@ struct Convolved {
   }
 };
 
-// The input's gradient is dense and row-major. The weights' gradient is dense, with its first axis moved to the end.
+// With enough of them to fill vectors.
+inline bool has_channels_last(const View& image) {
+  return image.extents[1] >= 8 && image.strides[1] == 1 && !image.is_dense();
+}
+
+// The input's gradient is dense and, unless said otherwise, row-major. The weights' gradient is dense, with its first
+// axis moved to the end.
 
 // By matrix products, with a row for each tap of each channel. The pixels of each plane of `y` must be evenly spaced.
 Task unfolded_input_gradient(const Cpu& cpu, Binder& binder, const Convolved& conv);
@@ -37,6 +44,15 @@ View with_even_pixels(Binder& binder, int input);
 bool suits_planes(const Convolved& conv);
 Task planewise_input_gradient(const Cpu& cpu, const Convolved& conv);
 Task planewise_weight_gradient(const Cpu& cpu, const Convolved& conv);
+
+// For depthwise filters. Both images are dense with their channels last, and the weights lie as their gradient does.
+bool suits_pixels(const Convolved& conv);
+Task pixelwise_input_gradient(const Cpu& cpu, const Convolved& conv);
+Task pixelwise_weight_gradient(const Cpu& cpu, Binder& binder, const Convolved& conv);
+
+// With channels last, as one convolution for each phase of the strides. It takes the binder's inputs and output itself.
+bool suits_phases(const ConvTranspose& conv, int64_t channels_a_group);
+void bind_phases(Binder& binder, const Cpu& cpu, const ConvTranspose& conv);
 
 // For int32. All is dense and row-major.
 Task integer_input_gradient(const Convolved& conv);

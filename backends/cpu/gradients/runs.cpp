@@ -56,4 +56,15 @@ std::vector<PlaneRun> first_tap_runs(const WindowedImage& image) {
   return runs;
 }
 
+void add_bands(const GradientLeaves& leaves, Executor& executor, const float* sums, int64_t bands,
+               std::span<float> total) {
+  const int64_t count = std::ssize(total);
+  parallel(executor, static_cast<double>(bands * count) / 4, count, [&](Interval own, int) {
+    const PlaneRun run{own.begin, own.begin, own.size()};
+    for (int64_t band = 0; band < bands; ++band) {
+      (band == 0 ? leaves.scatter : leaves.scatter_add)(sums + band * count, {&run, 1}, 1, total.data());
+    }
+  });
+}
+
 }  // namespace sprat::cpu

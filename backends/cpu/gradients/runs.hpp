@@ -25,4 +25,8 @@ class TapRuns {
 // The runs of the first tap, for all of the first image's output.
 std::vector<PlaneRun> first_tap_runs(const WindowedImage& image);
 
+// Adds up partial sums, of which one band's follow another's.
+void add_bands(const GradientLeaves& leaves, Executor& executor, const float* sums, int64_t bands,
+               std::span<float> total);
+
 }  // namespace sprat::cpu

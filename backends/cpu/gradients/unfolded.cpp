@@ -31,7 +31,7 @@ struct Unfolding {
         filters(conv.filters()),
         taps(image.taps()),
         plane(conv.y_plane()),
-        block_channels(std::min(channels, divide_up(least_rows, taps))),
+        block_channels(std::min(channels, round_up(divide_up(least_rows, taps), has_channels_last(x) ? 16 : 1))),
         flops(conv.flops()) {}
 
   float* x_at(int64_t group, int64_t channel) const { return x.data() + (group * channels + channel) * x.strides[1]; }
@@ -186,6 +186,8 @@ class WeightGradient : Unfolding {
 
  private:
   static constexpr int64_t block_pixels = 256;
+  // Where channels are last, this many pixels are copied at a time, so that memory is read in order.
+  static constexpr int64_t streamed_pixels = 8;
 
   // Adding up the bands must cost little time and memory.
   static int64_t band_count(int64_t pixels, int64_t weights) {
@@ -205,7 +207,9 @@ class WeightGradient : Unfolding {
         sum_band(part / shares / groups, part / shares % groups, own, panels, Scratch(workspace.scratch(thread)));
       }
     });
-    if (bands_ > 1) add_bands(workspace.executor);
+    if (bands_ > 1)
+      add_bands(leaves, workspace.executor, sums_.data(), bands_,
+                {output_.data(), static_cast<size_t>(output_.count())});
   }
 
   void sum_band(int64_t band, int64_t group, Interval own, Interval panels, Scratch scratch) const {
@@ -224,7 +228,7 @@ class WeightGradient : Unfolding {
     Panels right = shape_.at(scratch.take<float>(shape_.floats()));
     right.depth = pixels.size();
     for (int64_t pixel = pixels.begin, count = 0; pixel < pixels.end; pixel += count) {
-      count = in_one_image({pixel, pixels.end});
+      count = in_one_image({pixel, y.strides[1] == 1 ? std::min(pixel + streamed_pixels, pixels.end) : pixels.end});
       right.fill(Interval{0, count}.shifted(pixel - pixels.begin), panels, y_at(group, 0, pixel), y.strides[2],
                  y.strides[1]);
     }
@@ -240,21 +244,29 @@ class WeightGradient : Unfolding {
       const RowTable left =
           in_place ? rows_of(x_at(group, first) + runs[0].front().in_plane, x.strides[1], count, pixels.size(), starts)
                    : rows_of(rows, pitch, count, pixels.size(), starts);
-      for (int64_t row = 0; row < count && !in_place; ++row) {
-        leaves.gather(x_at(group, first + row / taps), runs[row % taps], TapRuns::step(image), rows + row * pitch);
-      }
+      if (!in_place) gather(x_at(group, first), count / taps, runs, rows, pitch);
       multiply(cpu, left, right, panels, finish.at(first * taps, 0), scratch.rest());
     }
   }
 
-  void add_bands(Executor& executor) const {
-    const int64_t count = output_.count();
-    parallel(executor, static_cast<double>(bands_ * count) / 4, count, [&](Interval own, int) {
-      const PlaneRun run{own.begin, own.begin, own.size()};
-      for (int64_t band = 0; band < bands_; ++band) {
-        (band == 0 ? leaves.scatter : leaves.scatter_add)(sums_.data() + band * count, {&run, 1}, 1, output_.data());
+  // Makes the rows of `count` channels from `first` on.
+  void gather(const float* first, int64_t count, const TapRuns& runs, float* rows, int64_t pitch) const {
+    const int64_t step = TapRuns::step(image);
+    if (!has_channels_last(x)) {
+      for (int64_t row = 0; row < count * taps; ++row)
+        leaves.gather(first + row / taps * x.strides[1], runs[row % taps], step, rows + row * pitch);
+      return;
+    }
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (const PlaneRun& run : runs[tap]) {
+        for (int64_t i = 0; i < run.count; i += streamed_pixels) {
+          copy_plane({reinterpret_cast<const std::byte*>(first + run.in_plane + i * step), 1, step,
+                      reinterpret_cast<std::byte*>(rows + tap * pitch + run.in_row + i), taps * pitch, 1, count,
+                      std::min(streamed_pixels, run.count - i)},
+                     sizeof(float));
+        }
       }
-    });
+    }
   }
 
   View output_;

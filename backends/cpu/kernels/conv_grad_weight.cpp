@@ -12,18 +12,27 @@ void bind_weight_gradient(Binder& binder, const Cpu& cpu, const ConvGradWeight& 
   const Extents planar = all_axes(conv.x.rank());
   conv.window = op.forward(conv.x.extents, binder.output_extents()).window;
   // A pointwise gradient is the transpose of the one with x and y exchanged. Only y is packed, so should be the
-  // smaller.
-  const bool exchanged = conv.image().is_pointwise() && conv.groups == 1 && conv.channels() <= conv.filters();
+  // smaller, unless it stays in the cache anyway and only x would have to be transposed.
+  constexpr int64_t cached_filters = 256;
+  const bool packs_well = has_channels_last(conv.y) && conv.filters() <= cached_filters;
+  const bool exchanged =
+      conv.image().is_pointwise() && conv.groups == 1 && conv.channels() <= conv.filters() && !packs_well;
   conv.weights = binder.output(exchanged ? planar : with_innermost(planar, 0), Fit::dense);
   if (!plain_arithmetic && suits_winograd(conv) && winograd_weight_gradient_pays(cpu, conv)) {
     conv.x = binder.input(0, channels_last(4), Fit::dense);
     conv.y = binder.input(1, channels_last(4), Fit::dense);
     return binder.add(winograd_weight_gradient(cpu, binder, conv, unfolded_weight_gradient(cpu, binder, conv)));
   }
+  if (suits_pixels(conv)) {
+    conv.x = binder.input(0, channels_last(planar.rank()), Fit::dense);
+    conv.y = binder.input(1, channels_last(planar.rank()), Fit::dense);
+    return binder.add(pixelwise_weight_gradient(cpu, binder, conv));
+  }
   const int y = exchanged ? 0 : 1;
-  conv.x = binder.input(1 - y, planar, Fit::lanes);
+  conv.x = binder.input(1 - y);
   conv.y = binder.input(y);
   const bool by_planes = suits_planes(conv);
+  if (by_planes || !has_channels_last(conv.x) || conv.channels() < 4) conv.x = binder.input(1 - y, planar, Fit::lanes);
   conv.y = by_planes ? binder.input(y, planar, Fit::lanes) : with_even_pixels(binder, y);
   binder.add(by_planes ? planewise_weight_gradient(cpu, conv) : unfolded_weight_gradient(cpu, binder, conv));
 }

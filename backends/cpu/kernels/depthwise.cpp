@@ -1,4 +1,4 @@
-// 1-D and 2-D convolution with one filter for each channel.
+// 1-D and 2-D convolution whose filters each read one channel.
 
 #include "backends/cpu/simd/depthwise.hpp"
 
@@ -8,29 +8,58 @@
 
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "backends/depthwise.hpp"
+#include "ops/conv.hpp"
 
 namespace sprat::cpu {
 namespace {
 
 // Panels of one vector's width, whose depth is the taps.
-Panels pack_filters(Device& device, const Tensor& weights) {
-  return *device.weights.shared(weights, "depthwise", [&] {
-    const int64_t lanes = device.cpu.gemm->lanes;
-    const int64_t channels = weights.extents()[0];
-    Panels filters{.depth = weights.count() / channels, .columns = channels, .width = lanes, .lanes = lanes};
-    filters.data = reinterpret_cast<float*>(device.weights.allocate(filters.floats())->data);
-    filters.fill({0, filters.depth}, {0, filters.count()}, weights.bytes(), 1, filters.depth);
+Panels filter_shape(const Cpu& cpu, const Extents& weights) {
+  const int64_t lanes = cpu.gemm->lanes;
+  return {.depth = count_of(spatial(weights)), .columns = weights[0], .width = lanes, .lanes = lanes};
+}
+
+void fill(const Panels& filters, const std::byte* weights) {
+  filters.fill({0, filters.depth}, {0, filters.count()}, weights, 1, filters.depth);
+}
+
+PackedMatrices pack_filters(Device& device, const Tensor& weights) {
+  const Panels shape = filter_shape(device.cpu, weights.extents());
+  const auto pack = [&](float* floats, std::span<float>) {
+    fill(shape.at(floats), weights.bytes());
     weights.evict();
-    return filters;
-  });
+  };
+  return {shape, &device.weights.pack(weights, "depthwise", {shape.floats()}, pack).buffer};
+}
+
+PackedMatrices pack_filters_each_run(Binder& binder, const Cpu& cpu) {
+  const View weights = binder.input(1, all_axes(binder.facts()[1].rank()), Fit::dense);
+  const Panels shape = filter_shape(cpu, weights.extents);
+  const PackedMatrices filters{shape, binder.floats({shape.floats()}).buffer};
+  binder.add({.kernel = "pack", .run = [=](const Workspace&) { fill(filters[0], weights.bytes()); }});
+  return filters;
+}
+
+// Channels last, and each repeated for every filter that reads it.
+View input_by_filter(Binder& binder) {
+  const View given = binder.input(0);
+  const Extents order = channels_last(given.rank());
+  Extents extents = given.extents;
+  extents[1] = binder.output_extents()[1];
+  if (extents == given.extents) return binder.input(0, order, Fit::lanes);
+  View repeats = given;
+  repeats.extents.insert(repeats.extents.begin() + 2, extents[1] / given.extents[1]);
+  repeats.strides.insert(repeats.strides.begin() + 2, 0);
+  const View copy = binder.temporary(Element::f32, extents, order);
+  binder.copy(repeats, copy.as(copy.reshaped(repeats.extents).value()));
+  return copy;
 }
 
 class Depthwise final : public Sweep {
  public:
-  Depthwise(Binder& binder, const Cpu& cpu, const Window& window, const Panels& filters,
+  Depthwise(Binder& binder, const Cpu& cpu, const Window& window, const PackedMatrices& filters,
             const std::optional<Program>& program)
-      : input_(binder.input(0, channels_last(window.rank() + 2), Fit::lanes)),
+      : input_(input_by_filter(binder)),
         image_(input_, window, binder.output_extents()),
         filters_(filters),
         epilogue_(cpu.isa, binder, program, {channels_last(input_.rank())}),
@@ -74,8 +103,8 @@ class Depthwise final : public Sweep {
            .rows = taps.size(),
            .input_width = image_.across.input,
            .window = window,
-           .weights = filters_.data + taps.begin * window_.taps * filters_.width,
-           .weights_pitch = filters_.depth * filters_.width,
+           .weights = filters_[0].data + taps.begin * window_.taps * filters_.shape.width,
+           .weights_pitch = filters_.shape.depth * filters_.shape.width,
            .width = across.size(),
            .channels = image_.channels,
            .finish = finish.at(line * grain + across.begin, 0)});
@@ -84,7 +113,7 @@ class Depthwise final : public Sweep {
 
   View input_;
   WindowedImage image_;
-  Panels filters_;
+  PackedMatrices filters_;
   Epilogue epilogue_;
   RowWindow window_;
   DepthwiseLeaf leaf_;
@@ -94,15 +123,20 @@ class Depthwise final : public Sweep {
 }  // namespace
 
 Offer depthwise_kernel(const Problem& problem, Device& device) {
+  constexpr int64_t most_filters = 8;  // Of a channel. More fill the vectors of a matrix product.
   const auto* conv = problem.as_f32<Conv>();
   if (conv == nullptr || conv->groups == 1) return {};
-  if (const auto refusal = why_not_depthwise(*conv, problem.inputs[1])) return Decline{*refusal};
-  return Step{[&cpu = device.cpu, window = conv->window, filters = pack_filters(device, problem.inputs[1].constant),
-               program = problem.epilogue](Binder& binder) {
+  const Fact& weights = problem.inputs[1];
+  if (conv->window.rank() > 2) return Decline{"more than two spatial axes"};
+  if (weights.shape[1] != 1) return Decline{"a group has several channels"};
+  if (at_most(weights.shape[0], most_filters * conv->groups) != true) return Decline{"a channel has many filters"};
+  const auto packed = weights.constant ? std::optional(pack_filters(device, weights.constant)) : std::nullopt;
+  return Step{[packed, &cpu = device.cpu, window = conv->window, program = problem.epilogue](Binder& binder) {
+                const PackedMatrices filters = packed ? *packed : pack_filters_each_run(binder, cpu);
                 const auto sweep = std::make_shared<Depthwise>(binder, cpu, window, filters, program);
                 binder.add(sweep_task({"depthwise", sweep->flops()}, sweep));
               },
-              InputSet{0b10}};
+              InputSet{packed ? 0b10U : 0}};
 }
 
 }  // namespace sprat::cpu

@@ -11,7 +11,7 @@ void bind_input_gradient(Binder& binder, Device& device, const Op& op, bool plai
   const Extents planar = all_axes(extents.rank());
   Convolved conv{.x = {Strided::dense(extents)}, .y = binder.input(0)};
   if (conv.y.count() == 0) return reference_step(op).bind(binder);
-  conv.weights = binder.input(1, planar, Fit::dense);
+  conv.weights = binder.input(1);
   const auto* gradient = op.as<ConvGradInput>();
   const ConvTranspose transposed =
       gradient != nullptr ? gradient->transposed(extents, conv.weights.extents) : *op.as<ConvTranspose>();
@@ -19,8 +19,18 @@ void bind_input_gradient(Binder& binder, Device& device, const Op& op, bool plai
   conv.groups = transposed.groups;
 
   const bool is_float = conv.y.element == Element::f32;
-  if (is_float && !plain_arithmetic && suits_winograd(conv) && bind_winograd_input_gradient(device, binder, conv))
-    return;
+  if (is_float && suits_pixels(conv)) {
+    conv.weights = binder.input(1, with_innermost(planar, 0), Fit::dense);
+    conv.y = binder.input(0, channels_last(planar.rank()), Fit::dense);
+    conv.x = binder.output(channels_last(planar.rank()), Fit::dense);
+    return binder.add(pixelwise_input_gradient(device.cpu, conv));
+  }
+  const bool by_phases =
+      is_float && has_channels_last(conv.y) && conv.channels() >= 8 && suits_phases(transposed, conv.channels());
+  const bool may_transform = is_float && !plain_arithmetic && suits_winograd(conv);
+  if (may_transform || !by_phases) conv.weights = binder.input(1, planar, Fit::dense);
+  if (may_transform && bind_winograd_input_gradient(device, binder, conv)) return;
+  if (by_phases) return bind_phases(binder, device.cpu, transposed);
   conv.x = binder.output(planar, Fit::dense);
   if (!is_float) {
     conv.y = binder.input(0, planar, Fit::dense);

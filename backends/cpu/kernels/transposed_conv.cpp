@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backends/cpu/epilogue.hpp"
-#include "backends/cpu/image.hpp"
+#include "backends/cpu/gradients/gradients.hpp"
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "ops/conv.hpp"
@@ -28,29 +28,43 @@ int64_t tap_step(const Window& window, int axis) {
   return window.strides[axis] / std::gcd(window.strides[axis], window.dilations[axis]);
 }
 
-// `by_tap` is [kernel..., input channels, output channels of a group].
-Taps taps_of(const Problem& problem, Device& device, const Tensor& by_tap, const Extents& remainders) {
+// For each phase, without their weights.
+std::vector<Taps> taps_by_phase(const Window& window) {
+  std::vector<Taps> phases;
+  for_each_index(window.strides, [&](const Extents& remainders) {
+    Taps& taps = phases.emplace_back();
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      int64_t tap = window.kernel[axis] - 1;
+      while (tap >= 0 && tap * window.dilations[axis] % window.strides[axis] != remainders[axis]) --tap;
+      taps.last.push_back(tap);
+      taps.counts.push_back(tap < 0 ? 0 : tap / tap_step(window, axis) + 1);
+    }
+  });
+  return phases;
+}
+
+// [groups, taps, input channels, output channels]. Empty unless the taps of `own` are evenly spaced.
+std::optional<Strided> packing_layout(const Strided& own, int64_t groups) {
+  const Extents sizes = between(own.extents, own.rank() - 2, own.rank());
+  const auto layout = own.reshaped({own.count() / count_of(sizes), groups, sizes[0] / groups, sizes[1]});
+  return layout ? std::optional(layout->permuted({1, 0, 2, 3})) : std::nullopt;
+}
+
+// [kernel..., input channels, output channels of a group]
+Extents by_tap_order(int rank) { return joined(spatial(all_axes(rank)), {0, 1}); }
+
+PackedMatrices pack_taps(const Problem& problem, Device& device, const Tensor& by_tap, const Taps& taps) {
   const ConvTranspose& conv = *problem.as<ConvTranspose>();
   const Window& window = conv.window;
-  Taps taps;
   Extents steps;
-  for (int axis = 0; axis < window.rank(); ++axis) {
-    int64_t tap = window.kernel[axis] - 1;
-    while (tap >= 0 && tap * window.dilations[axis] % window.strides[axis] != remainders[axis]) --tap;
-    taps.last.push_back(tap);
-    taps.counts.push_back(tap < 0 ? 0 : tap / tap_step(window, axis) + 1);
-    steps.push_back(-tap_step(window, axis));
-  }
-  if (count_of(taps.counts) == 0) return taps;
-  const auto own = device.weights.shared(by_tap, text("taps from {} by {}", taps.last, steps), [&] {
-    const Extents ends(window.rank(), std::numeric_limits<int32_t>::min());
+  for (int axis = 0; axis < window.rank(); ++axis) steps.push_back(-tap_step(window, axis));
+  const Extents extents = joined(taps.counts, between(by_tap.extents(), window.rank(), by_tap.rank()));
+  const Tensor own = device.weights.derived(by_tap, text("taps from {} by {}", taps.last, steps), extents, [=] {
+    const Extents ends(steps.rank(), std::numeric_limits<int32_t>::min());
     return evaluate(Slice{}, std::array{by_tap, Tensor::list(taps.last), Tensor::list(ends),
-                                        Tensor::list(all_axes(window.rank())), Tensor::list(steps)});
+                                        Tensor::list(all_axes(steps.rank())), Tensor::list(steps)});
   });
-  const Extents& sizes = problem.inputs[1].constant.extents();
-  const Strided layout = Strided::dense({count_of(taps.counts), conv.groups, sizes[0] / conv.groups, sizes[1]});
-  taps.weights = pack_constant(device, *own, layout.permuted({1, 0, 2, 3}), &problem);
-  return taps;
+  return pack_constant(device, own, packing_layout(Strided::dense(extents), conv.groups).value(), &problem);
 }
 
 struct Phase {
@@ -89,7 +103,9 @@ class Phases {
                                                   multiply_scratch_bytes(weights.shape, block_rows));
     }
     // Bands do not depend on the threads, since the rows that are multiplied together decide how pairs round.
-    const int64_t bands = divide_up(pixels, block_rows * std::ssize(phases_));
+    constexpr int64_t even_share = 8;
+    const int64_t needed = divide_up(pixels, block_rows * std::ssize(phases_));
+    const int64_t bands = needed > even_share ? round_up(needed, even_share) : needed;
     const int64_t shares = std::min(std::ssize(phases_), divide_up(threads, bands));
     const double cycles = flops / 32 + static_cast<double>(pixels * channels_);
     return {"transposed conv", flops, scratch_bytes + Scratch::bytes_for<float>(block_rows * channels_),
@@ -163,8 +179,8 @@ class Phases {
     const int64_t blocks = divide_up(own.size(), block_rows);
     for (int64_t block = 0; block < blocks; ++block) {
       const Interval some = share_of(own.size(), block, blocks).shifted(own.begin);
-      // The pixels of one line are evenly spaced, so can be stored where they belong.
-      if (some.begin / line == (some.end - 1) / line) {
+      // The pixels of one line, or of the only phase, are evenly spaced, so can be stored where they belong.
+      if (count_of(strides_) == 1 || some.begin / line == (some.end - 1) / line) {
         float* target = output.at(output_pixel(phase, some.begin), 0).target;
         multiply_block(phase, some, {target, output.pitch * strides_.back()}, scratch);
         continue;
@@ -223,20 +239,21 @@ std::optional<Conv> as_conv(const ConvTranspose& transposed) {
 }
 
 // Reverses the taps, and swaps the input and output channels of each group.
-Tensor flipped(const Tensor& weights, int64_t groups) {
-  const Extents& sizes = weights.extents();
-  const Tensor by_group = weights.reshaped({groups, sizes[0] / groups, sizes[1], count_of(spatial(sizes))});
-  const Tensor swapped = evaluate(Transpose{{0, 2, 1, 3}}, std::span(&by_group, 1));
-  const Tensor back = Tensor::list({-1});
-  return evaluate(Slice{}, std::array{swapped, back, Tensor::list({std::numeric_limits<int64_t>::min()}), back, back})
-      .reshaped(joined({groups * sizes[1], sizes[0] / groups}, spatial(sizes)));
+Tensor flipped(Device& device, const Tensor& weights, int64_t groups) {
+  const Extents sizes = weights.extents();
+  const Extents extents = joined({groups * sizes[1], sizes[0] / groups}, spatial(sizes));
+  return device.weights.derived(weights, text("flipped in {} groups", groups), extents, [=] {
+    const Tensor by_group = weights.reshaped({groups, sizes[0] / groups, sizes[1], count_of(spatial(sizes))});
+    const Tensor swapped = evaluate(Transpose{{0, 2, 1, 3}}, std::span(&by_group, 1));
+    const Tensor back = Tensor::list({-1});
+    return evaluate(Slice{},
+                    std::array{swapped, back, Tensor::list({std::numeric_limits<int64_t>::min()}), back, back});
+  });
 }
 
 Offer offer_conv(Problem problem, Device& device, const Conv& conv) {
-  const Tensor& weights = problem.inputs[1].constant;
   std::vector<Fact> inputs(problem.inputs.begin(), problem.inputs.end());
-  inputs[1] = Fact::of(
-      *device.weights.shared(weights, text("flipped {}", conv.groups), [&] { return flipped(weights, conv.groups); }));
+  inputs[1] = Fact::of(flipped(device, inputs[1].constant, conv.groups));
   problem.op = conv;
   problem.inputs = inputs;
   return conv_kernel(problem, device);
@@ -244,29 +261,48 @@ Offer offer_conv(Problem problem, Device& device, const Conv& conv) {
 
 }  // namespace
 
+bool suits_phases(const ConvTranspose& conv, int64_t channels_a_group) {
+  constexpr double most_phases = 1 << 12;
+  const Extents& strides = conv.window.strides;
+  return strides.rank() <= 3 && (conv.groups == 1 || channels_a_group > 1) &&
+         std::accumulate(strides.begin(), strides.end(), 1.0, std::multiplies()) <= most_phases;
+}
+
+void bind_phases(Binder& binder, const Cpu& cpu, const ConvTranspose& conv) {
+  const Window& window = conv.window;
+  std::vector<Taps> phases = taps_by_phase(window);
+  for (Taps& taps : phases) {
+    if (count_of(taps.counts) == 0) continue;
+    View own = binder.input(1);
+    own = own.as(own.permuted(by_tap_order(own.rank())));
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      own = own.as(own.sliced(axis, taps.last[axis], taps.counts[axis], -tap_step(window, axis)));
+    }
+    if (!packing_layout(own, conv.groups)) own = binder.copied(own, all_axes(own.rank()));
+    taps.weights = pack_each_run(cpu, binder, own.as(packing_layout(own, conv.groups).value()));
+  }
+  binder.add(Phases(binder, cpu, conv, phases, std::nullopt).task(binder.threads()));
+}
+
 Offer transposed_conv_kernel(const Problem& problem, Device& device) {
   constexpr int64_t few_channels = 8;
-  constexpr double most_phases = 1 << 12;
   const auto* conv = problem.as_f32<ConvTranspose>();
   if (conv == nullptr) return {};
   const Tensor& weights = problem.inputs[1].constant;
-  const Extents& strides = conv->window.strides;
   if (!weights || weights.count() == 0) return Decline{"the weights vary"};
-  if (strides.rank() > 3) return Decline{"more than three spatial axes"};
-  if (conv->groups > 1 && weights.extents()[1] == 1) return Decline{"each group would use one lane"};
+  if (!suits_phases(*conv, weights.extents()[1])) return Decline{"it is depthwise, or has too many axes or phases"};
   if (!problem.epilogue && (weights.extents()[1] < few_channels || count_of(conv->window.kernel) == 1)) {
     return Decline{"it is quicker with its channels first"};
   }
   if (const std::optional<Conv> plain = as_conv(*conv)) return offer_conv(problem, device, *plain);
-  if (std::accumulate(strides.begin(), strides.end(), 1.0, std::multiplies()) > most_phases) {
-    return Decline{"the strides are too long"};
+  const Extents order = by_tap_order(weights.rank());
+  const Tensor by_tap =
+      device.weights.derived(weights, "by tap", Strided::dense(weights.extents()).permuted(order).extents,
+                             [=] { return evaluate(Transpose{order}, std::span(&weights, 1)); });
+  std::vector<Taps> taps = taps_by_phase(conv->window);
+  for (Taps& phase : taps) {
+    if (count_of(phase.counts) > 0) phase.weights = pack_taps(problem, device, by_tap, phase);
   }
-  const auto by_tap = device.weights.shared(weights, "by tap", [&] {
-    return evaluate(Transpose{joined(spatial(all_axes(weights.rank())), {0, 1})}, std::span(&weights, 1));
-  });
-  std::vector<Taps> taps;
-  for_each_index(strides,
-                 [&](const Extents& remainders) { taps.push_back(taps_of(problem, device, *by_tap, remainders)); });
   return Step{[taps, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder) {
                 binder.add(Phases(binder, cpu, op, taps, program).task(binder.threads()));
               },

@@ -90,7 +90,29 @@ void correlate(const float* a, const float* b, std::span<const int64_t> shifts, 
   }
 }
 
-constexpr GradientLeaves leaves{gather, scatter<false>, scatter<true>, filter, correlate};
+template <int Vectors, class Count = Whole>
+HWY_INLINE void sum_vectors(std::span<const GradientLeaves::Factors> terms, int64_t i, const float* earlier, float* to,
+                            Count count = {}) {
+  Vector sums[Vectors];
+  SPRAT_UNROLL for (Vector& sum : sums) sum = zero();
+  for (const auto [a, b] : terms) {
+    SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) sums[v] =
+        MulAdd(load(a + i + v * lanes, count), load(b + i + v * lanes, count), sums[v]);
+  }
+  SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    store(earlier != nullptr ? sums[v] + load(earlier + i + v * lanes, count) : sums[v], to + i + v * lanes, count);
+  }
+}
+
+void sum_products(std::span<const GradientLeaves::Factors> terms, int64_t count, const float* earlier, float* to) {
+  int64_t i = 0;
+  for (; i + 8 * lanes <= count; i += 8 * lanes) sum_vectors<8>(terms, i, earlier, to);
+  for (; i + 2 * lanes <= count; i += 2 * lanes) sum_vectors<2>(terms, i, earlier, to);
+  for_vectors(count - i,
+              [&](int64_t start, auto used) SPRAT_INLINE { sum_vectors<1>(terms, i + start, earlier, to, used); });
+}
+
+constexpr GradientLeaves leaves{gather, scatter<false>, scatter<true>, filter, correlate, sum_products};
 
 }  // namespace
 }  // namespace sprat::cpu::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// The leaves of a convolution's gradients, whose vectors run along the lines of one channel's plane.
+// The leaves of a convolution's gradients.
 #pragma once
 
 #include <span>
@@ -25,6 +25,11 @@ struct GradientLeaves {
     int64_t weight;
   };
 
+  struct Factors {
+    const float* a;
+    const float* b;
+  };
+
   // The elements of a run are `step` apart in the plane.
   using Move = void (*)(const float* from, std::span<const PlaneRun> runs, int64_t step, float* to);
   Move gather;  // It may write up to `most_lanes` zeros after each run.
@@ -34,6 +39,8 @@ struct GradientLeaves {
   void (*filter)(const float* from, std::span<const Term> terms, const float* weights, int64_t count, float* to);
   // For each of a multiple of `shifts_at_once` shifts, spreads the sum of a[i] * b[i + shift] over `most_lanes` totals.
   void (*correlate)(const float* a, const float* b, std::span<const int64_t> shifts, int64_t count, float* totals);
+  // to[i] is the sum over the terms of a[i] * b[i], plus earlier[i] unless that is null.
+  void (*sum_products)(std::span<const Factors> terms, int64_t count, const float* earlier, float* to);
 };
 
 const GradientLeaves& gradient_leaves(Isa isa);
