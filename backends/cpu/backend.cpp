@@ -26,7 +26,7 @@ std::span<const std::string> kernel_names() {
   return names;
 }
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public PackingBackend {
  public:
   CpuBackend(const Cpu& cpu, Executor& executor, Names disabled)
       : device_{cpu, executor, Weights(executor)}, disabled_(std::move(disabled)) {}
@@ -45,6 +45,7 @@ class CpuBackend final : public Backend {
   }
 
   Tensor keep(const Tensor& constant) override {
+    if (Tensor lasting = device_.weights.in_place(constant)) return lasting;
     const auto bytes = static_cast<int64_t>(constant.byte_size());
     std::byte* copy = device_.weights.allocate(divide_up(bytes, sizeof(float)))->data;
     parallel(device_.executor, static_cast<double>(bytes) / 64, divide_up(bytes, eviction_bytes),
@@ -66,6 +67,7 @@ class CpuBackend final : public Backend {
   }
   std::unique_ptr<Queue> make_queue() override { return cpu::make_queue(device_.executor); }
   size_t weight_bytes() const override { return device_.weights.bytes(); }
+  Weights& weights() override { return device_.weights; }
 
  private:
   Device device_;
@@ -74,7 +76,7 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor, Names disabled) {
+std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor, Names disabled) {
   return std::make_unique<CpuBackend>(cpu, executor, std::move(disabled));
 }
 

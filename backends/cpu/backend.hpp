@@ -9,8 +9,15 @@
 
 namespace sprat::cpu {
 
+class Weights;
+
+class PackingBackend : public Backend {
+ public:
+  virtual Weights& weights() = 0;
+};
+
 // The executor packs weights, and must outlive the backend.
-std::unique_ptr<Backend> make_backend(const Cpu& cpu, Executor& executor, Names disabled = {});
+std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor, Names disabled = {});
 
 // What `disabled` can name: each kernel, and "cpu-kernels" for all. References run in their place.
 Names names_to_disable();

@@ -14,6 +14,7 @@ constexpr int64_t most_stretch = 768;
 constexpr int64_t sampled_panels = 4;
 
 int64_t whole_panels(const Panels& panels) { return panels.columns / panels.width; }
+int64_t stretch_count(const Panels& panels) { return divide_up(panels.depth, most_stretch); }
 
 // The median over columns of a weight's mean square.
 float typical_square_of(const PairedLeaves& leaves, const Panels& panels) {
@@ -61,24 +62,42 @@ bool Pairing::suits(const Cpu& cpu, const Problem& problem, const Panels& shape,
   return shape.depth >= 64 && shape.columns >= 10 * shape.lanes;
 }
 
-void Pairing::prepare(Device& device, Panels& panels) {
+Packing::Size Pairing::size_for(const Panels& shape) {
+  const int64_t column_terms = whole_panels(shape) * stretch_count(shape) * shape.width;
+  return {round_up(shape.columns, shape.lanes) + shape.depth + column_terms,
+          static_cast<size_t>(1 + stretch_count(shape))};
+}
+
+void Pairing::prepare(Device& device, const Panels& panels, std::span<float> notes) {
   if (!panels.finite || panels.look_handmade()) return;
   const float typical_square = typical_square_of(paired_leaves(device.cpu.isa), panels);
   if (typical_square < 0x1p-40F || typical_square > 0x1p40F) return;  // Fourth powers must not leave f32's range.
-  const auto& pairing = device.weights.keep<Pairing>(device, panels, typical_square);
-  panels.scales = pairing.scales_.data();
-  panels.pairing = &pairing;
+  notes[0] = typical_square;
+  Pairing(device.cpu, panels, notes).measure(device.executor, panels, notes.subspan(1));
 }
 
-Pairing::Pairing(Device& device, const Panels& panels, float typical_square)
-    : leaves_(paired_leaves(device.cpu.isa)), loudness_(panels.depth), scales_(round_up(panels.columns, panels.lanes)) {
-  const int64_t count = divide_up(panels.depth, most_stretch);
+void Pairing::attach(Device& device, Panels& panels, std::span<const float> notes) {
+  if (notes[0] == 0) return;
+  panels.pairing = &device.weights.keep<Pairing>(device.cpu, panels, notes);
+  panels.scales = panels.pairing->scales_;
+}
+
+Pairing::Pairing(const Cpu& cpu, const Panels& panels, std::span<const float> notes)
+    : leaves_(paired_leaves(cpu.isa)),
+      scales_(panels.data + panels.floats()),
+      loudness_(scales_ + round_up(panels.columns, panels.lanes)),
+      column_terms_(loudness_ + panels.depth) {
+  const int64_t count = stretch_count(panels);
   for (int64_t i = 0; i < count; ++i) {
     const Interval depth = share_of(panels.depth, i, count, paired_chunk);
-    stretches_.push_back({depth, &loudness_[depth.begin], 0, typical_square});
+    stretches_.push_back({depth, &loudness_[depth.begin], notes[1 + i], notes[0]});
   }
-  column_terms_.resize(whole_panels(panels) * count * panels.width);
-  parallel(device.executor, static_cast<double>(panels.floats()), panels.count(), [&](Interval share, int) {
+}
+
+void Pairing::measure(Executor& executor, const Panels& panels, std::span<float> energies) const {
+  const int64_t count = std::ssize(stretches_);
+  const float typical_square = stretches_.front().typical_square;
+  parallel(executor, static_cast<double>(panels.floats()), panels.count(), [&](Interval share, int) {
     for (int64_t p = share.begin; p < share.end; ++p) {
       balance(leaves_, panels, p, typical_square, &scales_[p * panels.width]);
       for (int64_t i = 0; i < count && p < whole_panels(panels); ++i) {
@@ -88,11 +107,11 @@ Pairing::Pairing(Device& device, const Panels& panels, float typical_square)
       }
     }
   });
-  for (PairedStretch& stretch : stretches_) {
-    for (int64_t k = stretch.depth.begin; k < stretch.depth.end; ++k) {
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t k = stretches_[i].depth.begin; k < stretches_[i].depth.end; ++k) {
       const float square = mean_square_of_row(panels, k) / typical_square;
       loudness_[k] = std::sqrt(square);
-      stretch.energy += square;
+      energies[i] += square;
     }
   }
 }

@@ -14,9 +14,13 @@ class Pairing {
  public:
   // Whether it pays for weights of this shape, whose depth comes in segments of `segment_depth`.
   static bool suits(const Cpu& cpu, const Problem& problem, const Panels& shape, int64_t segment_depth);
-  // Scales the columns of `panels`, which are two vectors wide, and gives it the scales and a pairing.
+  // What it adds to a packing of such panels. Its floats follow theirs.
+  static Packing::Size size_for(const Panels& shape);
+  // Scales the columns of `panels`, which are two vectors wide, and writes the floats and notes that it adds.
   // It leaves alone weights that are not safe.
-  static void prepare(Device& device, Panels& panels);
+  static void prepare(Device& device, const Panels& panels, std::span<float> notes);
+  // Gives prepared panels their scales and a pairing, if they were safe.
+  static void attach(Device& device, Panels& panels, std::span<const float> notes);
 
   int64_t tile_rows() const { return leaves_.tile_rows; }
   size_t scratch_bytes(int64_t rows) const;
@@ -24,15 +28,18 @@ class Pairing {
   void multiply(const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 std::byte* scratch) const;
 
-  // For `prepare`.
-  Pairing(Device& device, const Panels& panels, float typical_square);
+  // For `attach`. The notes are the typical square, which is zero if the weights are not safe, and each stretch's
+  // energy.
+  Pairing(const Cpu& cpu, const Panels& panels, std::span<const float> notes);
 
  private:
+  void measure(Executor& executor, const Panels& panels, std::span<float> energies) const;
+
   const PairedLeaves& leaves_;
-  std::vector<float> loudness_;
+  float* scales_;
+  float* loudness_;
+  float* column_terms_;  // [panels][stretches][width]
   std::vector<PairedStretch> stretches_;
-  std::vector<float> scales_;
-  std::vector<float> column_terms_;  // [panels][stretches][width]
 };
 
 }  // namespace sprat::cpu

@@ -93,6 +93,31 @@ class Packer {
   bool pairs_;
 };
 
+// Whether all of it is finite.
+bool pack_whole(Executor& executor, const Packer& packer, const Tensor& constant, float* floats) {
+  const Buffer buffer{reinterpret_cast<std::byte*>(floats)};
+  std::atomic<bool> finite = true;
+  const auto check = [&](const float* values, int64_t count) {
+    if (!all_finite(values, count)) finite = false;
+  };
+  const auto source = [&](int64_t piece) {
+    return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
+  };
+  parallel(executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
+    std::byte* unevicted = source(pieces.begin);
+    for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
+      const int64_t enough = piece + 1 == pieces.end ? eviction_bytes / 4 : eviction_bytes;
+      if (constant.is_mapped() && source(piece) - unevicted >= enough) {
+        evict_pages({unevicted, source(piece)});
+        unevicted = source(piece);
+      }
+      packer.pack(piece, constant.bytes(), {packer.shape(), &buffer}, check);
+    }
+  });
+  constant.evict();
+  return finite;
+}
+
 }  // namespace
 
 Panels Panels::shaped(const Cpu& cpu, int64_t depth, int64_t columns) {
@@ -140,35 +165,24 @@ void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64
 
 PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem) {
   const Packer packer(device.cpu, layout, problem);
-  PackedMatrices matrices =
-      *device.weights.shared(constant, text("panels {} {} {}", layout.extents, layout.strides, packer.pairs()), [&] {
-        PackedMatrices packed{packer.shape(), device.weights.allocate(packer.floats())};
-        std::atomic<bool> finite = true;
-        const auto check = [&](const float* values, int64_t count) {
-          if (!all_finite(values, count)) finite = false;
-        };
-        parallel(device.executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
-          const auto source = [&](int64_t piece) {
-            return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
-          };
-          std::byte* unevicted = source(pieces.begin);
-          for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-            const int64_t enough = piece + 1 == pieces.end ? eviction_bytes / 4 : eviction_bytes;
-            if (constant.is_mapped() && source(piece) - unevicted >= enough) {
-              evict_pages({unevicted, source(piece)});
-              unevicted = source(piece);
-            }
-            packer.pack(piece, constant.bytes(), packed, check);
-          }
-        });
-        constant.evict();
-        packed.shape.finite = finite;
-        packed.shape = packed[0];
-        if (packer.pairs()) Pairing::prepare(device, packed.shape);
-        return packed;
-      });
-  matrices.shape.meets_zeros = problem != nullptr && problem->sparse_input;
-  return matrices;
+  // The first note says whether all are finite. A pairing's floats and notes follow.
+  const Packing::Size pairing = packer.pairs() ? Pairing::size_for(packer.shape()) : Packing::Size();
+  const auto fill = [&](float* floats, std::span<float> notes) {
+    Panels panels = packer.shape().at(floats);
+    panels.finite = pack_whole(device.executor, packer, constant, floats);
+    notes[0] = panels.finite ? 1 : 0;
+    if (packer.pairs()) Pairing::prepare(device, panels, notes.subspan(1));
+  };
+  const std::string format = text("{} of {} from {} {}", packer.pairs() ? "pairs" : "panels", packer.shape().width,
+                                  layout.extents, layout.strides);
+  const Packing& packing =
+      device.weights.pack(constant, format, {packer.floats() + pairing.floats, 1 + pairing.notes}, fill);
+
+  Panels shape = packer.shape().at(packing.floats.data<float>());
+  shape.finite = packing.notes[0] != 0;
+  shape.meets_zeros = problem != nullptr && problem->sparse_input;
+  if (packer.pairs()) Pairing::attach(device, shape, std::span(packing.notes).subspan(1));
+  return {shape, &packing.buffer};
 }
 
 PackedMatrices pack_each_run(const Cpu& cpu, Binder& binder, const View& layout) {

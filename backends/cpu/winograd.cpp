@@ -32,10 +32,15 @@ bool has_loud_channel(const Panels& plain, std::span<float> loudness) {
 bool Winograd::is_safe(const WindowedImage& image) {
   if (image.taps() != taps_) return false;
   std::call_once(once_, [&] {
-    std::vector<float> loudness(plain_.depth / taps_);
-    if (!has_safe_filters(loudness)) return;
-    transform_filters(reinterpret_cast<float*>(device_.weights.allocate(transformed_.floats())->data),
-                      device_.executor);
+    const auto judge = [&](float*, std::span<float> notes) {
+      std::vector<float> loudness(plain_.depth / taps_);
+      notes[0] = has_safe_filters(loudness) ? 1 : 0;
+    };
+    const auto transform = [&](float* room, std::span<float>) { transform_filters(room, device_.executor); };
+    Weights& weights = device_.weights;
+    if (weights.repack(plain_.data, text("safe for {} taps", taps_), {.notes = 1}, judge).notes[0] == 0) return;
+    const std::string format = text("winograd from {} taps to {}", taps_, transformed_.depth);
+    transformed_.data = weights.repack(plain_.data, format, {transformed_.floats()}, transform).floats.data<float>();
   });
   return transformed_.data != nullptr;
 }

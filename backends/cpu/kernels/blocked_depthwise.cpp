@@ -22,18 +22,17 @@ struct LaneFilters {
 };
 
 LaneFilters pack_filters(Device& device, const Tensor& weights, int64_t lanes) {
-  return *device.weights.shared(weights, text("blocks of {}", lanes), [&] {
-    const int64_t channels = weights.extents()[0];
-    const int64_t taps = weights.count() / channels;
-    const int64_t period = std::lcm<int64_t>(lanes, device.cpu.gemm->lanes);
-    const int64_t floats = divide_up(channels, lanes) * taps * period;
-    auto* data = reinterpret_cast<float*>(device.weights.allocate(floats)->data);
+  const int64_t channels = weights.extents()[0];
+  const int64_t taps = weights.count() / channels;
+  const int64_t period = std::lcm<int64_t>(lanes, device.cpu.gemm->lanes);
+  const int64_t floats = divide_up(channels, lanes) * taps * period;
+  const auto fill = [&](float* data, std::span<float>) {
     for (int64_t i = 0; i < floats; ++i) {
       const int64_t channel = i / period / taps * lanes + i % lanes;
       data[i] = channel < channels ? static_cast<float>(weights.get<double>(channel * taps + i / period % taps)) : 0;
     }
-    return LaneFilters{data, period};
-  });
+  };
+  return {device.weights.pack(weights, text("blocks of {}", lanes), {floats}, fill).floats.data<float>(), period};
 }
 
 // The lines under a band of outputs are staged with their pads, and with the pixels of each phase of the stride

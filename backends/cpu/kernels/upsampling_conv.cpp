@@ -18,12 +18,13 @@ bool tiles_output(const ConvTranspose& conv) {
 }
 
 // One matrix for each row of the patch: [patch rows, 1, input channels, patch columns x output channels].
-Tensor patch_rows(const Tensor& weights) {
+Tensor patch_rows(Device& device, const Tensor& weights) {
   const Extents& sizes = weights.extents();
   const int last = sizes.rank() - 1;
   const Extents axes = joined(between(all_axes(sizes.rank()), 2, last), {0, last, 1});
-  return evaluate(Transpose{axes}, std::span(&weights, 1))
-      .reshaped({count_of(between(sizes, 2, last)), 1, sizes[0], sizes[last] * sizes[1]});
+  const Extents extents{count_of(between(sizes, 2, last)), 1, sizes[0], sizes[last] * sizes[1]};
+  return device.weights.derived(weights, "patch rows", extents,
+                                [=] { return evaluate(Transpose{axes}, std::span(&weights, 1)); });
 }
 
 // Each line of the output is a product: a line of the input times one row of the patch.
@@ -45,7 +46,8 @@ class Lines final : public GemmRows {
     batches = nest_.count();
   }
 
-  void locate(const float* source, int64_t line, Interval pixels, const float** starts, float* /*room*/) const override {
+  void locate(const float* source, int64_t line, Interval pixels, const float** starts,
+              float* /*room*/) const override {
     const int64_t pitch = input.strides.back();
     rows_of(source + nest_.offsets(line)[0] + pixels.begin * pitch, pitch, pixels.size(), 0, starts);
   }
@@ -71,8 +73,8 @@ Offer upsampling_conv_kernel(const Problem& problem, Device& device) {
   if (!weights || weights.count() == 0) return Decline{"the weights vary"};
   if (conv->groups != 1 || !tiles_output(*conv)) return Decline{"the windows do not tile the output"};
   if (count_of(conv->window.kernel) == 1) return Decline{"it does not upsample"};
-  const auto rows = device.weights.shared(weights, "patch rows", [&] { return patch_rows(weights); });
-  const PackedMatrices packed = pack_constant(device, *rows, Strided::dense(rows->extents()));
+  const Tensor rows = patch_rows(device, weights);
+  const PackedMatrices packed = pack_constant(device, rows, Strided::dense(rows.extents()));
   return Step{[=, &cpu = device.cpu, kernel = conv->window.kernel, program = problem.epilogue](Binder& binder) {
                 bind_upsampling_conv(binder, cpu, kernel, packed, program);
               },
