@@ -1,13 +1,14 @@
-"""Rewrites the table of operators in docs/operators.md from `sprat ops`: operator_table.py SPRAT"""
+"""Rewrites the tables of operators in docs/operators.md from `sprat ops`: operator_table.py SPRAT"""
 
 import subprocess
 import sys
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 PAGE = Path(__file__).parents[1] / "docs/operators.md"
-START, END = "<!-- `make operators` writes this table. -->\n", "<!-- End of the table. -->\n"
+START, END = "<!-- `make operators` writes these tables. -->\n", "<!-- End of the tables. -->\n"
 
 
 class Operator(NamedTuple):
@@ -24,20 +25,29 @@ def operators(sprat: Path) -> list[Operator]:
     return [Operator(d, name, int(v.split("-")[0]), int(v.split("-")[1]), backends) for d, name, v, backends in rows]
 
 
-def table(listed: list[Operator]) -> str:
+def heading(domain: str, newest: int) -> str:
+    """sprat's own domains each have a page that defines their operators."""
+    page = f"operators/{domain.rpartition('.')[2]}.md"
+    name = f"[`{domain}`]({page})" if (PAGE.parent / page).exists() else f"`{domain}`"
+    return f"### {name}, up to opset {newest}"
+
+
+def section(listed: list[Operator]) -> str:
+    """Of one domain. An operator's oldest opset is left out if the domain has only one."""
     groups = defaultdict(list)
     for each in listed:
-        groups[each.domain, each.newest, each.backends].append(f"{each.name} ({each.oldest})")
-    rows = [
-        f"| `{d}` | {newest} | {backends} | {', '.join(names)} |\n"
-        for (d, newest, backends), names in sorted(groups.items())
-    ]
-    return "| Domain | Newest opset | Backends | Operators (oldest opset) |\n|---|---|---|---|\n" + "".join(rows)
+        groups[each.backends].append(each.name if each.newest == 1 else f"{each.name} ({each.oldest})")
+    rows = [f"| {backends} | {', '.join(names)} |\n" for backends, names in sorted(groups.items(), reverse=True)]
+    return f"{heading(listed[0].domain, listed[0].newest)}\n\n| Backends | Operators |\n|---|---|\n{''.join(rows)}"
+
+
+def tables(listed: list[Operator]) -> str:
+    return "\n".join(section(list(group)) for _, group in groupby(listed, lambda each: (each.domain, each.newest)))
 
 
 def current_page(sprat: Path) -> str:
     before, rest = PAGE.read_text().split(START)
-    return f"{before}{START}\n{table(operators(sprat))}\n{END}{rest.split(END)[1]}"
+    return f"{before}{START}\n{tables(operators(sprat))}\n{END}{rest.split(END)[1]}"
 
 
 if __name__ == "__main__":

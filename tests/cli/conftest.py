@@ -41,3 +41,12 @@ def simulated_gpu(monkeypatch):
     if not module.exists():
         pytest.skip("the simulated GPU was not built")
     monkeypatch.setenv("SPRAT_CUDA_MODULE", str(module))
+
+
+@pytest.fixture(scope="session")
+def typed_calls(tmp_path_factory):
+    """The files of the models in which the C++ tests try each typed call of the builder."""
+    folder = tmp_path_factory.mktemp("typed_calls")
+    environment = os.environ | {"SPRAT_TEST_MODELS": str(folder)}
+    subprocess.run([COMMAND.with_name("api_tests"), "[calls]"], env=environment, check=True, timeout=300)
+    return sorted(folder.iterdir())

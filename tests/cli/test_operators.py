@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 
 import onnx
 
 import operator_table
+from models import model, node, port
 from onnx_cases import cases
 
 
@@ -28,8 +30,8 @@ def test_versions_are_those_of_onnx(sprat):
 
 def with_weights(case):
     """The case's model if it is one node on tensors, with all inputs but the first made constants."""
-    model = onnx.load(case / "model.onnx")
-    graph = model.graph
+    proto = onnx.load(case / "model.onnx")
+    graph = proto.graph
     ports = [*graph.input, *graph.output]
     if len(graph.node) != 1 or not graph.input or not all(port.type.HasField("tensor_type") for port in ports):
         return None
@@ -38,22 +40,43 @@ def with_weights(case):
         return None
     graph.initializer.extend(map(onnx.load_tensor, sorted(case.glob("data_0/input_*"))[1:]))
     del graph.input[1:]
-    return model
+    return proto
 
 
-def test_backends_are_those_that_take_the_operators(sprat, simulated_gpu):
+def with_only(proto, wanted):
+    """The model with one node's outputs as its own. Optimizing then leaves only that node and what it reads."""
+    copy = onnx.ModelProto.FromString(proto.SerializeToString())
+    del copy.graph.output[:]
+    copy.graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted.output if name)
+    return copy
+
+
+def samples(typed_calls):
+    """Nodes, each with a model that computes it: from ONNX's cases, and for sprat's domains from the typed calls."""
+    for proto in filter(None, map(with_weights, cases())):
+        yield proto.graph.node[0], proto
+    for proto in map(onnx.load, typed_calls):
+        yield from ((each, with_only(proto, each)) for each in proto.graph.node if each.domain.startswith("ai.sprat"))
+    pool = node("MaxRoiPool", ["x", "rois"], ["y"], pooled_shape=[2, 2])  # ONNX has no case of it.
+    yield pool, onnx.load(model([pool], [port("x", [1, 1, 4, 4]), port("rois", [1, 5])], ["y"]))
+
+
+def test_backends_are_those_that_take_the_operators(sprat, typed_calls, simulated_gpu):
     models = defaultdict(list)
-    for model in filter(None, map(with_weights, cases())):
-        models[model.graph.node[0].domain or "ai.onnx", model.graph.node[0].op_type].append(model)
+    for each, proto in samples(typed_calls):
+        models[each.domain or "ai.onnx", each.op_type].append(proto)
 
-    def loads_on_the_gpu(model):
-        """With no input, the run ends once the model has loaded."""
-        file = f"{model.graph.name}.onnx"
-        onnx.save(model, file)
-        log = sprat.start("run", file, "--device=cuda", "--verbose").stderr
-        return "compiled for" in log and "stays on the CPU" not in log
+    def is_taken(key):
+        """With no input, a run ends once the model has loaded."""
+        file = ".".join([*key, "onnx"])
+        for proto in models[key]:
+            onnx.save(proto, file)
+            log = sprat.start("run", file, "--device=cuda", "--verbose").stderr
+            if "compiled for" in log and "stays on the CPU" not in log:
+                return True
+        return False
 
     with ThreadPoolExecutor(2) as pool:
-        taken = dict(zip(models, pool.map(lambda each: any(map(loads_on_the_gpu, each)), models.values()), strict=True))
+        taken = set(compress(models, pool.map(is_taken, models)))
     claimed = {(each.domain, each.name) for each in operator_table.operators(sprat.path) if "cuda" in each.backends}
-    assert claimed == {key for key in taken if taken[key]}, "update the list in runtime/operators.cpp"
+    assert claimed == taken, "update the list in runtime/operators.cpp"
