@@ -9,6 +9,8 @@
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
+#   make server               build/bin/sprat-server, the inference server
+#   make bench-server         loads that server with ResNet-50, and compares it with `sprat bench`
 #   make lint                 formatters, linters and the type checker
 #   make gpu-pack             build/sprat-gpu-check.tar.xz: the GPU check, for a machine that has a GPU
 #   make gpu-check            packs the check and runs it here; with SIMULATED=1, on the simulated device
@@ -47,7 +49,7 @@ c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
-.PHONY: environment $(BENCH_ENV)/bin/python
+.PHONY: server bench-server environment $(BENCH_ENV)/bin/python
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command
@@ -80,6 +82,12 @@ demo: all $(DEMO)/resnet50.onnx
 
 bench: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+server: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --target sprat_command sprat_server
+
+bench-server: server $(DEMO)/resnet50.onnx
+	python examples/server/load_test.py $(BUILD)/bin/sprat $(DEMO)/resnet50.onnx --batch $(ARGS)
 
 gpu-pack: everything
 	PYTHONPATH=tools python -m gpu_check.pack $(BUILD) $(GPU_PACK) $(simulated)

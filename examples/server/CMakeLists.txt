@@ -1,0 +1,19 @@
+# The inference server. It builds as a part of sprat, or on its own against an installed sprat.
+
+cmake_minimum_required(VERSION 3.25)
+project(sprat_server LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(sprat REQUIRED)
+endif()
+find_package(Boost 1.86 REQUIRED CONFIG COMPONENTS json url)
+find_package(CLI11 REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(sprat_server ${sources})
+set_target_properties(sprat_server PROPERTIES OUTPUT_NAME sprat-server CXX_SCAN_FOR_MODULES OFF)
+target_compile_features(sprat_server PRIVATE cxx_std_20)
+target_link_libraries(sprat_server PRIVATE sprat::sprat Boost::json Boost::url CLI11::CLI11 Threads::Threads)
+# CLI11 is a large template whose speed does not matter.
+set_source_files_properties(settings.cpp PROPERTIES COMPILE_OPTIONS -O0)
