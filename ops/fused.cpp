@@ -32,6 +32,8 @@ std::string to_string(const Program& program) {
 }
 
 Fact Fused::infer(Facts inputs) const {
+  require(head_inputs >= 0 && head_inputs <= (head ? std::ssize(inputs) : 0), "the head cannot take {} of {} inputs",
+          head_inputs, inputs.size());
   check(program, std::ssize(inputs) - head_inputs + (head ? 1 : 0));
   const Fact first = head ? head->infer(inputs.first(head_inputs)).value() : inputs[0];
   require(first.element == Element::f32, "a program's operands must be float32, not {}", first.element);

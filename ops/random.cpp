@@ -122,7 +122,10 @@ struct Multinomial {
   static constexpr std::string_view name = "Multinomial";
   Element element = Element::i32;
 
-  Fact infer(Facts inputs) const { return {element, inputs[1].shape}; }
+  Fact infer(Facts inputs) const {
+    require(may_equal(inputs[0].dim(0), inputs[1].dim(0)), "{} rows cannot draw with {}", inputs[0].dim(0), inputs[1]);
+    return {element, inputs[1].shape};
+  }
 
   void reference(Tensors inputs, const Tensor& output) const {
     if (output.count() == 0) return;

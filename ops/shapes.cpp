@@ -127,6 +127,9 @@ std::optional<Fact> Unsqueeze::infer(Facts inputs) const {
 
 Fact Sizes::infer(Facts inputs) const {
   require(inputs.size() == sources.size(), "Sizes takes {} inputs, not {}", sources.size(), inputs.size());
+  require(!is_float(element) && is_plain(element) && std::ssize(values) == count_of(extents),
+          "{} sizes cannot make {}{}", values.size(), element, extents);
+  for (const Source& source : sources) require(source.axis >= 0, "the axis {} must count from 0", source.axis);
   Fact result{element, Shape(extents)};
   bool known = true;
   bool unchanged = true;

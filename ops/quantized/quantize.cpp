@@ -18,8 +18,13 @@ namespace {
 void check_parameters(Facts inputs, const ScaleBlocks& blocks) {
   const Fact& scale = inputs[1];
   const Fact& zero = inputs[2];
+  require(scale.element == Element::f32 && zero.element == Element::f32,
+          "the scales and zero points are {} and {}, but must be float32", scale.element, zero.element);
+  require(blocks.size >= 1, "the size of a block is {}, but must be at least 1", blocks.size);
   Shape counts = inputs[0].shape;
   if (blocks.size > 1) {
+    require(blocks.axis >= 0 && blocks.axis < counts.rank(), "the input has rank {}, so no axis {}", counts.rank(),
+            blocks.axis);
     require_rank(scale, counts.rank(), "the scales of blocks");
     counts[blocks.axis] = ceil_div(counts[blocks.axis], blocks.size);
   }
