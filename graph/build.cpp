@@ -1,11 +1,15 @@
 // Adding nodes to a graph: shape rules run, and what is known already is folded.
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "graph/fold.hpp"
 #include "graph/graph.hpp"
 #include "graph/items.hpp"
+#include "graph/provenance.hpp"
 #include "ops/shapes.hpp"
+#include "ops/stored.hpp"
 
 namespace sprat {
 namespace {
@@ -25,6 +29,13 @@ bool is_identity(const Call& call, const Values& inputs) {
          inputs.size() == 1 && inputs[0];
 }
 
+template <class Work>
+Values while_tracing(Tracer& current, Tracer tracer, Work work) {
+  current = std::move(tracer);
+  const absl::Cleanup stop = [&] { current = {}; };
+  return work();
+}
+
 }  // namespace
 
 std::vector<Fact> facts_of(const Values& values) {
@@ -38,6 +49,8 @@ Value Graph::emit(Op op, Values inputs) {
   for (const Value input : inputs) {
     require(input && &input.emitter() == this, "an input of {} is missing", op.name());
   }
+  // It is counted even if it folds, since it may not when the call is lowered again.
+  std::shared_ptr<const Provenance> provenance = tracer_ && !is_stored(op) ? tracer_(op.name()) : nullptr;
   std::optional<Fact> output;
   if (are_typed(inputs)) {
     const std::vector<Fact> facts = facts_of(inputs);
@@ -53,7 +66,7 @@ Value Graph::emit(Op op, Values inputs) {
       }
     }
   }
-  return add_node(std::move(op), std::move(inputs), {std::move(output)}).front();
+  return add_node(std::move(op), std::move(inputs), {std::move(output)}, std::move(provenance)).front();
 }
 
 Values Graph::emit(Procedure procedure, Values inputs) {
@@ -66,7 +79,8 @@ Values Graph::emit(Procedure procedure, Values inputs) {
     require(output->rank() <= max_rank, "the result has {} axes, but at most {} are allowed", output->rank(), max_rank);
     output = Fact{output->element, std::move(output->shape)};
   }
-  return add_node(std::move(procedure), std::move(inputs), std::move(outputs));
+  std::shared_ptr<const Provenance> provenance = tracer_ ? tracer_(procedure.name) : nullptr;
+  return add_node(std::move(procedure), std::move(inputs), std::move(outputs), std::move(provenance));
 }
 
 Value Graph::sizes(const Shape& sizes) {
@@ -102,7 +116,7 @@ Values Graph::call(const Call& call, Values inputs) {
   if (is_identity(call, inputs)) return inputs;  // It need not wait for a rank.
   if (!are_typed(inputs)) return add_node(call, std::move(inputs), MaybeFacts(call.output_count));
   try {
-    Values outputs = lower(call, inputs, *this);
+    Values outputs = while_tracing(tracer_, tracer_of(call, inputs), [&] { return lower(call, inputs, *this); });
     if (const Value followed = follow_items(*this, call, inputs)) outputs = {followed};
     return outputs;
   } catch (const Error& error) {
@@ -172,7 +186,11 @@ Values Graph::replay(const Node& node, Values inputs) {
     return branch(inputs.front(), *branches, {inputs.begin() + 1, inputs.end()});
   }
   try {
-    return node.op() != nullptr ? Values{emit(*node.op(), inputs)} : emit(std::get<Procedure>(node.action), inputs);
+    if (node.provenance) check_operands(*node.provenance, inputs);
+    const auto same_provenance = [&](std::string_view) { return node.provenance; };
+    return while_tracing(tracer_, same_provenance, [&] {
+      return node.op() != nullptr ? Values{emit(*node.op(), inputs)} : emit(std::get<Procedure>(node.action), inputs);
+    });
   } catch (const Error& error) {
     throw error.within(describe(node, inputs));
   }

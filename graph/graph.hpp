@@ -17,6 +17,10 @@
 namespace sprat {
 
 class Graph;
+struct Provenance;
+
+// Tells where the next operator or procedure of this name comes from.
+using Tracer = std::function<std::shared_ptr<const Provenance>(std::string_view name)>;
 
 // Runs one of two graphs. The node's inputs are the condition, then the inputs of both branches.
 struct If {
@@ -57,6 +61,8 @@ struct Node {
   Values outputs;
   // The names, in the file, of the nodes that this one stands for.
   std::vector<std::string> origins;
+  // Null unless a call emitted it, and a compiled file needs that call to make it again.
+  std::shared_ptr<const Provenance> provenance;
 
   const Op* op() const { return std::get_if<Op>(&action); }
   template <class T>
@@ -168,7 +174,8 @@ class Graph final : public Emitter {
   Entry& entry(const Node& node) { return entries_[static_cast<const Entry&>(node).id]; }
 
   Value add_value(std::optional<Fact> fact);
-  Values add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs);
+  Values add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs,
+                  std::shared_ptr<const Provenance> provenance = {});
   void add_use(Value value, Use use);
   void drop_use(Entry& node, int index);
   void remove_if_unused(Value value, std::vector<const Node*>& removed);
@@ -186,6 +193,7 @@ class Graph final : public Emitter {
   std::vector<std::string> origins_;
   std::unordered_map<std::string, Value> small_constants_;  // By type, extents and bits.
   Symbols symbols_;
+  Tracer tracer_;  // While a call is lowered or a node is replayed.
 };
 
 // Throws unless it may be the condition of an If or a Loop, or a Loop's count of trips.

@@ -6,12 +6,11 @@
 
 #include "ops/conv.hpp"
 #include "ops/fused.hpp"
-#include "ops/local_conv.hpp"
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
-#include "ops/sampling/deform.hpp"
 #include "ops/shapes.hpp"
+#include "ops/stored.hpp"
 
 namespace sprat::passes {
 
@@ -38,9 +37,7 @@ std::optional<double> filling(Value value) {
 }
 
 bool takes_epilogue(const Node& node) {
-  return (node.as<Conv>() || node.as<ConvTranspose>() || node.as<DeformConv>() || node.as<LocalConv>() ||
-          node.as<MatMul>() || node.as<Normalize>()) &&
-         node.outputs.front().element() == Element::f32;
+  return node.op() && can_be_head(*node.op()) && node.outputs.front().element() == Element::f32;
 }
 
 bool is_float_arithmetic(const Node& node) {

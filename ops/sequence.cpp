@@ -20,6 +20,10 @@ void require_sequence(const Fact& input) {
   require(input.element == Element::sequence, "the input must be a sequence, not {}", input);
 }
 
+void require_length(const Fact& input) {
+  require(input.element == Element::i64 && input.rank() == 0, "a length or position must be an int64, not {}", input);
+}
+
 void require_item(Element item, Element first) {
   require(item != Element::sequence && item != Element::optional, "a sequence cannot hold a {}", item);
   require(item == first, "a sequence cannot hold both {} and {}", first, item);
@@ -239,16 +243,24 @@ Procedure sequence_construct() {
 }
 
 Procedure common_length() {
+  const auto infer = [](Facts inputs) {
+    require(inputs.size() == 2, "it takes 2 lengths, not {}", inputs.size());
+    std::ranges::for_each(inputs, require_length);
+    return MaybeFacts{Fact{Element::i64}};
+  };
   const auto run = [](Tensors inputs) {
     require(inputs[0] == inputs[1], "the scanned inputs have the lengths {} and {}, but must agree",
             inputs[0].get<int64_t>(0), inputs[1].get<int64_t>(0));
     return Results{inputs[0]};
   };
-  return {"CommonLength", 1, [](Facts) { return MaybeFacts{Fact{Element::i64}}; }, run};
+  return {"CommonLength", 1, infer, run};
 }
 
 Procedure mapped_length() {
-  const auto infer = [](Facts inputs) { return giving(Fact{Element::i64})(inputs.first(1)); };
+  const auto infer = [](Facts inputs) {
+    require(!inputs.empty(), "it takes at least 1 input");
+    return giving(Fact{Element::i64})(inputs.first(1));
+  };
   const auto run = [](Tensors inputs) {
     for (const Tensor& input : inputs) {
       if (input.element() != Element::sequence) continue;
@@ -257,17 +269,26 @@ Procedure mapped_length() {
     }
     return Results{length_of(inputs[0])};
   };
-  return {"SequenceLength", 1, infer, run};
+  return {"MappedLength", 1, infer, run};
 }
 
 Procedure mapped_item() {
   const auto infer = [](Facts inputs) {
+    require(inputs.size() == 2, "it takes 2 inputs, not {}", inputs.size());
+    require_length(inputs[1]);
     return inputs[0].element == Element::sequence ? MaybeFacts(1) : MaybeFacts{inputs[0]};
   };
   const auto run = [](Tensors inputs) {
     return inputs[0].element() == Element::sequence ? item_at(inputs) : Results{inputs[0]};
   };
-  return {"SequenceAt", 1, infer, run};
+  return {"MappedItem", 1, infer, run};
+}
+
+Procedure own_procedure(std::string_view name) {
+  for (const auto make : {sequence_construct, common_length, mapped_length, mapped_item}) {
+    if (Procedure procedure = make(); procedure.name == name) return procedure;
+  }
+  fail(ErrorCode::unsupported, "there is no procedure '{}' other than one that a call emits", name);
 }
 
 Lowerings sequence_lowerings() { return lowerings; }

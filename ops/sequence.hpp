@@ -21,4 +21,7 @@ Procedure mapped_length();
 // (input, position) gives the item of a sequence, or else the input itself.
 Procedure mapped_item();
 
+// One of those four, which are emitted without a call. Throws if none has this name.
+Procedure own_procedure(std::string_view name);
+
 }  // namespace sprat

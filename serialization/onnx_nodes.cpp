@@ -2,6 +2,7 @@
 // registry.
 #include "serialization/onnx_nodes.hpp"
 
+#include "graph/provenance.hpp"
 #include "serialization/onnx_attributes.hpp"
 #include "serialization/onnx_flex_attention.hpp"
 #include "serialization/onnx_loops.hpp"
@@ -116,7 +117,8 @@ class Importer {
     graph_.set_origins({origin_of(node)});
     const auto custom = frame_.custom.find({call.domain, call.name});
     if (custom == frame_.custom.end()) return graph_.call(call, std::move(inputs));
-    const Node procedure{.action = custom->second(call, inputs), .origins = {origin_of(node)}};
+    Node procedure = custom_node(custom->second, call, inputs);
+    procedure.origins = {origin_of(node)};
     std::erase(inputs, Value());
     return graph_.replay(procedure, std::move(inputs));
   }
