@@ -22,11 +22,17 @@ struct Mapping {
 };
 
 Mapping map_file(const std::filesystem::path& file);
+// A copy, which nothing that happens to the file can touch.
+Mapping read_file(const std::filesystem::path& file);
 
 // Throws if these bytes only hold the place of the real ones: there are none, or they are a Git LFS pointer.
 void refuse_placeholder(std::string_view bytes);
 
-void write_file(const std::filesystem::path& file, std::span<const std::string_view> pieces);
+// With `on_disk`, not even a loss of power can leave a part of the file under its name.
+enum class Durability : uint8_t { cached, on_disk };
+
+void write_file(const std::filesystem::path& file, std::span<const std::string_view> pieces,
+                Durability durability = Durability::cached);
 
 // Calls `work`, and tells its errors as "<place>: <message>".
 template <class Place, class Work>

@@ -36,6 +36,8 @@ sprat_tests(serialization sprat_serialization)
 sprat_tests(backends sprat_test_harness)
 sprat_tests(cuda sprat_test_harness)
 sprat_tests(runtime sprat_runtime)
+set_source_files_properties(runtime/stored_graph_test.cpp serialization/compiled_names_test.cpp
+                            PROPERTIES COMPILE_DEFINITIONS SPRAT_SOURCE="${PROJECT_SOURCE_DIR}")
 sprat_tests(api sprat Threads::Threads)
 # The public headers promise C99 and C++17.
 target_sources(api_tests PRIVATE api/from_c.c api/builder_from_c.c)

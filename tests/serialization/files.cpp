@@ -3,26 +3,9 @@
 
 #include <absl/strings/numbers.h>
 
-#include <cstdlib>
-#include <fstream>
-
 #include "serialization/raw_tensor.hpp"
 
 namespace sprat::test {
-
-Folder::Folder() {
-  std::string name = std::filesystem::temp_directory_path() / "sprat-test-XXXXXX";
-  REQUIRE(mkdtemp(name.data()) != nullptr);
-  path_ = name;
-}
-
-Folder::~Folder() { std::filesystem::remove_all(path_); }
-
-std::filesystem::path Folder::write(const std::filesystem::path& name, std::string_view bytes) const {
-  std::filesystem::create_directories((path_ / name).parent_path());
-  std::ofstream(path_ / name, std::ios::binary) << bytes;
-  return path_ / name;
-}
 
 proto::Model new_model(int64_t opset) {
   proto::Model model;

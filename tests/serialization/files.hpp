@@ -6,26 +6,12 @@
 
 #include "serialization/onnx.hpp"
 #include "serialization/onnx.pb.h"
+#include "tests/support/folder.hpp"
 
 namespace sprat::test {
 
 using Catch::Matchers::ContainsSubstring;
 using Names = std::vector<std::string>;
-
-// A new, empty folder, which is removed with this.
-class Folder {
- public:
-  Folder();
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder();
-
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path write(const std::filesystem::path& name, std::string_view bytes) const;
-
- private:
-  std::filesystem::path path_;
-};
 
 // With the input x, of type float32[2], and the output y.
 proto::Model new_model(int64_t opset = 17);

@@ -1,0 +1,51 @@
+// What the encoder and the decoder agree on: the kinds of types, and the names that stand for things in a file.
+#pragma once
+
+#include <array>
+#include <boost/pfr/core.hpp>
+#include <boost/pfr/core_name.hpp>
+#include <ranges>
+
+#include "graph/graph.hpp"
+#include "ops/core/expression.hpp"
+#include "ops/pointwise.hpp"
+#include "ops/source_name.hpp"
+
+namespace sprat::compiled {
+
+// A std::optional or a pointer.
+template <class T>
+concept Nullable = requires(T value) { *value; };
+
+template <class T>
+concept Map = requires { typename T::mapped_type; };
+
+template <class T>
+concept Integers = std::ranges::range<T> && std::integral<std::ranges::range_value_t<T>>;
+
+template <class T>
+concept Reals = std::ranges::range<T> && std::floating_point<std::ranges::range_value_t<T>>;
+
+// By number. A number that is no enumerator's has an empty name.
+template <class Enum>
+std::span<const std::string_view> enumerator_names() {
+  static const auto names = []<int... numbers>(std::integer_sequence<int, numbers...>) {
+    std::array all{source_name<static_cast<Enum>(numbers)>()...};
+    std::ranges::replace_if(all, [](std::string_view name) { return name.find(')') != name.npos; }, "");
+    if constexpr (std::is_same_v<Enum, Element>) all[static_cast<int>(Element::undefined)] = "";
+    return all;
+  }(std::make_integer_sequence<int, std::is_same_v<Enum, Element> || std::is_same_v<Enum, Function> ? 96 : 16>());
+  return names;
+}
+
+// Of the alternatives of an Attribute.
+constexpr std::array<std::string_view, std::variant_size_v<Attribute>> attribute_kinds{
+    "integer", "real", "string", "tensor", "integers", "reals", "strings"};
+
+// A Loop without its body.
+struct LoopFields {
+  std::vector<Loop::Carry> carried;
+  std::vector<Loop::Scanned> scanned;
+};
+
+}  // namespace sprat::compiled
