@@ -11,7 +11,7 @@ add_custom_command(OUTPUT device_headers.cpp DEPENDS ${device_headers} ${embed}
                    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=device_headers.cpp -P ${embed})
 target_sources(sprat_backends PRIVATE ${planning} device_headers.cpp)
 target_link_libraries(sprat_backends PUBLIC sprat_ops absl::function_ref Threads::Threads
-                                     PRIVATE DNNL::dnnl hwy::hwy ${CMAKE_DL_LIBS})
+                                     PRIVATE absl::strings DNNL::dnnl hwy::hwy ${CMAKE_DL_LIBS})
 
 # On x86, GCC interleaves independent chains of instructions only if asked to.
 set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERTIES COMPILE_OPTIONS
