@@ -75,6 +75,8 @@ class Queue {
   virtual void check_reach(const Tensor& /*tensor*/) {}
 
   virtual size_t arena_bytes() const = 0;
+  // Frees what it keeps in the CPU's memory, unless that is in use.
+  virtual void trim() {}
 };
 
 }  // namespace sprat

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/core/budget.hpp"
 #include "runtime/block_runner.hpp"
 #include "runtime/loop.hpp"
 
@@ -12,6 +13,9 @@ namespace {
 
 // Smaller values are not worth a search for memory.
 constexpr size_t least_shared_bytes = 64 << 10;
+
+// Each warmed size, and one more, keeps its binding.
+constexpr size_t most_warmed_sizes = 64;
 
 // A caller often holds one result while it asks for the next, and so does a loop.
 using OwnMemory = OutputMemory<2>;
@@ -52,6 +56,13 @@ struct Context::Frame {
     for (const auto [stage, output] : made) stages[stage].outputs[output] = {};
   }
 
+  void trim() {
+    for (StageState& state : stages) {
+      for (OwnMemory& memory : state.output_memory) memory.trim();
+      for (const auto& [key, frame] : state.frames) frame->trim();
+    }
+  }
+
   const Plan& plan;
   std::vector<const Tensor*> values;
   std::vector<StageState> stages;
@@ -66,6 +77,8 @@ Context::Context(const Plan& plan, Compiler& compiler)
 Context::~Context() = default;
 
 void Context::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) {
+  stop_ = options.stop.deadline != 0 || options.stop.cancelled ? &options.stop : nullptr;
+  const Stop::Scope stoppable(stop_);
   inputs_ = inputs;
   destinations_ = options.destinations;
   rooms_ = options.rooms;
@@ -79,6 +92,16 @@ void Context::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& o
   const absl::Cleanup end = [&] { device.end(); };
   run_frame(*root_, inputs, outputs);
   for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs[i]);
+}
+
+void Context::trim() {
+  cpu_->trim();
+  passing_memory_[static_cast<size_t>(Place::cpu)].trim();
+  root_->trim();
+}
+
+void Context::check_stop() const {
+  if (stop_ != nullptr) stop_->check();
 }
 
 bool Context::check_places(Tensors tensors, std::string_view what) const {
@@ -97,6 +120,7 @@ bool Context::check_places(Tensors tensors, std::string_view what) const {
 }
 
 void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs) {
+  check_stop();
   const Plan& plan = frame.plan;
   absl::Cleanup on_failure = [&] {
     for (StageState& state : frame.stages) {
@@ -119,6 +143,7 @@ void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs)
     for (size_t i = 0; i < stage.outputs.size(); ++i) frame.values[stage.outputs[i]] = &state.outputs[i];
     std::ranges::fill(state.inputs, Tensor());
     frame.release(stage.spent);
+    check_stop();
   }
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = *frame.values[plan.outputs[i]];
   frame.release(plan.delivered);
@@ -157,6 +182,7 @@ void Context::run_body(const Nested& nested, StageState& state, Tensors inputs, 
   const Nested::Key key = nested.key(inputs);
   auto known = std::ranges::find(state.frames, key, [](const auto& entry) -> const auto& { return entry.first; });
   if (known == state.frames.end()) {
+    const Budget::Scope uncounted;  // A body's weights are the model's.
     known = state.frames.emplace(known, key, std::make_unique<Frame>(nested.plan(inputs, compiler_)));
   }
   run_frame(*known->second, nested.captures(inputs), outputs);
@@ -173,7 +199,8 @@ void Context::run_block(const Frame& frame, size_t index, StageState& state) {
     if (place == Place::cpu || block.inputs[i].shaping) bring_to_cpu(state.inputs[i]);
   }
   if (!state.runner) state.runner = std::make_unique<BlockRunner>(block, queue(place), compiler_.options.tune);
-  const Binding& binding = state.runner->bind(state.inputs, rooms);
+  const size_t kept = std::min(compiler_.warmed_sizes.load(std::memory_order_relaxed), most_warmed_sizes) + 1;
+  const Binding& binding = state.runner->bind(state.inputs, rooms, kept);
   live_bytes_ = std::max(live_bytes_, binding.live_bytes);
   for (const Room& room : rooms) {
     const Schedule::Port& port = binding.schedule.outputs[room.output];

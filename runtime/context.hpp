@@ -17,6 +17,9 @@ class Context {
   // While the inputs' sizes stay the same and the caller lets go of earlier outputs, this allocates nothing.
   void run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options);
 
+  // Frees the memory that is only kept for later. An allocation in the midst of its own run may call it.
+  void trim();
+
   size_t arena_bytes() const { return cpu_->arena_bytes() + (gpu_ ? gpu_->arena_bytes() : 0); }
   size_t live_bytes() const { return live_bytes_; }
 
@@ -38,6 +41,7 @@ class Context {
   Tensor destination(int output, const Schedule::Port& port, Place place) const;
   void bring_to_cpu(Tensor& tensor);
   void deliver(size_t index, Tensor& output);
+  void check_stop() const;
 
   Compiler& compiler_;
   std::unique_ptr<Queue> cpu_;
@@ -47,6 +51,7 @@ class Context {
   size_t live_bytes_ = 0;
 
   // Of the current run.
+  const Stop* stop_ = nullptr;
   Tensors inputs_;
   Tensors destinations_;
   std::span<const Rooms> rooms_;

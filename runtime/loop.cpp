@@ -54,7 +54,10 @@ void Trips::Stack::push(const Tensor& item, int64_t most) {
           count_);
   const size_t bytes = item.byte_size();
   if (element_ == Element::string) {
-    for (int64_t i = 0; i < item.count(); ++i) strings_.push_back(item.string(i));
+    for (int64_t i = 0; i < item.count(); ++i) {
+      strings_claim_.add(sizeof(std::string) + item.string(i).size());
+      strings_.push_back(item.string(i));
+    }
   } else {
     if (count_ == capacity_) {
       capacity_ = std::min(most, 2 * capacity_ + 4);
@@ -108,7 +111,9 @@ bool Trips::reads(size_t result) const {
 void Trips::end() {
   goes_on_ = is_true(results_[0]);
   for (size_t i = 0; i < items_.size(); ++i) {
-    Tensor& next = loop_.carried[i] == Loop::Carry::appended ? items_[i].emplace_back() : arguments_[1 + i];
+    const bool is_appended = loop_.carried[i] == Loop::Carry::appended;
+    if (is_appended) items_claim_.add(sizeof(Tensor));
+    Tensor& next = is_appended ? items_[i].emplace_back() : arguments_[1 + i];
     next = std::move(results_[1 + i]);
   }
   for (size_t i = 0; i < stacks_.size(); ++i) stacks_[i].push(results_[1 + items_.size() + i], most_);

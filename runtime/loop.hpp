@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
+#include "ops/core/budget.hpp"
 
 namespace sprat {
 
@@ -35,6 +36,7 @@ class Trips {
     int64_t capacity_ = 0;
     std::shared_ptr<std::byte> memory_;
     std::vector<std::string> strings_;
+    Budget::Claim strings_claim_;
   };
 
   void deliver_empty_stacks(std::span<Tensor> outputs) const;
@@ -46,6 +48,7 @@ class Trips {
   std::span<Tensor> arguments_;
   std::vector<Tensor> results_;
   std::vector<std::vector<Tensor>> items_;  // By carried value: of a sequence that is appended to.
+  Budget::Claim items_claim_;               // On the lists, which grow even if their items share memory.
   std::vector<Stack> stacks_;
 };
 

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "backends/queue.hpp"
+#include "ops/core/budget.hpp"
 
 namespace sprat {
 
@@ -22,11 +23,14 @@ class OutputMemory {
       return piece.data;
     }
     // An output that has grown will probably grow again, as a KV cache does.
-    const size_t room = pieces_[0].data && pieces_[0].bytes < bytes ? bytes + bytes / 4 : bytes;
+    const size_t ample = bytes + bytes / 4;
+    const size_t room = pieces_[0].data && pieces_[0].bytes < bytes && Budget::has_room(ample) ? ample : bytes;
     pieces_.back() = {queue.allocate(room), room};
     std::rotate(pieces_.begin(), pieces_.end() - 1, pieces_.end());
     return pieces_[0].data;
   }
+
+  void trim() { pieces_ = {}; }
 
  private:
   struct Piece {

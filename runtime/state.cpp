@@ -138,19 +138,20 @@ void State::find_rooms() {
   }
 }
 
-void State::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile) {
+void State::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile, const Stop& stop) {
   require(inputs.size() == other_inputs_.size() && outputs.size() == other_outputs_.size(),
           "a run with this state has {} inputs and {} outputs", other_inputs_.size(), other_outputs_.size());
   const absl::Cleanup release = [&] {
     std::ranges::fill(inputs_, Tensor());
     std::ranges::fill(outputs_, Tensor());
   };
+  const Budget::Scope counted = model_.count_memory();
   for (size_t i = 0; i < inputs.size(); ++i) inputs_[other_inputs_[i]] = inputs[i];
   for (const Slot& slot : slots_) {
     Tensor& fed = inputs_[slot.input] = slot.value ? slot.value : first_value(slot, inputs);
     if (slot.room != nullptr && !slot.is_in_room()) fed = move_into(*slot.room, fed);
   }
-  model_.run(inputs_, outputs_, {.profile = profile, .rooms = rooms_});
+  model_.run(inputs_, outputs_, {.profile = profile, .rooms = rooms_, .stop = stop});
   for (Slot& slot : slots_) slot.value = std::move(outputs_[slot.output]);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = std::move(outputs_[other_outputs_[i]]);
 }

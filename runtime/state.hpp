@@ -22,7 +22,7 @@ class State {
   const Summary& summary() const { return summary_; }
 
   // As Model::run, for this summary. If it throws, the state is as it was.
-  void run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile = nullptr);
+  void run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile = nullptr, const Stop& stop = {});
 
   // Every value is as before the first run.
   void reset();

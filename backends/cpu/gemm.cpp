@@ -113,6 +113,12 @@ class Gemm final : public Sweep {
   int64_t weights() const { return left_->groups * right_.shape.floats(); }
   int64_t panels() const { return left_->groups * right_.shape.count(); }
 
+  // How many panels a block of rows may pass between two looks at the run's stop.
+  int64_t panels_a_look() const {
+    const int64_t blocks = left_->batches * divide_up(left_->rows, block_rows_);
+    return static_cast<int64_t>(static_cast<double>(blocks * panels()) * Stop::cycles_a_look / cycles) + 1;
+  }
+
   void multiply_rows(int64_t batch, Interval rows, Interval panels, Ends ends, Scratch scratch) const {
     const GemmRows::Product product = left_->product(batch);
     const Panels& shape = right_.shape;
@@ -124,15 +130,21 @@ class Gemm final : public Sweep {
     auto* room = scratch.take<float>(block_rows_ * left_->room_floats);
     auto* room_for_sums = scratch.take<float>(block_rows_ * sums_->room_floats);
     const int64_t blocks = divide_up(rows.size(), block_rows_);
+    const Stop* stop = cycles > Stop::cycles_a_look ? Stop::current() : nullptr;
+    const int64_t stretch = stop != nullptr ? panels_a_look() : count;
     for (int64_t block = 0; block < blocks; ++block) {
       const Interval some = share_of(rows.size(), block, blocks, tile_rows_).shifted(rows.begin);
       left_->locate(ends.source != nullptr ? ends.source : left_->input.data(), batch, some, starts, room);
       const Finish finish = sums_->finish(some.shifted(product.first_row), ends.target, room_for_sums);
       for (int64_t group = panels.begin / count; group * count < panels.end; ++group) {
         const Interval own = panels.shifted(-group * count);
-        product_of(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
-                   {std::max<int64_t>(own.begin, 0), std::min(own.end, count)},
-                   finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
+        const int64_t end = std::min(own.end, count);
+        for (int64_t first = std::max<int64_t>(own.begin, 0); first < end; first += stretch) {
+          if (stop != nullptr && stop->is_due()) return;
+          product_of(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
+                     {first, std::min(first + stretch, end)},
+                     finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
+        }
       }
       sums_->complete(finish, some.shifted(product.first_row), {column_at(panels.begin), column_at(panels.end)});
     }

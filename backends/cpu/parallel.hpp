@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/executor.hpp"
+#include "backends/stop.hpp"
 
 namespace sprat::cpu {
 
@@ -19,7 +20,13 @@ inline int64_t parts_for(double cycles, int64_t count, int threads) {
 
 // Calls `body(items, thread)` on intervals that cover [0, count).
 inline void parallel(Executor& executor, double cycles, int64_t count, absl::FunctionRef<void(Interval, int)> body) {
-  const int64_t parts = parts_for(cycles, count, executor.threads());
+  int64_t parts = parts_for(cycles, count, executor.threads());
+  // A run can stop only between parts.
+  if (cycles > Stop::cycles_a_look && Stop::current() != nullptr) {
+    constexpr double most_parts = 1 << 20;
+    const auto short_parts = static_cast<int64_t>(std::min(cycles / Stop::cycles_a_look, most_parts));
+    parts = std::max(parts, std::min(count, round_up(short_parts, executor.threads())));
+  }
   executor.parallel_for(parts, [&](int64_t part, int thread) { body(share_of(count, part, parts), thread); });
 }
 

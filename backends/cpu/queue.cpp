@@ -1,7 +1,11 @@
 #include "backends/cpu/queue.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <chrono>
+
+#include "backends/stop.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -27,6 +31,31 @@ struct Shared {
   Executor& executor;
   Memory arena;
   Memory scratch;
+  bool is_in_use = false;
+};
+
+// Leaves out the parts that are left once the stop is due. It then throws, so that nothing reads what they left undone.
+class StoppingExecutor final : public Executor {
+ public:
+  StoppingExecutor(Executor& executor, const Stop& stop) : executor_(executor), stop_(stop) {}
+
+  int threads() const override { return executor_.threads(); }
+
+  void parallel_for(int64_t parts, Body body) override {
+    if (is_in_parts_) return executor_.parallel_for(parts, body);  // A part must not throw.
+    is_in_parts_ = true;
+    executor_.parallel_for(parts, [&](int64_t part, int thread) {
+      const Stop::Scope scope(&stop_);
+      if (!stop_.is_due()) body(part, thread);
+    });
+    is_in_parts_ = false;
+    stop_.check();
+  }
+
+ private:
+  Executor& executor_;
+  const Stop& stop_;
+  bool is_in_parts_ = false;
 };
 
 class CpuExecutable final : public Executable {
@@ -37,19 +66,25 @@ class CpuExecutable final : public Executable {
   }
 
   void run(Tensors inputs, Tensors outputs, std::span<double> seconds) override {
+    // A thread's scratch stays where it is from block to block, and so stays in that thread's cache.
+    const auto threads = static_cast<size_t>(shared_.executor.threads());
+    std::byte* scratch = shared_.scratch.reserve(round_up(static_cast<int64_t>(scratch_bytes_), 64) * threads);
+    shared_.is_in_use = true;
+    const absl::Cleanup done = [&] { shared_.is_in_use = false; };
     if (std::byte* arena = shared_.arena.reserve(schedule_.arena_bytes); arena != std::exchange(arena_, arena)) {
       for (const Schedule::Placed& placed : schedule_.arena) placed.buffer->data = arena + placed.offset;
     }
     for (size_t i = 0; i < inputs.size(); ++i) schedule_.inputs[i].buffer->data = inputs[i].bytes();
     for (size_t i = 0; i < outputs.size(); ++i) schedule_.outputs[i].buffer->data = outputs[i].bytes();
-    // A thread's scratch stays where it is from block to block, and so stays in that thread's cache.
-    const auto threads = static_cast<size_t>(shared_.executor.threads());
-    std::byte* scratch = shared_.scratch.reserve(round_up(static_cast<int64_t>(scratch_bytes_), 64) * threads);
-    run_tasks({shared_.executor, scratch, shared_.scratch.bytes / threads}, seconds);
+    const size_t pitch = shared_.scratch.bytes / threads;
+    const Stop* stop = Stop::current();
+    if (stop == nullptr) return run_tasks({shared_.executor, scratch, pitch}, seconds, nullptr);
+    StoppingExecutor executor(shared_.executor, *stop);
+    run_tasks({executor, scratch, pitch}, seconds, stop);
   }
 
  private:
-  void run_tasks(const Workspace& workspace, std::span<double> seconds) const {
+  void run_tasks(const Workspace& workspace, std::span<double> seconds, const Stop* stop) const {
     using Clock = std::chrono::steady_clock;
     for (size_t i = 0; i < schedule_.tasks.size(); ++i) {
       try {
@@ -59,6 +94,7 @@ class CpuExecutable final : public Executable {
       } catch (const Error& error) {
         throw TaskError(error, i);
       }
+      if (stop != nullptr) stop->check();
     }
   }
 
@@ -78,6 +114,9 @@ class CpuQueue final : public Queue {
   std::shared_ptr<std::byte> allocate(size_t bytes) override { return sprat::allocate(bytes); }
   void copy(const Tensor& from, const Tensor& to) override { std::copy_n(from.bytes(), from.byte_size(), to.bytes()); }
   size_t arena_bytes() const override { return shared_.arena.bytes; }
+  void trim() override {
+    if (!shared_.is_in_use) shared_.arena = shared_.scratch = {};
+  }
 
  private:
   Shared shared_;

@@ -73,7 +73,9 @@ class Chain {
   void run(int64_t part, std::byte* scratch) const {
     const size_t last = stages_.size() - 1;
     Stretches held{};  // The rows in each window, from its start.
+    const Stop* stop = Stop::current();
     for_bands(part, [&](const Stretches& needed) {
+      if (stop != nullptr && stop->is_due()) return;
       const float* source = nullptr;
       for (size_t i = 0; i < last; ++i) {
         const int64_t bytes = row_bytes(*stages_[i]);

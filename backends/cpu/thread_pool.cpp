@@ -1,118 +1,213 @@
+// Callers post jobs on a board. Our own workers watch it for good; the host's threads come to it as guests.
 #include "backends/cpu/thread_pool.hpp"
 
 #include <hwy/cache_control.h>
-#include <sched.h>
 
+#include <array>
 #include <chrono>
-#include <fstream>
-#include <optional>
+#include <mutex>
+#include <utility>
+
+#include "backends/stop.hpp"
 
 namespace sprat::cpu {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Longer than the gaps inside a run and between the runs of a busy service.
 constexpr std::chrono::microseconds spin_time{500};
 constexpr int spins_a_check = 64;
+// After this, a guest takes no more jobs, so that the host's other work gets its turn.
+constexpr std::chrono::milliseconds longest_visit{2};
+
+// Set while this thread is in a host's scheduler.
+thread_local bool is_summoning = false;
+
+struct Parts {
+  uint32_t begin = 0;
+  uint32_t end = 0;
+};
+
+// A thread's own parts. It takes from the front, and others from the back.
+struct alignas(64) Share {
+  alignas(8) std::atomic<Parts> parts;
+};
+
+// Jobs are reused and never freed, so a late worker may always look at one.
+struct alignas(64) Job {
+  void help(int thread) {
+    const auto threads = static_cast<int>(shares.size());
+    int64_t done = 0;
+    for (int distance = 0; distance < threads; ++distance) {
+      const bool own = distance == 0;
+      std::atomic<Parts>& share = shares[(thread + distance) % threads].parts;
+      for (Parts left = share.load(std::memory_order_relaxed); left.begin < left.end;) {
+        const Parts rest = own ? Parts{left.begin + 1, left.end} : Parts{left.begin, left.end - 1};
+        if (!share.compare_exchange_weak(left, rest, std::memory_order_acquire)) continue;
+        // Holding a part keeps the job from ending, so its body is valid.
+        (*body)(own ? left.begin : rest.end, thread);
+        ++done;
+        left = rest;
+      }
+    }
+    if (done > 0) unfinished.fetch_sub(done, std::memory_order_release);
+  }
+
+  void finish() {
+    help(0);
+    for (int64_t spins = 1; unfinished.load(std::memory_order_acquire) > 0; ++spins) {
+      // A worker that lost its core in mid-part needs it back.
+      spins % (64 * spins_a_check) == 0 ? std::this_thread::yield() : hwy::Pause();
+    }
+    taken.store(false, std::memory_order_release);
+  }
+
+  std::atomic<bool> taken;
+  std::atomic<int64_t> unfinished;
+  const Executor::Body* body = nullptr;
+  std::vector<Share> shares;
+};
+
+// The place of one worker, for the host's threads to take in turn.
+struct alignas(64) Guest {
+  std::atomic<bool> is_summoned;
+  std::mutex place;
+};
 
 }  // namespace
 
-int usable_cores() {
-  cpu_set_t allowed;
-  int64_t cores =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, divide_up(quota, period));
+class ThreadPool::Board {
+ public:
+  explicit Board(int threads) : threads(threads), guests(threads) {
+    for (Job& job : jobs_) job.shares = std::vector<Share>(threads);
   }
-  return static_cast<int>(std::max<int64_t>(cores, 1));
-}
 
-ThreadPool::ThreadPool(int threads) : threads_(threads) {
-  for (Job& job : jobs_) job.shares = std::vector<Share>(threads);
+  bool is_wanted(int thread) const { return thread + callers.load(std::memory_order_relaxed) <= threads; }
+
+  // Null if the board is full.
+  Job* post(int64_t parts, const Body& body) {
+    for (Job& job : jobs_) {
+      if (job.taken.exchange(true, std::memory_order_acquire)) continue;
+      job.body = &body;
+      job.unfinished.store(parts, std::memory_order_relaxed);
+      for (int thread = 0; thread < threads; ++thread) {
+        const auto first = [&](int64_t owner) { return static_cast<uint32_t>(divide_up(parts * owner, threads)); };
+        job.shares[thread].parts.store({first(thread), first(thread + 1)}, std::memory_order_release);
+      }
+      ++news_;
+      if (sleepers_ > 0) news_.notify_all();
+      return &job;
+    }
+    return nullptr;
+  }
+
+  void work(int thread) {
+    for (uint32_t seen = news_; !closed_; seen = news_) {
+      help(thread);
+      if (spin_for_news(seen, [&] { return is_wanted(thread); })) continue;
+      ++sleepers_;
+      news_.wait(seen);
+      --sleepers_;
+    }
+  }
+
+  void visit(int thread) {
+    Guest& guest = guests[thread];
+    // The host has called us back on the spot, and this thread is about to do the job anyway.
+    if (is_summoning) return guest.is_summoned.store(false);
+    const Stop::Scope none(nullptr);  // This thread may be waiting in a custom operator of some other run.
+    const std::scoped_lock lock(guest.place);
+    const auto leave = Clock::now() + longest_visit;
+    for (uint32_t seen = news_;; seen = news_) {
+      help(thread);
+      if (!spin_for_news(seen, [&] { return callers > 0 && is_wanted(thread) && Clock::now() < leave; })) break;
+    }
+    guest.is_summoned.exchange(false);
+    help(thread);  // With a job that has just been posted, and summoned nobody.
+  }
+
+  void close() {
+    closed_ = true;
+    ++news_;
+    news_.notify_all();
+  }
+
+  const int threads;
+  std::vector<Guest> guests;  // By thread.
+  alignas(64) std::atomic<int> callers;
+
+ private:
+  void help(int thread) {
+    for (Job& job : jobs_) {
+      if (is_wanted(thread) && job.taken.load(std::memory_order_relaxed)) job.help(thread);
+    }
+  }
+
+  // Returns whether any came.
+  bool spin_for_news(uint32_t seen, const auto& is_worth_it) const {
+    const auto give_up = Clock::now() + spin_time;
+    while (is_worth_it() && Clock::now() < give_up) {
+      for (int spin = 0; spin < spins_a_check; ++spin) {
+        if (news_.load(std::memory_order_acquire) != seen) return true;
+        hwy::Pause();
+      }
+    }
+    return false;
+  }
+
+  std::atomic<uint32_t> news_;  // Counts the jobs posted.
+  std::atomic<int> sleepers_;
+  std::atomic<bool> closed_;
+  std::array<Job, 8> jobs_;
+};
+
+ThreadPool::Caller::Caller(ThreadPool& pool) : callers_(pool.board_->callers) { ++callers_; }
+
+ThreadPool::ThreadPool(int threads, Scheduler scheduler)
+    : board_(std::make_shared<Board>(threads)), scheduler_(std::move(scheduler)) {
+  if (scheduler_) return;
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { work(thread); });
+    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&Board::work, board_.get(), thread);
   } catch (...) {
-    stop();
+    board_->close();
     throw;
   }
 }
 
-ThreadPool::~ThreadPool() { stop(); }
+ThreadPool::~ThreadPool() { board_->close(); }
 
-void ThreadPool::stop() {
-  stopping_ = true;
-  ++news_;
-  news_.notify_all();
-}
-
-ThreadPool::Job* ThreadPool::take_job() {
-  for (Job& job : jobs_) {
-    if (!job.taken.exchange(true, std::memory_order_acquire)) return &job;
-  }
-  return nullptr;
-}
+int ThreadPool::threads() const { return board_->threads; }
 
 void ThreadPool::parallel_for(int64_t parts, Body body) {
-  Job* job = parts > 1 && threads_ > 1 && is_wanted(1) ? take_job() : nullptr;
+  Job* job = parts > 1 && threads() > 1 && board_->is_wanted(1) ? board_->post(parts, body) : nullptr;
   if (job == nullptr) {
     for (int64_t part = 0; part < parts; ++part) body(part, 0);
     return;
   }
-  job->body = &body;
-  job->unfinished.store(parts, std::memory_order_relaxed);
-  for (int thread = 0; thread < threads_; ++thread) {
-    const auto first = [&](int64_t owner) { return static_cast<uint32_t>(divide_up(parts * owner, threads_)); };
-    job->shares[thread].parts.store({first(thread), first(thread + 1)}, std::memory_order_release);
-  }
-  ++news_;
-  if (sleepers_ > 0) news_.notify_all();
-
-  help(*job, 0);
-  for (int64_t spins = 1; job->unfinished.load(std::memory_order_acquire) > 0; ++spins) {
-    // A worker that lost its core in mid-part needs it back.
-    spins % (64 * spins_a_check) == 0 ? std::this_thread::yield() : hwy::Pause();
-  }
-  job->taken.store(false, std::memory_order_release);
+  if (scheduler_) summon_guests();
+  job->finish();
 }
 
-void ThreadPool::help(Job& job, int thread) const {
-  int64_t done = 0;
-  for (int distance = 0; distance < threads_; ++distance) {
-    const bool own = distance == 0;
-    std::atomic<Parts>& share = job.shares[(thread + distance) % threads_].parts;
-    for (Parts left = share.load(std::memory_order_relaxed); left.begin < left.end;) {
-      const Parts rest = own ? Parts{left.begin + 1, left.end} : Parts{left.begin, left.end - 1};
-      if (!share.compare_exchange_weak(left, rest, std::memory_order_acquire)) continue;
-      // Holding a part keeps the job from ending, so its body is valid.
-      (*job.body)(own ? left.begin : rest.end, thread);
-      ++done;
-      left = rest;
-    }
+// A busy host's queue thus holds at most one piece of our work for each thread.
+void ThreadPool::summon_guests() {
+  struct Summons {
+    std::shared_ptr<Board> board;
+    int thread;
+  };
+  const auto answer = [](void* argument) {
+    const std::unique_ptr<Summons> summons(static_cast<Summons*>(argument));
+    summons->board->visit(summons->thread);
+  };
+  const bool before = std::exchange(is_summoning, true);
+  for (int thread = 1; thread < threads() && board_->is_wanted(thread); ++thread) {
+    std::atomic<bool>& is_summoned = board_->guests[thread].is_summoned;
+    if (is_summoned.exchange(true)) continue;
+    // The job is posted, so nothing may throw.
+    auto* summons = new (std::nothrow) Summons{board_, thread};
+    summons != nullptr ? scheduler_(answer, summons) : is_summoned.store(false);
   }
-  if (done > 0) job.unfinished.fetch_sub(done, std::memory_order_release);
-}
-
-void ThreadPool::await_news(uint32_t seen, int thread) {
-  const auto give_up = std::chrono::steady_clock::now() + spin_time;
-  while (is_wanted(thread) && std::chrono::steady_clock::now() < give_up) {
-    for (int spin = 0; spin < spins_a_check; ++spin) {
-      if (news_.load(std::memory_order_acquire) != seen) return;
-      hwy::Pause();
-    }
-  }
-  ++sleepers_;
-  news_.wait(seen);
-  --sleepers_;
-}
-
-void ThreadPool::work(int thread) {
-  for (uint32_t seen = news_; !stopping_; seen = news_) {
-    for (Job& job : jobs_) {
-      if (is_wanted(thread) && job.taken.load(std::memory_order_relaxed)) help(job, thread);
-    }
-    await_news(seen, thread);
-  }
+  is_summoning = before;
 }
 
 }  // namespace sprat::cpu

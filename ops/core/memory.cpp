@@ -4,8 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "ops/core/budget.hpp"
 #include "ops/core/error.hpp"
 
 namespace sprat {
@@ -35,9 +37,7 @@ std::shared_ptr<std::byte> allocate_on_huge_pages(size_t bytes) {
   return {static_cast<std::byte*>(start), [mapping, length](std::byte*) { munmap(mapping, length); }};
 }
 
-}  // namespace
-
-std::shared_ptr<std::byte> allocate(size_t bytes) {
+std::shared_ptr<std::byte> allocate_uncounted(size_t bytes) {
   static const size_t physical_memory = sysconf(_SC_PHYS_PAGES) * page_size();
   if (bytes > physical_memory) {
     fail(ErrorCode::too_large, "{} bytes of memory are needed, but this machine has {}", bytes, physical_memory);
@@ -46,6 +46,21 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   std::shared_ptr<std::byte> memory = bytes < huge_page ? allocate_on_heap(padded) : allocate_on_huge_pages(padded);
   if (!memory) fail(ErrorCode::too_large, "out of memory: {} bytes cannot be allocated", bytes);
   return memory;
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  if (!Budget::is_counting()) return allocate_uncounted(bytes);
+  constexpr size_t least_cost = 256;  // Of the smallest piece, with its bookkeeping.
+  struct Counted {
+    Budget::Claim claim;
+    std::shared_ptr<std::byte> memory;
+  };
+  const auto counted = std::make_shared<Counted>();
+  counted->claim.add(std::max(bytes, least_cost));
+  counted->memory = allocate_uncounted(bytes);
+  return {counted, counted->memory.get()};
 }
 
 void evict_pages(std::span<std::byte> mapped) {

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "ops/core/budget.hpp"
+
 namespace sprat {
 
 size_t byte_size_of(Element element, const Extents& extents) {
@@ -53,10 +55,16 @@ Tensor Tensor::strings(const Extents& extents, std::vector<std::string> values) 
   struct Box {
     std::vector<std::string> values;
     std::vector<const std::string*> addresses;
+    Budget::Claim claim;
   };
   require(std::ssize(values) == count_of(extents), "{} strings do not fill {}", values.size(), extents);
   const auto box = std::make_shared<Box>(std::move(values));
-  for (const std::string& value : box->values) box->addresses.push_back(&value);
+  size_t bytes = box->values.size() * sizeof(std::string);
+  for (const std::string& value : box->values) {
+    box->addresses.push_back(&value);
+    bytes += value.size();
+  }
+  box->claim.add(bytes);
   return {Element::string, extents, {box, reinterpret_cast<std::byte*>(box->addresses.data())}};
 }
 

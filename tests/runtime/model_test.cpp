@@ -89,6 +89,22 @@ TEST_CASE("a steady run allocates nothing") {
   CHECK(after == before);
 }
 
+TEST_CASE("runs that alternate among warmed sizes allocate nothing") {
+  const Subject subject(attention_block);
+  const std::vector<std::vector<Tensor>> feeds{
+      {Random(1).tensor({1, 16})}, {Random(2).tensor({5, 16})}, {Random(3).tensor({8, 16})}};
+  for (const auto& inputs : feeds) subject.model().warm(inputs, 2);
+  std::vector<Tensor> outputs(1);
+  const int64_t before = allocations;
+  for (const int which : {0, 2, 1, 0}) {
+    outputs[0] = {};
+    subject.model().run(feeds[which], outputs);
+  }
+  const int64_t after = allocations;
+  CHECK(after == before);
+  for (const auto& inputs : feeds) subject.check(inputs);
+}
+
 TEST_CASE("outputs share memory with no input and no other run") {
   const Subject subject([](Builder& b) { return relu(b.output(b.input({2}))); });
   const Tensor input = Tensor::of<float>({2}, {1, -2});

@@ -82,7 +82,8 @@ class Rows {
     for (int64_t i = 0; i < std::ssize(order_); ++i) {
       for (int s = 0; s < op_.states(); ++s) std::copy_n(at(layer_.initial, s, i), size_, slot(s, i));
     }
-    for (; step_ < length(0); ++step_) {
+    const Stop* stop = Stop::current();
+    for (; step_ < length(0) && (stop == nullptr || !stop->is_due()); ++step_) {
       while (length(running_ - 1) <= step_) --running_;
       for (int64_t i = 0; i < running_; ++i) {
         std::copy_n(at(layer_.projected, position(i), i), op_.gates() * size_, slot(first_gate, i));
