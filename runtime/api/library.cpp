@@ -5,6 +5,7 @@
 #include <new>
 #include <string>
 
+#include "backends/stop.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/api/boundary.hpp"
 
@@ -69,6 +70,8 @@ sprat_error* current_error() noexcept {
     throw;
   } catch (const Error& error) {
     return new_error(code_of(error.code()), error.what());
+  } catch (const Stopped& stopped) {
+    return new_error(stopped.was_cancelled() ? SPRAT_CANCELLED : SPRAT_TIMEOUT, stopped.what());
   } catch (const std::bad_alloc&) {
     return &out_of_memory;
   } catch (const std::exception& error) {

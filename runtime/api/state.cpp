@@ -5,6 +5,7 @@
 
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/model.hpp"
+#include "runtime/api/service.hpp"
 #include "runtime/api/tensor.hpp"
 
 using namespace sprat;
@@ -14,9 +15,10 @@ struct sprat_state {
   sprat_state(const Model& model, std::span<const Feedback> pairs, int64_t capacity)
       : state(model, pairs, capacity), ports(state.summary(), "a run with this state") {}
 
-  Few<Tensor> run(const sprat_input* inputs, size_t input_count, std::vector<StepTime>* profile) {
+  Few<Tensor> run(const sprat_input* inputs, size_t input_count, std::vector<StepTime>* profile,
+                  const Stop& stop = {}) {
     Few<Tensor> outputs(ports.summary().output_count);
-    state.run(ports.borrow(array(inputs, input_count, "inputs")), outputs, profile);
+    state.run(ports.borrow(array(inputs, input_count, "inputs")), outputs, profile, stop);
     return outputs;
   }
 
@@ -42,11 +44,16 @@ const sprat_summary* sprat_state_summary(const sprat_state* state) { return stat
 
 sprat_error* sprat_state_run(sprat_state* state, const sprat_input* inputs, size_t input_count, sprat_tensor** outputs,
                              size_t output_count) {
+  return sprat_state_run_with(state, nullptr, inputs, input_count, outputs, output_count);
+}
+
+sprat_error* sprat_state_run_with(sprat_state* state, const sprat_run_options* options, const sprat_input* inputs,
+                                  size_t input_count, sprat_tensor** outputs, size_t output_count) {
   return guarded([&] {
     const std::span handles = array(outputs, output_count, "outputs");
     std::ranges::fill(handles, nullptr);
     non_null(state, "state")->ports.check_output_count(output_count);
-    Few<Tensor> results = state->run(inputs, input_count, nullptr);
+    Few<Tensor> results = state->run(inputs, input_count, nullptr, read_stop(options));
     hand_out(results, handles);
   });
 }

@@ -40,7 +40,9 @@ class State {
   const std::vector<Port>& outputs() const { return summary_->outputs; }
 
   // As a model's. A run that throws leaves the state as it was.
-  Outputs run(Span<Input> inputs) { return Outputs(summary_, sprat_state_run, handle_.get(), inputs); }
+  Outputs run(Span<Input> inputs, const RunOptions& options = {}) {
+    return Outputs(summary_, sprat_state_run_with, handle_.get(), inputs, options);
+  }
   std::vector<Step> profile(Span<Input> inputs) { return detail::profile(sprat_state_profile, handle_.get(), inputs); }
 
   // Every value is as before the first run: the file's default, or else zeros, or empty if it grows.
