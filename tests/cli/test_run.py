@@ -1,5 +1,6 @@
 """`sprat run` on tensor files."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,27 @@ def test_names_are_safe_in_files_and_on_the_terminal(sprat, name, file, shown):
 )
 def test_summary(sprat, values, dtype, summary):
     assert sprat("run", identity(["n"], dtype), "-i", npy("x.npy", values, dtype)).endswith(f"  {summary}\n")
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "listed"),
+    [
+        ([0.1, np.nan], "float32", [0.1, None]),
+        ([0.1, 1e300], "float64", [0.1, 1e300]),
+        ([0, 2**63 + 1], "uint64", [0, 2**63 + 1]),
+        ([-1, 2], "int8", [-1, 2]),
+        ([True, False], "bool", [True, False]),
+    ],
+)
+def test_json_has_the_values(sprat, values, dtype, listed):
+    printed = json.loads(sprat("run", identity([1, 2], dtype), "-i", npy("x.npy", [values], dtype), "--json"))
+    assert printed == {"outputs": [{"name": "y", "type": dtype, "shape": [1, 2], "values": listed}]}
+
+
+def test_json_has_the_items_of_a_sequence(sprat):
+    file = model([node("SequenceConstruct", ["x"], ["y"])], [port("x", [1], "object")], ["y"])
+    [output] = json.loads(sprat("run", file, "--text", "größe", "--json"))["outputs"]
+    assert output["values"] == [{"type": "string", "shape": [1], "values": ["größe"]}]
 
 
 def top(sprat, scores, *flags):

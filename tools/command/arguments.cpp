@@ -2,8 +2,10 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
 #include <utility>
 
+#include "completion.hpp"
 #include "request.hpp"
 #include "text.hpp"
 
@@ -13,6 +15,7 @@ namespace {
 constexpr const char* general_help = R"(Examples:
   sprat inspect model.onnx
   sprat run model.onnx -i input.npy -o outputs
+  sprat compile model.onnx -o model.sprat
   sprat bench model.onnx --dim batch=8
   sprat bench model.onnx --device cuda --precision f16
   sprat profile model.onnx --trace trace.json
@@ -22,10 +25,16 @@ constexpr const char* general_help = R"(Examples:
 `sprat VERB --help` lists a verb's flags.
 Exit status: 0 on success, 1 for a bad model or input or for a difference, 2 for bad usage.)";
 
-constexpr const char* run_help = R"(Examples:
+constexpr const char* run_help =
+    R"(Given a folder, -i runs the model on each file in it. For a model with several inputs, give a
+folder for each, whose files match by name, or one folder with a sub-folder for each run.
+
+Examples:
   sprat run model.onnx -i input.npy
   sprat run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o outputs
-  sprat run resnet50.onnx -i cat.jpg --size 224 --crop 0.875 --imagenet --top 5 --softmax --labels labels.txt)";
+  sprat run resnet50.onnx -i cat.jpg --size 224 --crop 0.875 --imagenet --top 5 --softmax --labels labels.txt
+  sprat run resnet50.onnx -i photos --size 224 --imagenet --top 1 --json
+  sprat run bert.onnx -i input_ids=ids -i attention_mask=masks -o outputs)";
 
 constexpr const char* bench_help = R"(Inputs that are not given are invented.
 
@@ -45,6 +54,14 @@ Examples:
   sprat verify model.onnx -i input.npy
   sprat verify model.onnx --device cuda --precision f16
   sprat verify model.onnx -i input_0.pb --expect output_0.pb)";
+
+constexpr const char* compile_help =
+    R"(The model runs once, to pack and tune for those sizes; free dimensions stay free.
+Inputs that are not given are invented.
+
+Examples:
+  sprat compile resnet50.onnx -o resnet50.sprat
+  sprat compile bert.onnx -o bert.sprat --tune --dim length=128,512)";
 
 // Whole numbers with `separator` between them; none unless all are well formed and not negative.
 std::optional<std::vector<int64_t>> parse_sizes(std::string_view list, char separator) {
@@ -152,9 +169,22 @@ void add_model_flags(CLI::App& verb, Request& request) {
   add_names(verb, "--disable", options.disabled,
             "Passes, rules, kernels or features to do without. An unknown name lists them");
   add_names(verb, "--enable", options.enabled, "Features that are off by default. An unknown name lists them");
+  verb.add_flag("--copy-file", options.copy_file, "Copy a compiled file and check all of it, instead of mapping it");
   verb.add_option("--tap", options.taps, "Make this inner tensor of the file one more output")
       ->option_text("NAME")
       ->allow_extra_args(false);
+}
+
+void add_limit_flags(CLI::App& verb, Request& request) {
+  const auto set_timeout = [&](double seconds) { request.timeout.emplace(seconds); };
+  const auto set_memory = [&](int megabytes) { request.options.memory_limit = size_t{1'000'000} * megabytes; };
+  verb.add_option_function<double>("--timeout", set_timeout, "Fail a run that takes longer [no limit]")
+      ->type_name("S")
+      ->check(number_that_is("a positive number", [](double x) { return x > 0; }));
+  verb.add_option_function<int>("--memory-limit", set_memory,
+                                "Fail a run that needs more of the CPU's memory, beside weights and inputs [no limit]")
+      ->type_name("MB")
+      ->check(between(1, 1'000'000'000));
 }
 
 void add_per_channel(CLI::App& verb, const std::string& flag, Channels& values, const CLI::Validator& check,
@@ -199,7 +229,7 @@ CLI::App& add_verb(CLI::App& app, Request& request, void (*action)(const Request
                    const std::string& help) {
   CLI::App& verb = *app.add_subcommand(name, help);
   verb.callback([&request, action] { request.verb = action; });
-  verb.add_option("MODEL", request.model, "An ONNX file")->required()->type_name("");
+  verb.add_option("MODEL", request.model, "An ONNX or a compiled file")->required()->type_name("");
   verb.add_flag("-v,--verbose", request.verbose, "Log what the library does to standard error");
   return verb;
 }
@@ -247,6 +277,7 @@ void add_run_flags(CLI::App& verb, Request& request) {
       ->check(between(1, 1'000'000));
   verb.add_option("--labels", request.labels, "The classes' names, one a line")->option_text("FILE")->needs("--top");
   verb.add_flag("--softmax", request.softmax, "Show the scores as probabilities")->option_text(" ")->needs("--top");
+  verb.add_flag("--json", request.json, "Print one line of JSON for each run");
   verb.add_flag("--time", request.time, "Print how long loading and the run took");
 }
 
@@ -288,6 +319,49 @@ void add_explain_flags(CLI::App& verb, Request& request) {
   verb.add_option("--svg", request.output_file, "Also draw the steps and the memory plan")->type_name("FILE");
 }
 
+FlagSyntax syntax_of(const CLI::Option& option) {
+  const std::string type = option.get_type_name();  // After a colon, it describes the checks.
+  const std::string placeholder = !option.get_option_text().empty() ? option.get_option_text()
+                                  : option.get_positional()         ? option.get_name()
+                                                                    : type.substr(0, type.find(':'));
+  FlagSyntax flag{{}, option.get_description(), option.get_items_expected_max() > 0, parse_placeholder(placeholder)};
+  for (const std::string& name : option.get_snames()) flag.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) flag.names.push_back("--" + name);
+  return flag;
+}
+
+VerbSyntax syntax_of(const CLI::App& app) {
+  VerbSyntax verb{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional()) {
+      verb.operand = syntax_of(*option).value;
+    } else {
+      verb.flags.push_back(syntax_of(*option));
+    }
+  }
+  for (const CLI::App* each : app.get_subcommands(nullptr)) verb.verbs.push_back(syntax_of(*each));
+  return verb;
+}
+
+void add_completion(CLI::App& app, Request& request) {
+  const auto write_script = [&](const std::string& shell) {
+    request.script = completion_script(shell, syntax_of(app));
+    request.verb = [](const Request& asked) { std::fputs(asked.script.c_str(), stdout); };
+  };
+  app.add_subcommand("completion", "Print a script with which a shell completes verbs, flags and values")
+      ->footer("Example, for ~/.bashrc:\n  source <(sprat completion bash)")
+      ->add_option_function<std::string>("SHELL", write_script, "The shell")
+      ->option_text("bash|zsh|fish")
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+      ->required();
+}
+
+[[noreturn]] void ask_for_a_verb(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const VerbSyntax& verb : syntax_of(app).verbs) names.push_back(verb.name);
+  fail<UsageError>("expected a verb: {} (see --help)", join(names));
+}
+
 }  // namespace
 
 std::optional<Request> parse_arguments(int argc, char** argv) {
@@ -296,7 +370,8 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
   app.set_version_flag("--version", "sprat " + version());
   app.require_subcommand(0, 1)->get_formatter()->enable_footer_formatting(false);
 
-  CLI::App& running = add_verb(app, request, run, "run", "Run a model once, and show or save its outputs");
+  CLI::App& running =
+      add_verb(app, request, run, "run", "Run a model on files or folders, and show or save its outputs");
   CLI::App& timing = add_verb(app, request, bench, "bench", "Time a model");
   CLI::App& profiling = add_verb(app, request, profile, "profile", "Time each step of a model");
   add_verb(app, request, inspect, "inspect", "Show a model's inputs, outputs, weights and operators");
@@ -305,18 +380,24 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
   CLI::App& explaining =
       add_verb(app, request, explain, "explain", "Show fusions, kernels, layouts and the memory plan");
   CLI::App& optimizing = add_verb(app, request, optimize, "optimize", "Write the optimized graph as ONNX, to look at");
+  CLI::App& compiling = add_verb(app, request, compile, "compile", "Write a model as a file that loads at once");
   app.add_subcommand("ops", "List the operators, with their opsets and backends")->callback([&] {
     request.verb = list_operators;
   });
+  add_completion(app, request);
   add_verify_flags(*verifying.footer(verify_help), request);
   add_explain_flags(*explaining.footer("Inputs that are not given are invented."), request);
-  optimizing.add_option("-o,--output", request.output_file, "The file to write")->required()->type_name("FILE");
+  for (CLI::App* verb : {&optimizing, &compiling}) {
+    verb->add_option("-o,--output", request.output_file, "The file to write")->required()->type_name("FILE");
+  }
+  add_invention_flags(*compiling.footer(compile_help), request);
   add_model_flags(optimizing, request);
   add_run_flags(*running.footer(run_help), request);
   add_bench_flags(*timing.footer(bench_help), request);
   add_profile_flags(*profiling.footer(profile_help), request);
-  for (CLI::App* verb : {&running, &timing, &profiling, &verifying, &explaining}) {
+  for (CLI::App* verb : {&running, &timing, &profiling, &verifying, &explaining, &compiling}) {
     add_model_flags(*verb, request);
+    add_limit_flags(*verb, request);
     add_image_flags(*verb, request.image);
   }
   app.footer(general_help);  // Last, or the verbs would inherit it.
@@ -329,8 +410,7 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     fail<UsageError>("{} (see --help)", error.what());
   }
-  if (!request.verb)
-    fail<UsageError>("expected a verb: run, bench, profile, inspect, verify, explain, optimize or ops (see --help)");
+  if (!request.verb) ask_for_a_verb(app);
   return request;
 }
 

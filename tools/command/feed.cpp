@@ -17,19 +17,9 @@ struct Source {
   fs::path file;
   std::optional<size_t> position;  // Among the model's inputs.
   std::optional<Tensor> tensor;    // None if it must wait to be read until its input is known.
+  bool is_folder = false;
+  bool is_named = false;
 };
-
-std::optional<size_t> find_input(const std::vector<Port>& ports, std::string_view name) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
-  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
-}
-
-std::string names_of(const std::vector<Port>& ports) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(text("'{}'", port.name));
-  return names.empty() ? "none" : join(names);
-}
 
 // The input that "NAME=REST" names, if any, and the rest. Both may hold '='.
 std::pair<std::optional<size_t>, std::string> split(const std::string& argument, const std::vector<Port>& ports) {
@@ -62,9 +52,9 @@ void read_if_named(Source& source, const std::vector<Port>& ports) {
 
 Source read_source(const std::string& argument, const std::vector<Port>& ports) {
   const auto [position, file] = split(argument, ports);
-  Source source{file, position};
-  if (position) return source;
   std::error_code ignored;
+  Source source{file, position, std::nullopt, fs::is_directory(file, ignored), position.has_value()};
+  if (position || source.is_folder) return source;
   if (const size_t equals = file.find('='); equals != std::string::npos && !fs::exists(file, ignored)) {
     fail("{}: no such file, and no input '{}'; the model has {}", file, file.substr(0, equals), names_of(ports));
   }
@@ -80,6 +70,10 @@ Tensor read_for(const Port& port, const fs::path& file, const ImageOptions& opti
   if (!is_encoded) return image_to_tensor(read_image(file), port, options);
   const std::string bytes = read_file(file, most_encoded_bytes);
   return Tensor::copy(View(bytes.data(), Element::u8, {std::ssize(bytes)}));
+}
+
+[[noreturn]] void refuse_second(const fs::path& file, const Port& port) {
+  fail("{}: input '{}' is given twice", file.string(), port.name);
 }
 
 // The strings of each input that `--text` feeds.
@@ -133,6 +127,18 @@ void place_by_position(std::vector<Source>& sources, const std::vector<Port>& po
 
 }  // namespace
 
+std::optional<size_t> find_input(const std::vector<Port>& ports, std::string_view name) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
+}
+
+std::string names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(text("'{}'", port.name));
+  return names.empty() ? "none" : join(names);
+}
+
 Feed::Feed(const Model& model, const Request& request) : ports_(&model.inputs()), tensors_(ports_->size()) {
   std::vector<Source> sources;
   sources.reserve(request.inputs.size());
@@ -141,12 +147,25 @@ Feed::Feed(const Model& model, const Request& request) : ports_(&model.inputs())
     sources.push_back({"--text", position, strings_for((*ports_)[position], strings)});
   }
   place_by_position(sources, *ports_);
-  for (auto& [file, position, tensor] : sources) {
+  for (auto& [file, position, tensor, is_folder, is_named] : sources) {
     if (!position) fail("{}: no input is left for it; the model has {}", file.string(), names_of(*ports_));
-    const Port& port = (*ports_)[*position];
-    if (at(*position)) fail("{}: input '{}' is given twice", file.string(), port.name);
-    set(*position, tensor ? std::move(*tensor) : read_for(port, file, request.image));
+    if (is_fed(*position)) refuse_second(file, (*ports_)[*position]);
+    if (is_folder) {
+      folders_.push_back({file, *position, is_named});
+    } else {
+      set(*position, tensor ? std::move(*tensor) : read_for((*ports_)[*position], file, request.image));
+      files_.push_back(file);
+    }
   }
+}
+
+void Feed::read(size_t position, const fs::path& file, const ImageOptions& options) {
+  if (at(position)) refuse_second(file, (*ports_)[position]);
+  set(position, read_for((*ports_)[position], file, options));
+}
+
+bool Feed::is_fed(size_t position) const {
+  return at(position) || std::ranges::count(folders_, position, &InputFolder::position) > 0;
 }
 
 void Feed::set(size_t position, Tensor tensor) { tensors_[position] = std::make_shared<Tensor>(std::move(tensor)); }

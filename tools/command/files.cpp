@@ -1,6 +1,9 @@
 // Reading files, and writing them whole or not at all.
 #include "files.hpp"
 
+#include <strings.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -69,6 +72,17 @@ void Staging::publish() const {
     const fs::path target = destination_ / file.filename();
     if (std::rename(file.c_str(), target.c_str()) != 0) fail_on(target);
   }
+}
+
+std::optional<FileId> id_of(const fs::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileId(status.st_dev, status.st_ino);
+}
+
+bool has_extension(const fs::path& file, std::initializer_list<const char*> extensions) {
+  const std::string own = file.extension();
+  return std::ranges::any_of(extensions, [&](const char* each) { return strcasecmp(own.c_str(), each) == 0; });
 }
 
 std::string safe_file_name(std::string_view name) {

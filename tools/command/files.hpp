@@ -1,11 +1,16 @@
 // Reading files, and writing them whole or not at all.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdio>
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace sprat::command {
 
@@ -38,6 +43,13 @@ class Staging {
   std::filesystem::path destination_;
   std::filesystem::path folder_;
 };
+
+// Tells a file or folder from all others, by whichever path or link it is reached. None if there is no such file.
+using FileId = std::pair<dev_t, ino_t>;
+std::optional<FileId> id_of(const std::filesystem::path& path);
+
+// In upper or lower case.
+bool has_extension(const std::filesystem::path& file, std::initializer_list<const char*> extensions);
 
 // Only letters, digits, '.', '-' and '_', and short enough for any file system.
 std::string safe_file_name(std::string_view name);

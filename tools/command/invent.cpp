@@ -125,6 +125,7 @@ Tensor invent(const Port& port, const Sizes& sizes) {
 std::vector<Feed> complete_feeds(const Model& model, const Request& request) {
   const std::vector<Port>& ports = model.inputs();
   const Feed given(model, request);
+  if (!given.folders().empty()) fail("{}: only `sprat run` takes a folder", given.folders()[0].path.string());
   const std::vector<FreeAxis> axes = free_axes(ports);
   const Sizes fixed = sizes_in(given, axes);
   Sizes sizes = fixed;

@@ -1,10 +1,12 @@
-// What `bench` and `profile` report as JSON. nlohmann/json compiles slowly, so only json.cpp includes it.
+// What `run`, `bench` and `profile` report as JSON. nlohmann/json compiles slowly, so only json.cpp includes it.
 #pragma once
 
 #include <algorithm>
 #include <sprat/sprat.hpp>
 #include <string>
 #include <vector>
+
+#include "top.hpp"
 
 namespace sprat::command {
 
@@ -26,6 +28,22 @@ struct BenchReport {
   std::string device;
 };
 
+struct RunReport {
+  const std::string& sample;  // Empty unless the inputs come from folders.
+  const std::vector<Port>& ports;
+  const Outputs& outputs;
+  const std::vector<std::filesystem::path>& files;  // One for each output, or none.
+  const std::optional<Rankings>& top;
+};
+
+struct FailureReport {
+  std::string_view sample;
+  std::string_view reason;
+};
+
+// It has the outputs' values only if it has neither their files nor top scores.
+std::string to_json(const RunReport& report);
+std::string to_json(const FailureReport& report);
 std::string to_json(const BenchReport& report);
 std::string to_json(const std::vector<Step>& steps);
 

@@ -1,7 +1,6 @@
 // The `sprat` command: carries out the request, and turns failures into one message and an exit status.
 #include <clocale>
-#include <cstdio>
-#include <new>
+#include <cstdlib>
 
 #include "request.hpp"
 #include "text.hpp"
@@ -12,13 +11,11 @@ namespace {
 constexpr int bad_input = 1;
 constexpr int bad_usage = 2;
 
-void report(std::string_view message) { std::fprintf(stderr, "sprat: %s\n", printable(message).c_str()); }
-
 void carry_out(const Request& request) {
   set_log_sink([](LogLevel, std::string_view message) { report(message); },
                request.verbose ? LogLevel::debug : LogLevel::warning);
   request.verb(request);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("cannot write to standard output");
+  flush_output();
 }
 
 }  // namespace
@@ -26,17 +23,16 @@ void carry_out(const Request& request) {
 
 int main(int argc, char** argv) {
   using namespace sprat::command;
-  std::setlocale(LC_CTYPE, "C.UTF-8");  // ONNX's names are UTF-8, whatever the user's locale.
+  // ONNX's names are UTF-8, whatever the user's locale. The progress bar sets the locale again, from the environment.
+  setenv("LC_ALL", std::setlocale(LC_ALL, "C.UTF-8") ? "C.UTF-8" : "C", 1);
   try {
     if (const auto request = parse_arguments(argc, argv)) carry_out(*request);
     return 0;
   } catch (const UsageError& error) {
     report(error.what());
     return bad_usage;
-  } catch (const std::bad_alloc&) {
-    report("out of memory");
   } catch (const std::exception& error) {
-    report(error.what());
+    report(reason_for(error));
   }
   return bad_input;
 }

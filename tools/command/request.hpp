@@ -20,9 +20,14 @@ struct Request {
   void (*verb)(const Request&) = nullptr;
   std::filesystem::path model;
   Options options;
+  std::optional<std::chrono::duration<double>> timeout;
   bool verbose = false;
+  bool json = false;
 
-  std::vector<std::string> inputs;  // [NAME=]FILE
+  // For a run that starts now.
+  RunOptions run_options() const { return {timeout ? std::optional(after(*timeout)) : std::nullopt}; }
+
+  std::vector<std::string> inputs;  // [NAME=]FILE, or for run a folder
   std::vector<std::string> texts;   // [NAME=]STRING
   ImageOptions image;
   DimSizes dims;
@@ -36,7 +41,6 @@ struct Request {
   bool time = false;
 
   // bench and profile
-  bool json = false;
   double seconds = 2;
   int callers = 1;
   int runs = 15;
@@ -47,8 +51,11 @@ struct Request {
   bool reference = false;
   std::optional<double> tolerance;
 
-  // explain and optimize
+  // compile, explain and optimize
   std::filesystem::path output_file;
+
+  // completion
+  std::string script;
 };
 
 // None if the command line asked only for help or the version, which is then printed. Throws UsageError.
@@ -61,6 +68,7 @@ void profile(const Request& request);
 void verify(const Request& request);
 void explain(const Request& request);
 void optimize(const Request& request);
+void compile(const Request& request);
 void list_operators(const Request& request);
 
 }  // namespace sprat::command

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cwchar>
 #include <cwctype>
+#include <new>
 
 namespace sprat::command {
 
@@ -33,17 +34,25 @@ std::string printable(std::string_view raw) {
 
 void print(std::string_view line) { std::puts(printable(line).c_str()); }
 
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("cannot write to standard output");
+}
+
+void report(std::string_view message) { std::fprintf(stderr, "sprat: %s\n", printable(message).c_str()); }
+
+std::string_view reason_for(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) ? "out of memory" : error.what();
+}
+
 void Table::add(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back(std::move(cells));
 }
 
 void Table::print(std::string_view indent) const {
-  // A longer cell overflows, so that one long name does not widen every row.
-  constexpr size_t widest = 48;
   std::vector<size_t> widths(alignments_.size());
   for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], widest);
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], widest_column);
   }
   for (const auto& row : rows_) {
     std::string line(indent);

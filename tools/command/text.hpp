@@ -35,6 +35,18 @@ std::string printable(std::string_view raw);
 // One printable line on standard output.
 void print(std::string_view line = {});
 
+// Throws if standard output has not taken all that was printed.
+void flush_output();
+
+// One printable line on standard error.
+void report(std::string_view message);
+
+// What to tell the user of a failure.
+std::string_view reason_for(const std::exception& error);
+
+// A longer cell overflows, so that one long name does not widen every row.
+constexpr size_t widest_column = 48;
+
 // Prints rows in aligned columns.
 class Table {
  public:

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <vector>
 
+#include "text.hpp"
+
 namespace sprat::command {
 
 // Long enough for caches, page tables and the processor's clock to settle.
@@ -18,6 +20,10 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
+
+inline std::string describe_times(double load_ms, double run_ms) {
+  return text("Loaded in {:.1f} ms, ran in {:.1f} ms", load_ms, run_ms);
+}
 
 // The value that `share` of the values lie below. There must be at least one, and `share` is less than 1.
 inline double quantile(std::vector<double> values, double share) {

@@ -32,11 +32,11 @@ void apply_softmax(std::vector<double>& scores) {
 std::vector<size_t> best_classes(const std::vector<double>& scores, size_t count) {
   std::vector<size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto rank = [&](size_t i) {
+  const auto place = [&](size_t i) {
     return std::pair(std::isnan(scores[i]) ? std::numeric_limits<double>::infinity() : -scores[i], i);
   };
   count = std::min(count, order.size());
-  std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(count), {}, rank);
+  std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(count), {}, place);
   order.resize(count);
   return order;
 }
@@ -59,24 +59,35 @@ Labels read_labels(const std::filesystem::path& file) {
   return labels;
 }
 
-void print_top(const View& scores, size_t count, const Labels& labels, bool softmax) {
+Rankings rank(const View& scores, size_t count, const Labels& labels, bool softmax) {
   const size_t classes = count_classes(scores);
   if (!labels.file.empty() && labels.names.size() != classes) {
-    fail("{}: {} labels, but the output {} has {} classes; expected one label a line", labels.file.string(),
-         labels.names.size(), to_string(scores), classes);
+    fail<LabelsError>("{}: {} labels, but the output {} has {} classes; expected one label a line",
+                      labels.file.string(), labels.names.size(), to_string(scores), classes);
   }
   const Tensor wide = Tensor::copy(scores, Element::f64);
   const Span<double> values = wide.values<double>();
+  Rankings rankings;
   for (size_t start = 0; start < values.size(); start += classes) {
     std::vector<double> row(values.begin() + start, values.begin() + start + classes);
     if (softmax) apply_softmax(row);
-    Table table("rrl");
+    std::vector<Score>& best = rankings.emplace_back();
     for (const size_t i : best_classes(row, count)) {
-      const std::string score = softmax ? text("{:.2f}%", 100 * row[i]) : text("{:.6g}", row[i]);
-      table.add({score, std::to_string(i), labels.names.empty() ? "" : labels.names[i]});
+      best.push_back({i, row[i], labels.names.empty() ? std::nullopt : std::optional(labels.names[i])});
     }
-    if (start > 0) print();
-    table.print();
+  }
+  return rankings;
+}
+
+void print_top(const Rankings& rankings, bool as_percent, std::string_view indent) {
+  for (const std::vector<Score>& best : rankings) {
+    Table table("rrl");
+    for (const auto& [index, value, label] : best) {
+      const std::string score = as_percent ? text("{:.2f}%", 100 * value) : text("{:.6g}", value);
+      table.add({score, std::to_string(index), label.value_or("")});
+    }
+    if (&best != rankings.data()) print();
+    table.print(indent);
   }
 }
 

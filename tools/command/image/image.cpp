@@ -1,21 +1,12 @@
 // Tells pictures from other files, and reads them.
 #include "image/image.hpp"
 
-#include <strings.h>
-
-#include <algorithm>
-#include <array>
-
 #include "files.hpp"
 #include "text.hpp"
 
 namespace sprat::command {
 
-bool is_image(const std::filesystem::path& file) {
-  const std::string extension = file.extension();
-  return std::ranges::any_of(std::array{".jpg", ".jpeg", ".jfif", ".png"},
-                             [&](const char* known) { return strcasecmp(extension.c_str(), known) == 0; });
-}
+bool is_image(const std::filesystem::path& file) { return has_extension(file, {".jpg", ".jpeg", ".jfif", ".png"}); }
 
 Image read_image(const std::filesystem::path& file) {
   const File stream = open_file(file, "rb");
