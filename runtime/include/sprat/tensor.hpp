@@ -26,6 +26,8 @@ enum class ErrorCode {
   too_large = SPRAT_TOO_LARGE,      // A stated limit or the machine's memory is exceeded.
   internal = SPRAT_INTERNAL,        // A fault in sprat or in a library under it.
   device = SPRAT_DEVICE,            // The GPU that was asked for is missing, or has failed.
+  timeout = SPRAT_TIMEOUT,          // A run's deadline has passed.
+  cancelled = SPRAT_CANCELLED,      // A run's token was cancelled.
 };
 
 // What every failure throws. The message names the file, node or input, and what was expected.
@@ -187,7 +189,7 @@ class View {
   Span<T> values() const {
     if (device() != Device::cpu) throw Error(ErrorCode::invalid, "the tensor lies in a GPU's memory");
     if (element() != element_of<T>) refuse(to_string(element_of<T>));
-    return {static_cast<const T*>(raw_.data), count()};
+    return Span<T>(static_cast<const T*>(raw_.data), count());  // Braces would make a list of two bools.
   }
 
   // Throws unless the elements are strings.
