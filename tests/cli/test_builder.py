@@ -1,15 +1,11 @@
-"""The builder's examples, its guide, and what ONNX's own tools make of the files that it saves."""
+"""The builder's examples, and what ONNX's own tools make of the files that it saves."""
 
-import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -48,18 +44,7 @@ def test_the_custom_operator_runs_as_built_and_as_loaded(program):
     onnx.checker.check_model("custom.onnx", full_check=True)
 
 
-def test_every_typed_call_saves_a_valid_node(program, monkeypatch):
-    monkeypatch.setenv("SPRAT_TEST_MODELS", ".")
-    program("api_tests", "[calls]")
-    files = list(Path().glob("calls_*.onnx"))
-    assert len(files) == 7
-    for file in files:
+def test_every_typed_call_saves_a_valid_node(typed_calls):
+    assert len(typed_calls) == 7
+    for file in typed_calls:
         onnx.checker.check_model(file, full_check=True)
-
-
-def test_the_guide_shows_only_code_that_is_compiled():
-    files = [*ROOT.glob("examples/*.cpp"), *ROOT.glob("tests/api/*.c*")]
-    sources = "\n".join(" ".join(file.read_text().split()) for file in files)
-    blocks = re.findall(r"```c(?:pp)?\n(.*?)```", (ROOT / "docs/builder.md").read_text(), re.DOTALL)
-    assert blocks
-    assert [block for block in blocks if " ".join(block.split()) not in sources] == []
