@@ -1,12 +1,17 @@
 // What a user chooses when loading a model.
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 
 #include "ops/core/tensor.hpp"
 
 namespace sprat {
+
+namespace cpu {
+class ThreadPool;
+}
 
 using Names = std::set<std::string, std::less<>>;
 
@@ -29,9 +34,14 @@ struct Options {
   bool tune = false;
   size_t workspace_bytes = size_t{256} << 20;  // The most that one library call on a GPU may use.
 
+  bool saveable = false;  // The model keeps its graph, so that it can be written as a compiled file.
+
   // Passes, kernels and features, by name.
   Names disabled;
   Names enabled;
+
+  size_t memory_limit = 0;                // On all that runs hold together; 0 is none.
+  std::shared_ptr<cpu::ThreadPool> pool;  // Null gives the model its own.
 };
 
 }  // namespace sprat

@@ -59,7 +59,7 @@ struct Block {
   std::vector<Constant> constants;
   std::vector<Instruction> instructions;
   std::vector<int> outputs;
-  std::unique_ptr<Tuned> tuned = std::make_unique<Tuned>();
+  std::shared_ptr<Tuned> tuned = std::make_shared<Tuned>();
 };
 
 // What all blocks of one graph share while it is compiled.

@@ -6,18 +6,35 @@
 #include "runtime/tuning.hpp"
 
 namespace sprat {
+namespace {
 
-const Binding& BlockRunner::bind(Tensors inputs, const Rooms& rooms) {
+std::string sizes_of(Tensors inputs) {
+  std::string sizes;
+  for (const Tensor& input : inputs) sizes += to_string(input);
+  return sizes;
+}
+
+}  // namespace
+
+const Binding& BlockRunner::bind(Tensors inputs, const Rooms& rooms, size_t kept) {
   const auto known = std::find_if(recent_.rbegin(), recent_.rend(), [&](const Bound& bound) {
     return bound.binding->serves(inputs) && bound.binding->rooms == rooms;
   });
   if (known != recent_.rend()) {
     recent_.splice(recent_.end(), recent_, std::prev(known.base()));
   } else {
-    if (recent_.size() >= queue_.schedules_kept()) recent_.pop_front();
-    recent_.push_back({.binding = bind_block(block_, inputs, {}, rooms), .is_settled = !tunes_});
+    if (recent_.size() >= std::max(kept, queue_.schedules_kept())) recent_.pop_front();
+    recent_.push_back({.binding = bind_block(block_, inputs, saved_picks(inputs), rooms), .is_settled = !tunes_});
   }
   return *recent_.back().binding;
+}
+
+// Without tuning the picks never change, so need no lock. With it, settling finds them.
+Picks BlockRunner::saved_picks(Tensors inputs) const {
+  const auto& known = block_.tuned->picks;
+  if (tunes_ || known.empty()) return {};
+  const auto found = known.find(sizes_of(inputs));
+  return found != known.end() ? found->second : Picks();
 }
 
 void BlockRunner::run(Tensors inputs, Tensors outputs, Profile* profile) {
@@ -67,8 +84,7 @@ void BlockRunner::settle(Bound& bound, Tensors inputs, Tensors outputs) {
     return Trial{std::move(tried.binding), std::move(least)};
   };
 
-  std::string sizes;
-  for (const Tensor& input : inputs) sizes += to_string(input);
+  const std::string sizes = sizes_of(inputs);
   const std::scoped_lock lock(block_.tuned->mutex);
   auto& known = block_.tuned->picks;
   if (!known.contains(sizes) && known.size() < most_tuned_sizes) known.emplace(sizes, tune(block_, trial));

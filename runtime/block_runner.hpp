@@ -12,8 +12,8 @@ class BlockRunner {
  public:
   BlockRunner(const Block& block, Queue& queue, bool tunes) : block_(block), queue_(queue), tunes_(tunes) {}
 
-  // The binding for the next `run`, which says what outputs that needs.
-  const Binding& bind(Tensors inputs, const Rooms& rooms);
+  // The binding for the next `run`, which says what outputs that needs. At least `kept` of the latest are kept.
+  const Binding& bind(Tensors inputs, const Rooms& rooms, size_t kept);
   void run(Tensors inputs, Tensors outputs, Profile* profile);
 
  private:
@@ -23,6 +23,8 @@ class BlockRunner {
     bool is_settled = false;
   };
 
+  // Those that a compiled file has for these sizes, if any.
+  Picks saved_picks(Tensors inputs) const;
   // Where the device refuses a task, its step takes the next way. `seconds`, unless null, gets each task's time.
   void run(Bound& bound, Tensors inputs, Tensors outputs, std::vector<double>* seconds);
   void settle(Bound& bound, Tensors inputs, Tensors outputs);

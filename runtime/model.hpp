@@ -1,19 +1,23 @@
 // A compiled model: what the public API wraps.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "backends/options.hpp"
+#include "backends/stop.hpp"
 #include "graph/journal.hpp"
+#include "ops/core/budget.hpp"
 #include "runtime/room.hpp"
 #include "serialization/onnx.hpp"
 
 namespace sprat {
 
 struct Plan;
+struct Source;
 
 // One step of a profiled run.
 struct StepTime {
@@ -31,6 +35,7 @@ struct MemoryUse {
   size_t weight_bytes = 0;
   size_t arena_bytes = 0;  // Of the largest run so far.
   size_t live_bytes = 0;   // The most that was alive at once in that run: no arena can be smaller.
+  size_t held_bytes = 0;   // What counts against the memory limit now; 0 if there is none.
 };
 
 class Explanation;
@@ -46,6 +51,7 @@ struct RunOptions {
   // Empty, or for each stage of the plan. The elements of an input or output in a room lie as its layout says.
   std::span<const Rooms> rooms;
   Explanation* explanation = nullptr;  // Gets each stage of a profiled run.
+  Stop stop;                           // If it comes due, the run throws Stopped.
 };
 
 // With the number of threads settled. Throws if the options do not go together, or a name in them is unknown.
@@ -55,6 +61,7 @@ Options checked(Options options);
 class Model {
  public:
   Model(ImportedModel imported, const Options& options);
+  Model(Source source, const Options& options);
 
   const Summary& summary() const;
   const Plan& plan() const;
@@ -69,6 +76,15 @@ class Model {
   // Inputs and outputs are in the summary's order; an input that is not fed is a null tensor. Inputs are checked
   // against their declarations. Outputs without a destination own their elements, and may outlive the model.
   void run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options = {}) const;
+  // Runs in as many contexts as there will be callers at once, which then keep these sizes bound.
+  void warm(Tensors inputs, int callers, const Stop& stop = {}) const;
+  // Frees the contexts that no run is using.
+  void trim() const;
+  // Until it ends, what this thread allocates counts against the memory limit.
+  Budget::Scope count_memory() const;
+
+  // Writes a compiled file, with all that has been packed and tuned so far. The options must have said `saveable`.
+  void save(const std::filesystem::path& file) const;
 
  private:
   struct State;

@@ -111,9 +111,31 @@ const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
   return *plan;
 }
 
-void prepare(Graph& graph, const Options& options, Journal& journal) {
+std::vector<const Plan*> Nested::compile_ahead(Compiler& compiler) const {
+  const std::scoped_lock lock(compiler.mutex);
+  const bool is_typed = std::ranges::all_of(captures_, &std::optional<Fact>::has_value);
+  for (size_t body = 0; is_typed && body < bodies_.size(); ++body) {
+    std::unique_ptr<const Plan>& plan = plans_[{static_cast<uint8_t>(body)}];
+    try {
+      if (!plan) plan = compile(*specialize(*bodies_[body], captures_), compiler, true);
+    } catch (const Error& error) {
+      // A branch that is never taken need not be valid.
+      log(LogLevel::debug, text("{} has a body that cannot be compiled: {}", label_, error.what()));
+    }
+  }
+  std::vector<const Plan*> compiled;
+  for (const auto& plan : std::views::values(plans_)) {
+    if (plan) compiled.push_back(plan.get());
+  }
+  return compiled;
+}
+
+void run_passes(Graph& graph, const Options& options, Journal& journal) {
   defer_untyped(graph);
   if (options.optimize) optimize(graph, options.place, options.disabled, &journal);
+}
+
+void choose_layouts(Graph& graph, const Options& options, Journal& journal) {
   switch (options.layout) {
     case ImageLayout::nchw:
       return block_images(graph, 1, journal);
@@ -128,10 +150,18 @@ void prepare(Graph& graph, const Options& options, Journal& journal) {
   }
 }
 
-std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body) {
-  const Options& options = compiler.options;
-  prepare(graph, options, compiler.journal);
+void prepare(Graph& graph, const Options& options, Journal& journal) {
+  run_passes(graph, options, journal);
+  choose_layouts(graph, options, journal);
+}
 
+std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body) {
+  prepare(graph, compiler.options, compiler.journal);
+  return plan_of(graph, compiler, is_body);
+}
+
+std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, bool is_body) {
+  const Options& options = compiler.options;
   auto plan = std::make_unique<Plan>();
   plan->value_count = graph.value_count();
   for (const Port& port : graph.inputs()) plan->inputs.push_back(port.value.id());
@@ -151,6 +181,7 @@ std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_bo
     } else if (!stage.outputs.empty()) {
       Values inputs;
       Block block = blocks.compile(stage.nodes, stage.place, stage.outputs, inputs);
+      if (options.tune || !compiler.tuned.empty()) block.tuned = tuned_of(compiler.tuned, key_of(block));
       plan->stages.push_back({std::move(block), ids_of(inputs), ids_of(stage.outputs), stage.results});
     }
   }

@@ -1,12 +1,14 @@
 // A compiled graph: a series of stages. Most models are one block.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "runtime/block.hpp"
 #include "runtime/eager.hpp"
 #include "runtime/model.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sprat {
 
@@ -17,6 +19,8 @@ struct Compiler {
   Backend* gpu = nullptr;
   std::mutex mutex;  // Held by a run while it compiles a body.
   Journal journal;
+  TunedBlocks tuned;
+  std::atomic<size_t> warmed_sizes;  // How many times the model has been warmed.
 };
 
 struct Plan;
@@ -37,6 +41,8 @@ class Nested {
   Tensors captures(Tensors inputs) const { return inputs.last(captures_.size()); }
   Key key(Tensors inputs) const;
   const Plan& plan(Tensors inputs, Compiler& compiler) const;
+  // Compiles each body whose types need no run to tell, and returns all that are compiled by now.
+  std::vector<const Plan*> compile_ahead(Compiler& compiler) const;
 
  private:
   std::string label_;
@@ -70,10 +76,14 @@ struct Plan {
   std::vector<Made> delivered;  // The outputs that stages make.
 };
 
-// Rewrites the graph as the options say: the passes, then the layouts.
+// These rewrite the graph as the options say. `prepare` does both, in this order.
+void run_passes(Graph& graph, const Options& options, Journal& journal);
+void choose_layouts(Graph& graph, const Options& options, Journal& journal);
 void prepare(Graph& graph, const Options& options, Journal& journal);
 
-// Prepares the graph first. The outputs of a body may share memory with its inputs.
+// Of a prepared graph. The outputs of a body may share memory with its inputs.
+std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, bool is_body = false);
+// Prepares the graph first.
 std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body = false);
 
 }  // namespace sprat

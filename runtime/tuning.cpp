@@ -1,5 +1,8 @@
 #include "runtime/tuning.hpp"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <numeric>
 
 #include "ops/core/log.hpp"
@@ -31,6 +34,18 @@ std::vector<StepTrial> by_instruction(const Block& block, const Trial& trial) {
 double total_seconds(const Trial& trial) { return std::reduce(trial.seconds.begin(), trial.seconds.end()); }
 
 }  // namespace
+
+BlockKey key_of(const Block& block) {
+  std::string steps;
+  for (const Block::Instruction& each : block.instructions) {
+    steps += text("{} {} {}\n", each.label, each.operation, each.step.kernel);
+  }
+  return {text("{:016x}", XXH3_64bits(steps.data(), steps.size())), block.instructions.size()};
+}
+
+std::shared_ptr<Block::Tuned> tuned_of(TunedBlocks& blocks, const BlockKey& key) {
+  return blocks.try_emplace(key, std::make_shared<Block::Tuned>()).first->second;
+}
 
 Picks tune(const Block& block, absl::FunctionRef<Trial(const Picks& picks)> trial) {
   const size_t count = block.instructions.size();

@@ -142,7 +142,8 @@ void Weights::adopt(std::span<const Tensor> numbered, std::span<const Packing> s
 }
 
 Tensor Weights::in_place(const Tensor& constant) {
-  if (numbered_.empty() || !numbered_.contains(identity_of(constant))) return {};
+  if (!names_last_ || constant.is_mapped()) return {};
+  keep<Tensor>(constant);
   count(constant.byte_size());
   return {constant.element(), constant.extents(), {std::shared_ptr<void>(), constant.bytes()}};
 }

@@ -62,7 +62,7 @@ class Weights {
   // Before anything is packed. From now on names hold from one load to the next: these constants go by their numbers,
   // and others by their contents. A packing of `saved` is used in place if its name and size are those asked for.
   void adopt(std::span<const Tensor> numbered, std::span<const Packing> saved);
-  // A numbered constant where it lies, for as long as the model lives. Null for any other.
+  // A constant where it lies, for as long as the model lives. Null before `adopt`, or if it must be copied.
   Tensor in_place(const Tensor& constant);
   // Those that have been asked for, in that order.
   std::vector<Packing> packings() const;

@@ -50,7 +50,10 @@ sprat_error* sprat_operators_get(const sprat_operators** operators) {
 sprat_error* sprat_nodes_read(const char* path, const sprat_nodes** nodes) {
   return guarded([&] {
     const sprat_nodes*& result = cleared(nodes, "nodes");
-    result = new OwnedList<sprat_nodes>(list_nodes(non_null(path, "path")), expose_node);
+    if (is_compiled(std::filesystem::path(non_null(path, "path")))) {
+      fail(ErrorCode::unsupported, "{}: a compiled model no longer has the nodes of its ONNX file", path);
+    }
+    result = new OwnedList<sprat_nodes>(list_nodes(path), expose_node);
   });
 }
 
@@ -59,11 +62,13 @@ void sprat_nodes_destroy(const sprat_nodes* nodes) { delete static_cast<const Ow
 sprat_error* sprat_optimize(const char* path, const sprat_options* options, const char* output_path) {
   return guarded([&] {
     non_null(output_path, "output_path");
-    const Options settings = checked(read_options(options));
-    write_onnx(output_path, import_onnx(non_null(path, "path"), read_taps(options), read_custom(options)),
-               [&](Graph& graph) {
-                 Journal unread;
-                 prepare(graph, settings, unread);
-               });
+    const Options given = checked(read_options(options));
+    const Source source = read_source(non_null(path, "path"), read_reading(options));
+    const Options settings = options_for(source, given);
+    write_onnx(output_path, source.model, [&](Graph& graph) {
+      Journal unread;
+      const bool is_rewritten = source.is_compiled && &graph == source.model.graph.get();
+      (is_rewritten ? choose_layouts : prepare)(graph, settings, unread);
+    });
   });
 }

@@ -7,6 +7,7 @@
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/explanation.hpp"
 #include "runtime/api/options.hpp"
+#include "runtime/api/service.hpp"
 #include "runtime/api/summary.hpp"
 #include "runtime/api/tensor.hpp"
 
@@ -14,8 +15,8 @@ using namespace sprat;
 using namespace sprat::api;
 
 struct sprat_model {
-  sprat_model(ImportedModel imported, const Options& options)
-      : model(std::move(imported), options),
+  sprat_model(Source source, const Options& options)
+      : model(std::move(source), options),
         ports(model.summary(), "the model"),
         instruction_set(model.instruction_set()),
         device(model.device()) {}
@@ -107,10 +108,11 @@ void Ports::check_output_count(size_t count) const {
 }
 
 sprat_model* hand_out(ImportedModel imported, const Options& options) {
-  return new sprat_model(std::move(imported), options);
+  return new sprat_model({{std::move(imported)}}, options);
 }
 
 const Model& model_of(const sprat_model& model) { return model.model; }
+const Ports& ports_of(const sprat_model& model) { return model.ports; }
 
 void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles) {
   Few<std::unique_ptr<sprat_tensor>> owned;
@@ -134,9 +136,9 @@ sprat_error* sprat_model_load(const char* path, const sprat_options* options, sp
   return guarded([&] {
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
-    ImportedModel imported = import_onnx(non_null(path, "path"), read_taps(options), read_custom(options));
+    Source source = read_source(non_null(path, "path"), read_reading(options));
     try {
-      result = new sprat_model(std::move(imported), settings);
+      result = new sprat_model(std::move(source), settings);
     } catch (const Error& error) {
       throw error.within(path);
     }
@@ -148,7 +150,7 @@ sprat_error* sprat_model_load_bytes(const void* bytes, size_t size, const sprat_
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
     const std::span file = array(static_cast<const std::byte*>(bytes), size, "bytes");
-    result = new sprat_model(import_onnx(file, read_taps(options), read_custom(options)), settings);
+    result = new sprat_model(read_source(file, read_reading(options)), settings);
   });
 }
 
@@ -168,31 +170,42 @@ sprat_error* sprat_model_memory_use(const sprat_model* model, sprat_memory_use* 
   return guarded([&] {
     const size_t shared = shared_size(use, "use");
     const MemoryUse now = non_null(model, "model")->model.memory_use();
-    const sprat_memory_use filled{use->size, now.weight_bytes, now.arena_bytes, now.live_bytes};
+    const sprat_memory_use filled{use->size, now.weight_bytes, now.arena_bytes, now.live_bytes, now.held_bytes};
     std::memcpy(use, &filled, shared);
   });
 }
 
 sprat_error* sprat_model_run(const sprat_model* model, const sprat_input* inputs, size_t input_count,
                              sprat_tensor** outputs, size_t output_count) {
+  return sprat_model_run_with(model, nullptr, inputs, input_count, outputs, output_count);
+}
+
+sprat_error* sprat_model_run_with(const sprat_model* model, const sprat_run_options* options, const sprat_input* inputs,
+                                  size_t input_count, sprat_tensor** outputs, size_t output_count) {
   return guarded([&] {
     const std::span handles = array(outputs, output_count, "outputs");
     std::ranges::fill(handles, nullptr);
     non_null(model, "model")->ports.check_output_count(output_count);
-    Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"), {});
+    Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"), {.stop = read_stop(options)});
     hand_out(results, handles);
   });
 }
 
 sprat_error* sprat_model_run_into(const sprat_model* model, const sprat_input* inputs, size_t input_count,
                                   sprat_output* outputs, size_t output_count, void* stream) {
+  return sprat_model_run_into_with(model, nullptr, inputs, input_count, outputs, output_count, stream);
+}
+
+sprat_error* sprat_model_run_into_with(const sprat_model* model, const sprat_run_options* options,
+                                       const sprat_input* inputs, size_t input_count, sprat_output* outputs,
+                                       size_t output_count, void* stream) {
   return guarded([&] {
     const std::span places = array(outputs, output_count, "outputs");
     for (sprat_output& place : places) place.result = {};
     non_null(model, "model")->ports.check_output_count(output_count);
     const Few<Tensor> destinations = destinations_of(*model, places);
-    const Few<Tensor> results =
-        run(*model, array(inputs, input_count, "inputs"), {.destinations = destinations, .stream = stream});
+    const Few<Tensor> results = run(*model, array(inputs, input_count, "inputs"),
+                                    {.destinations = destinations, .stream = stream, .stop = read_stop(options)});
     for (size_t i = 0; i < places.size(); ++i) places[i].result = view_of(results[i]);
   });
 }

@@ -38,6 +38,7 @@ class Ports {
 
 sprat_model* hand_out(ImportedModel imported, const Options& options);
 const Model& model_of(const sprat_model& model);
+const Ports& ports_of(const sprat_model& model);
 
 // Fills all of `handles`, or none.
 void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles);

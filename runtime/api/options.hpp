@@ -4,7 +4,7 @@
 #include <sprat/sprat.h>
 
 #include "backends/options.hpp"
-#include "serialization/onnx.hpp"
+#include "runtime/source.hpp"
 
 struct sprat_registry {
   sprat::CustomOperators operators;
@@ -14,7 +14,6 @@ namespace sprat::api {
 
 // `options` may be null. The model itself checks the names, and whether the options go together.
 Options read_options(const sprat_options* options);
-std::vector<std::string> read_taps(const sprat_options* options);
-CustomOperators read_custom(const sprat_options* options);
+Reading read_reading(const sprat_options* options);
 
 }  // namespace sprat::api

@@ -2,6 +2,7 @@
 #include "runtime/api/summary.hpp"
 
 #include "runtime/api/boundary.hpp"
+#include "runtime/source.hpp"
 
 namespace sprat::api {
 namespace {
@@ -75,7 +76,7 @@ sprat_error* sprat_summary_read(const char* path, const sprat_summary** summary)
   return guarded([&] {
     const sprat_summary*& result = cleared(summary, "summary");
     Storage storage;
-    const sprat_summary exposed = expose(*storage.keep(summarize_onnx(non_null(path, "path"))), storage);
+    const sprat_summary exposed = expose(*storage.keep(summarize_source(non_null(path, "path"))), storage);
     result = new OwnedSummary{exposed, std::move(storage)};
   });
 }

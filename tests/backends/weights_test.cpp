@@ -63,7 +63,7 @@ TEST_CASE("saved packings are found by a constant's number or contents", "[weigh
     CHECK(loader.fills == 0);
     CHECK(loader.pack(blank[0]).floats.get<float>(0) == 0);
     CHECK(loader.weights.in_place(blank[0]).bytes() == blank[0].bytes());
-    CHECK_FALSE(loader.weights.in_place(equal));
+    CHECK_FALSE(Packer().weights.in_place(equal));
   }
   SECTION("unless they have too few floats") {
     saved[0].floats = number(2);

@@ -5,7 +5,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmark.case import Case
@@ -23,13 +23,17 @@ class Rig:
     seconds: float
     rounds: int
 
-    def compare(self, case: Case, figure: Callable[[Report], float], *flags: str) -> Row:
-        """The engines take turns, and each one's best round counts. A peer that fails the case has no time."""
+    def compare(self, case: Case, figure: Callable[[Report], float], *flags: str, own: Case | None = None) -> Row:
+        """The engines take turns, and each one's best round counts. A peer that fails the case has no time.
+
+        `own` is the same case as sprat is to have it.
+        """
+        cases = {peer.name: case for peer in PEERS} | {self.sprat.name: own or case}
         engines = [*(peer for peer in PEERS if is_right(peer, case)), self.sprat]
-        self.sprat.check(case)
+        self.sprat.check(own or case)
         times = {engine.name: math.inf for engine in [*PEERS, self.sprat]}
         for engine in engines * self.rounds:
-            report = engine.bench(case, self.seconds, *case.input_flags(), *flags)
+            report = engine.bench(cases[engine.name], self.seconds, *case.input_flags(), *flags)
             times[engine.name] = min(times[engine.name], figure(report))
         return times | {RATIO: min(times[peer.name] for peer in PEERS) / times[self.sprat.name]}
 
@@ -51,6 +55,10 @@ def ms_per_run(report: Report) -> float:
     return 1e3 / float(report["runs_per_second"])
 
 
+def start_ms(report: Report) -> float:
+    return float(report["load_ms"] + report["first_run_ms"])
+
+
 def steady(rig: Rig, case: Case) -> Row:
     """Median ms of a run, on every core"""
     return rig.compare(case, median_ms)
@@ -63,7 +71,18 @@ def one_thread(rig: Rig, case: Case) -> Row:
 
 def start(rig: Rig, case: Case) -> Row:
     """Ms to load the model and run it once"""
-    return rig.compare(case, lambda report: report["load_ms"] + report["first_run_ms"])
+    return rig.compare(case, start_ms)
+
+
+def compiled_start(rig: Rig, case: Case) -> Row:
+    """Ms to load the model and run it once, with sprat reading its compiled file"""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "model.sprat")
+        rig.sprat.call("compile", case, "-o", str(file))
+        compiled = replace(case, model=file)
+        load_ms = min(rig.sprat.bench(compiled, 0, *case.input_flags())["load_ms"] for _ in range(rig.rounds))
+        own = {"File, MB": file.stat().st_size / 1e6, "sprat's load": load_ms}
+        return own | rig.compare(case, start_ms, own=compiled)
 
 
 def batch_8(rig: Rig, case: Case) -> Row | None:
@@ -115,5 +134,5 @@ def memory(rig: Rig, case: Case) -> Row:
 
 SCENARIOS: dict[str, Callable[[Rig, Case], Row | None]] = {
     scenario.__name__.replace("_", "-"): scenario
-    for scenario in (steady, one_thread, start, batch_8, two_callers, new_shape, memory)
+    for scenario in (steady, one_thread, start, compiled_start, batch_8, two_callers, new_shape, memory)
 }

@@ -1,6 +1,8 @@
 // `sprat inspect`: what a model file holds, even if sprat cannot run it.
 #include <algorithm>
+#include <sprat/inside.hpp>
 
+#include "explain.hpp"
 #include "request.hpp"
 #include "text.hpp"
 
@@ -26,6 +28,18 @@ void print_overview(const Summary& summary) {
   table.add({"Opsets", join(opsets)});
   table.add({"Weights", text("{} values, {:.1f} MB", summary.weight_count, megabytes)});
   table.print();
+}
+
+void print_compiled(const sprat_compiled& file) {
+  const std::string packed = text("{1} in {0} packings, for {2}{3}", file.packing_count, in_units(file.packed_bytes),
+                                  file.packed_for, file.suits_this_cpu ? "" : "; this machine packs afresh");
+  Table table("ll");
+  table.add({"Format", std::to_string(file.format)});
+  table.add({"Optimized", file.optimized ? "for " + to_string(static_cast<Device>(file.device)) : "no"});
+  table.add({"Packed", file.packing_count > 0 ? packed : "nothing"});
+  table.add(
+      {"Tuned", file.tuned_count > 0 ? text("{} sets of sizes, for {}", file.tuned_count, file.tuned_for) : "no"});
+  print_section("Compiled", table);
 }
 
 void print_ports(std::string_view title, const std::vector<Port>& ports) {
@@ -56,6 +70,7 @@ void print_operators(const Summary& summary) {
 void inspect(const Request& request) {
   const Summary summary = summarize(request.model);
   print_overview(summary);
+  if (const auto compiled = summarize_compiled(request.model)) print_compiled(*compiled);
   print_ports("Inputs", summary.inputs);
   print_ports("Outputs", summary.outputs);
   if (!summary.metadata.empty()) print_metadata(summary);

@@ -35,7 +35,7 @@ Options plain_options(const Request& request) {
   return {.threads = request.options.threads,
           .optimize = false,
           .plain_arithmetic = true,
-          .disabled = request.reference ? "cpu-kernels" : ""};
+          .disabled = request.reference ? "saved-packings,cpu-kernels" : "saved-packings"};
 }
 
 // The file's nodes, and the tensors that cross from the nodes up to some point to the rest.
@@ -85,9 +85,10 @@ class Verifier {
   Verifier(const Request& request, const Model& model)
       : request_(request), model_(model), feed_(single_feed(model, request)) {}
 
-  void verify(const Results& expected, TensorNames compared) {
-    const Cuts cuts(request_.model, compared);
-    std::ranges::stable_sort(compared, {}, [&](const std::string& name) { return cuts.position_of(name); });
+  void verify(const Results& expected, TensorNames compared, bool is_compiled) {
+    // A compiled model no longer has the file's nodes.
+    const auto cuts = is_compiled ? std::nullopt : std::optional<Cuts>(std::in_place, request_.model, compared);
+    if (cuts) std::ranges::stable_sort(compared, {}, [&](const std::string& name) { return cuts->position_of(name); });
     const Results got = run(model_);
     const Results wanted = expected.empty() ? run(plain_options(request_), compared) : Results();
     print_comparisons(compared, got, expected.empty() ? wanted : expected);
@@ -95,19 +96,27 @@ class Verifier {
     if (!difference) return;
 
     print();
-    plain_ = run(plain_options(request_), joined(cuts.all(), compared));
-    if (first_difference(compared, got, plain_)) {
-      trace(cuts, compared);
+    if (cuts) {
+      find_cause(*cuts, compared, got, *difference);
     } else {
-      print_node("Among the files, first", cuts, *difference);
-      print(request_.reference
-                ? "The reference operators agree with the run, so no pass or kernel is behind it."
-                : "The plain run agrees with it, so no pass is behind it. --reference checks the kernels.");
+      print("To trace it to its cause, verify the ONNX file.");
     }
     fail("'{}' differs from {}", difference->tensor, expected.empty() ? "the plain run's" : "its file");
   }
 
  private:
+  void find_cause(const Cuts& cuts, const TensorNames& compared, const Results& got, const Difference& difference) {
+    plain_ = run(plain_options(request_), joined(cuts.all(), compared));
+    if (first_difference(compared, got, plain_)) {
+      trace(cuts, compared);
+    } else {
+      print_node("Among the files, first", cuts, difference);
+      print(request_.reference
+                ? "The reference operators agree with the run, so no pass or kernel is behind it."
+                : "The plain run agrees with it, so no pass is behind it. --reference checks the kernels.");
+    }
+  }
+
   static TensorNames joined(TensorNames first, const TensorNames& second) {
     first.insert(first.end(), second.begin(), second.end());
     return first;
@@ -119,7 +128,7 @@ class Verifier {
   }
 
   Results run(const Model& model) const {
-    Outputs outputs = showing_inputs(feed_, [&] { return model.run(feed_.inputs()); });
+    Outputs outputs = showing_inputs(feed_, [&] { return model.run(feed_.inputs(), request_.run_options()); });
     Results results;
     for (size_t i = 0; i < outputs.size(); ++i) results.emplace(model.outputs()[i].name, std::move(outputs[i]));
     return results;
@@ -254,11 +263,14 @@ void verify(const Request& request) {
   const Results expected = request.expected.empty() ? Results() : read_expected(request, compared);
   Options options = request.options;
   options.taps.insert(options.taps.end(), compared.begin(), compared.end());
+  options.copy_file = true;
   const Model model = Model::load(request.model, options);
+  const bool is_compiled = summarize_compiled(request.model) != nullptr;
+  if (is_compiled) print("The file's graph and weights have their checksums.");
   if (expected.empty()) {
     for (const Port& output : model.outputs()) compared.push_back(output.name);
   }
-  Verifier(request, model).verify(expected, std::move(compared));
+  Verifier(request, model).verify(expected, std::move(compared), is_compiled);
 }
 
 }  // namespace sprat::command

@@ -42,8 +42,27 @@ typedef struct sprat_nodes {
   size_t count;
 } sprat_nodes;
 
+// Only an ONNX file has them.
 SPRAT_API sprat_error* sprat_nodes_read(const char* path, const sprat_nodes** nodes);
 SPRAT_API void sprat_nodes_destroy(const sprat_nodes* nodes);
+
+// What a compiled file holds, besides its summary
+
+typedef struct sprat_compiled {
+  uint32_t format;
+  bool optimized;
+  sprat_device device;     // For which its graph was optimized. It runs on either.
+  const char* packed_for;  // "avx2, packing version 1"; "" if nothing is packed.
+  size_t packing_count;
+  size_t packed_bytes;
+  bool suits_this_cpu;    // If not, a load packs afresh.
+  const char* tuned_for;  // The machine and options that its picks are for; "" if it has none.
+  size_t tuned_count;     // One for each stage, at each of its sizes.
+} sprat_compiled;
+
+// `compiled` gets NULL if the file is not a compiled model.
+SPRAT_API sprat_error* sprat_compiled_read(const char* path, const sprat_compiled** compiled);
+SPRAT_API void sprat_compiled_destroy(const sprat_compiled* compiled);
 
 // How a model runs
 

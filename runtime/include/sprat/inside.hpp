@@ -17,7 +17,14 @@ inline Span<const sprat_operator*> operators() {
   return {list->operators, list->count};
 }
 
-// The nodes of a file's main graph, each after those that it reads.
+// What a compiled file holds, besides its summary. Null if the file is not one.
+inline std::shared_ptr<const sprat_compiled> summarize_compiled(const std::filesystem::path& file) {
+  const sprat_compiled* raw = nullptr;
+  detail::check(sprat_compiled_read(file.c_str(), &raw));
+  return {raw, sprat_compiled_destroy};
+}
+
+// The nodes of an ONNX file's main graph, each after those that it reads.
 class Nodes {
  public:
   explicit Nodes(const std::filesystem::path& file) {

@@ -32,6 +32,8 @@ typedef enum sprat_code {
   SPRAT_TOO_LARGE = 4,    // A stated limit or the machine's memory is exceeded.
   SPRAT_INTERNAL = 5,     // A fault in sprat or in a library under it.
   SPRAT_DEVICE = 6,       // The GPU that was asked for is missing, or has failed.
+  SPRAT_TIMEOUT = 7,      // A run's deadline has passed.
+  SPRAT_CANCELLED = 8,    // A run's token was cancelled.
 } sprat_code;
 
 typedef struct sprat_error sprat_error;
@@ -186,6 +188,10 @@ enum {
   SPRAT_PLAIN_ARITHMETIC = 1 << 1,
   // The first run at each size times the ways to do each step, and keeps the fastest.
   SPRAT_TUNE = 1 << 2,
+  // A compiled file is copied and wholly checked, not mapped. The model then needs it no more.
+  SPRAT_COPY_FILE = 1 << 3,
+  // The model keeps its graph and a plain copy of its weights, for sprat_model_save.
+  SPRAT_SAVEABLE = 1 << 4,
 };
 
 // How images lie in the CPU's memory between steps. Inputs and outputs keep the shapes that the model declares.
@@ -200,6 +206,8 @@ enum {
 
 // The caller's own operators: see custom.h.
 typedef struct sprat_registry sprat_registry;
+// Threads that models share, or the host's own: see service.h.
+typedef struct sprat_thread_pool sprat_thread_pool;
 
 // Zero is each field's default: sprat_options options = {.size = sizeof options, .threads = 4};
 typedef struct sprat_options {
@@ -221,17 +229,29 @@ typedef struct sprat_options {
   size_t tap_count;
   sprat_layout layout;
   const sprat_registry* registry;  // The model keeps those of its operators that it uses.
+  // The most bytes of the CPU's memory that all runs may hold together, with the outputs and states that they made;
+  // 0 is no limit. Weights and inputs do not count. A run that needs more fails with SPRAT_TOO_LARGE.
+  size_t memory_limit;
+  const sprat_thread_pool* thread_pool;  // NULL gives the model its own. With one, `threads` is 0 or the pool's.
 } sprat_options;
 
 // Never changes, so any number of threads may use it at once.
 typedef struct sprat_model sprat_model;
 
-// `options` may be NULL. Afterwards the model needs its file no more. External data is read only from beside it.
+// Reads an ONNX or a compiled file, as its contents say. `options` may be NULL. Afterwards the model needs an ONNX file
+// no more; external data is read only from beside it. A compiled file stays mapped: like a shared library, it may be
+// removed or replaced by a rename, but must not be written to.
 SPRAT_API sprat_error* sprat_model_load(const char* path, const sprat_options* options, sprat_model** model);
 // Afterwards the model needs `bytes` no more. External data is refused.
 SPRAT_API sprat_error* sprat_model_load_bytes(const void* bytes, size_t size, const sprat_options* options,
                                               sprat_model** model);
 SPRAT_API void sprat_model_destroy(sprat_model* model);
+
+// Writes a compiled file, which appears whole or not at all, and never replaces the model's own. It runs nothing, and
+// needs no GPU. `options` may be NULL.
+SPRAT_API sprat_error* sprat_compile(const char* path, const sprat_options* options, const char* output_path);
+// The same for a model that was loaded or built with SPRAT_SAVEABLE, with all that its runs have packed and tuned.
+SPRAT_API sprat_error* sprat_model_save(const sprat_model* model, const char* path);
 
 SPRAT_API const sprat_summary* sprat_model_summary(const sprat_model* model);
 SPRAT_API int32_t sprat_model_threads(const sprat_model* model);
@@ -245,6 +265,7 @@ typedef struct sprat_memory_use {
   size_t weight_bytes;
   size_t arena_bytes;  // Of the largest run so far.
   size_t live_bytes;   // The most that was alive at once in that run: no arena can be smaller.
+  size_t held_bytes;   // What counts against the memory limit now; 0 if there is none.
 } sprat_memory_use;
 
 // Set `use->size` first.

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <sprat/service.hpp>
 #include <sprat/summary.hpp>
 #include <sprat/tensor.hpp>
 #include <string>
@@ -58,6 +59,17 @@ struct Options {
   std::vector<std::string> taps{};  // NOLINT(readability-redundant-member-init)
   // The caller's own operators: a Registry, from custom.hpp.
   std::shared_ptr<const sprat_registry> registry = nullptr;
+
+  // The most bytes of the CPU's memory that all runs may hold together, with the outputs and states that they made;
+  // 0 is no limit. Weights and inputs do not count. A run that needs more throws `too_large`.
+  size_t memory_limit = 0;
+  // A ThreadPool. Without one, the model has its own. With one, `threads` is 0 or the pool's.
+  std::shared_ptr<const sprat_thread_pool> thread_pool = nullptr;
+
+  // A compiled file is copied and wholly checked, not mapped. The model then needs it no more.
+  bool copy_file = false;
+  // The model keeps its graph and a plain copy of its weights, for `Model::save`.
+  bool saveable = false;
 };
 
 namespace detail {
@@ -70,6 +82,8 @@ struct RawOptions : sprat_options {
     if (!options.optimize) flags |= SPRAT_NO_OPTIMIZE;
     if (options.plain_arithmetic) flags |= SPRAT_PLAIN_ARITHMETIC;
     if (options.tune) flags |= SPRAT_TUNE;
+    if (options.copy_file) flags |= SPRAT_COPY_FILE;
+    if (options.saveable) flags |= SPRAT_SAVEABLE;
     device = static_cast<sprat_device>(options.device);
     gpu = options.gpu;
     layout = static_cast<sprat_layout>(options.layout);
@@ -81,6 +95,8 @@ struct RawOptions : sprat_options {
     taps = tap_names.data();
     tap_count = tap_names.size();
     registry = options.registry.get();
+    memory_limit = options.memory_limit;
+    thread_pool = options.thread_pool.get();
   }
   RawOptions(const RawOptions&) = delete;
   RawOptions& operator=(const RawOptions&) = delete;
@@ -155,11 +171,13 @@ class Outputs {
 
   // `run` is the C function that runs `runner`.
   template <class Run, class Runner>
-  Outputs(std::shared_ptr<const Summary> summary, Run run, Runner* runner, Span<Input> inputs)
+  Outputs(std::shared_ptr<const Summary> summary, Run run, Runner* runner, Span<Input> inputs,
+          const RunOptions& options)
       : summary_(std::move(summary)) {
+    const sprat_run_options raw = detail::to_c(options);
     std::vector<sprat_tensor*> handles(summary_->outputs.size());
     tensors_.reserve(handles.size());  // So that nothing throws while the handles have no owner.
-    detail::check(run(runner, detail::to_c(inputs), inputs.size(), handles.data(), handles.size()));
+    detail::check(run(runner, &raw, detail::to_c(inputs), inputs.size(), handles.data(), handles.size()));
     for (sprat_tensor* handle : handles) tensors_.emplace_back(detail::Owned<sprat_tensor>(handle));
   }
 
@@ -213,12 +231,15 @@ struct MemoryUse {
   size_t weight_bytes = 0;
   size_t arena_bytes = 0;  // Of the largest run so far.
   size_t live_bytes = 0;   // The most that was alive at once in that run: no arena can be smaller.
+  size_t held_bytes = 0;   // What counts against the memory limit now; 0 if there is none.
 };
 
 // Never changes, so any number of threads may run it at once. Copies share it.
 class Model {
  public:
-  // Afterwards the model needs its file no more. External data is read only from beside it.
+  // Reads an ONNX or a compiled file, as its contents say. Afterwards the model needs an ONNX file no more; external
+  // data is read only from beside it. A compiled file stays mapped: like a shared library, it may be removed or
+  // replaced by a rename, but must not be written to.
   static Model load(const std::filesystem::path& file, const Options& options = {}) {
     const detail::RawOptions raw(options);
     return Model(detail::make<sprat_model>(sprat_model_load, file.c_str(), &raw));
@@ -239,27 +260,47 @@ class Model {
   std::string device() const { return sprat_model_device(handle_.get()); }
 
   MemoryUse memory_use() const {
-    sprat_memory_use use{sizeof use, 0, 0, 0};
+    sprat_memory_use use{sizeof use, 0, 0, 0, 0};
     detail::check(sprat_model_memory_use(handle_.get(), &use));
-    return {use.weight_bytes, use.arena_bytes, use.live_bytes};
+    return {use.weight_bytes, use.arena_bytes, use.live_bytes, use.held_bytes};
   }
 
   // Reads the inputs in place, and only during the call. Those in a GPU's memory are read on CUDA's default stream.
-  Outputs run(Span<Input> inputs) const { return Outputs(summary_, sprat_model_run, handle_.get(), inputs); }
+  Outputs run(Span<Input> inputs, const RunOptions& options = {}) const {
+    return Outputs(summary_, sprat_model_run_with, handle_.get(), inputs, options);
+  }
 
   // `outputs` is a vector, array or span with an Output for each of the model's. If any input or output lies on the
   // GPU, the run follows earlier work on `stream`, a cudaStream_t. If all outputs do, it may still be under way when
   // the call returns: what lies on the GPU is then in use until the stream has passed it.
   template <class Range>
   void run_into(Span<Input> inputs, Range& outputs, void* stream = nullptr) const {
-    detail::check(sprat_model_run_into(handle_.get(), detail::to_c(inputs), inputs.size(), to_c(outputs.data()),
-                                       outputs.size(), stream));
+    run_into(inputs, outputs, RunOptions(), stream);
   }
+  template <class Range>
+  void run_into(Span<Input> inputs, Range& outputs, const RunOptions& options, void* stream = nullptr) const {
+    const sprat_run_options raw = detail::to_c(options);
+    detail::check(sprat_model_run_into_with(handle_.get(), &raw, detail::to_c(inputs), inputs.size(),
+                                            to_c(outputs.data()), outputs.size(), stream));
+  }
+
+  // Does the work of a first run at these sizes for `callers` threads that will call at once, and keeps it ready beside
+  // that for other warmed sizes. It runs the model. A `blank` input is fed zeros, or empty strings.
+  void warm(Span<Input> inputs, int callers = 1, const RunOptions& options = {}) const {
+    const sprat_run_options raw = detail::to_c(options);
+    detail::check(sprat_model_warm(handle_.get(), &raw, detail::to_c(inputs), inputs.size(), callers));
+  }
+  // Frees all that is kept for later runs, and so undoes much of warming. Runs under way are not disturbed.
+  void trim() const { sprat_model_trim(handle_.get()); }
 
   // Runs once, and times each step.
   std::vector<Step> profile(Span<Input> inputs) const {
     return detail::profile(sprat_model_profile, handle_.get(), inputs);
   }
+
+  // Writes a compiled file, as `compile` does, with all that runs have packed and tuned so far. The model must have
+  // been loaded or built as `saveable`.
+  void save(const std::filesystem::path& file) const { detail::check(sprat_model_save(handle_.get(), file.c_str())); }
 
   const sprat_model* raw() const { return handle_.get(); }
 
@@ -278,6 +319,14 @@ class Model {
   std::shared_ptr<const sprat_model> handle_;
   std::shared_ptr<const Summary> summary_;
 };
+
+// Writes a compiled file, which appears whole or not at all, and never replaces the model's own. It runs nothing, and
+// needs no GPU.
+inline void compile(const std::filesystem::path& file, const std::filesystem::path& output,
+                    const Options& options = {}) {
+  const detail::RawOptions raw(options);
+  detail::check(sprat_compile(file.c_str(), &raw, output.c_str()));
+}
 
 enum class LogLevel : sprat_log_level { debug = SPRAT_LOG_DEBUG, info = SPRAT_LOG_INFO, warning = SPRAT_LOG_WARNING };
 
