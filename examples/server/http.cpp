@@ -175,7 +175,7 @@ class Connection {
     });
     beast::error_code ignored;
     co_await replied.async_wait(asio::redirect_error(ignored));
-    stream_.socket().cancel(ignored);  // Ends the watch.
+    stream_.socket().cancel();  // Ends the watch.
     co_return response;
   }
 

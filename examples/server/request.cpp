@@ -37,6 +37,24 @@ size_t position_of(std::string_view name, const std::vector<sprat::Port>& ports,
   throw Refusal(Status::bad_request, "no ", kind, " '", name, "'; the model has", names);
 }
 
+// An item of a request's `inputs` or `outputs`.
+struct Entry {
+  size_t position;  // Among the model's.
+  Fields fields;
+};
+
+std::vector<Entry> entries_of(const json::array& items, const std::vector<sprat::Port>& ports,
+                              const std::string& kind) {
+  std::vector<Entry> entries;
+  for (const json::value& item : items) {
+    const size_t position = position_of(Fields(item, "an " + kind).string("name"), ports, kind);
+    Fields fields(item, kind + " '" + ports[position].name + "'");
+    require(std::ranges::count(entries, position, &Entry::position) == 0, fields.where(), " is named twice");
+    entries.push_back({position, std::move(fields)});
+  }
+  return entries;
+}
+
 // Reads the inputs of one request, in order, from its binary data and its allowance of elements.
 class InputReader {
  public:
@@ -88,16 +106,12 @@ class InputReader {
 
 Values read_inputs(const Fields& request, const std::vector<sprat::Port>& ports, InputReader reader) {
   Values inputs;
-  std::vector<bool> given(ports.size());
-  for (const json::value& item : request.array("inputs")) {
-    const size_t position = position_of(Fields(item, "an input").string("name"), ports, "input");
-    const Fields input(item, "input '" + ports[position].name + "'");
-    require(!given[position], input.where(), " is given twice");
-    given[position] = true;
+  for (const auto& [position, input] : entries_of(request.array("inputs"), ports, "input")) {
     inputs.push_back(reader.read(input, ports[position]));
   }
-  for (size_t position = 0; position < ports.size(); ++position) {
-    require(given[position] || ports[position].has_default, "input '", ports[position].name, "' is missing");
+  for (const sprat::Port& port : ports) {
+    const bool is_given = std::ranges::count(inputs, port.name, &Value::name) > 0;
+    require(is_given || port.has_default, "input '", port.name, "' is missing");
   }
   require(reader.unread_bytes() == 0, reader.unread_bytes(), " bytes of binary data belong to no input");
   std::ranges::sort(inputs, {}, &Value::name);
@@ -112,12 +126,7 @@ std::vector<WantedOutput> read_outputs(const Fields& request, const std::vector<
     }
     return outputs;
   }
-  std::vector<bool> wanted(ports.size());
-  for (const json::value& item : request.array("outputs")) {
-    const size_t position = position_of(Fields(item, "an output").string("name"), ports, "output");
-    const Fields output(item, "output '" + ports[position].name + "'");
-    require(!wanted[position], output.where(), " is asked for twice");
-    wanted[position] = true;
+  for (const auto& [position, output] : entries_of(request.array("outputs"), ports, "output")) {
     const Fields parameters = supported_parameters(output);
     outputs.push_back({position, parameters.has("binary_data") ? parameters.boolean("binary_data") : binary});
   }

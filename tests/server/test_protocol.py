@@ -217,9 +217,9 @@ def with_a(**fields):
         ({"inputs": [{}]}, 400, "an input lacks 'name'"),
         ({"inputs": INPUTS, "id": 1}, 400, "'id' of the request must be of type string"),
         ({"inputs": INPUTS[:1]}, 400, "input 'b' is missing"),
-        ({"inputs": INPUTS * 2}, 400, "input 'a' is given twice"),
+        ({"inputs": INPUTS * 2}, 400, "input 'a' is named twice"),
         ({"inputs": INPUTS, "outputs": [{"name": "c"}]}, 400, "no output 'c'; the model has 'sum' 'difference'"),
-        ({"inputs": INPUTS, "outputs": [{"name": "sum"}] * 2}, 400, "output 'sum' is asked for twice"),
+        ({"inputs": INPUTS, "outputs": [{"name": "sum"}] * 2}, 400, "output 'sum' is named twice"),
         ({"inputs": INPUTS, "parameters": []}, 400, "the parameters of the request must be a JSON object"),
         (
             {"inputs": INPUTS, "parameters": {"timeout": -1}},
