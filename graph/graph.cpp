@@ -108,7 +108,8 @@ Value Graph::add_value(std::optional<Fact> fact) {
 Values Graph::add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs,
                        std::shared_ptr<const Provenance> provenance) {
   const int id = static_cast<int>(entries_.size());
-  Entry& node = entries_.emplace_back(Entry{{std::move(action), std::move(inputs), {}, origins_, std::move(provenance)}, id});
+  Entry& node =
+      entries_.emplace_back(Entry{{std::move(action), std::move(inputs), {}, origins_, std::move(provenance)}, id});
   node.places.resize(node.inputs.size());
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     if (node.inputs[i]) add_use(node.inputs[i], {&node, i});

@@ -10,7 +10,7 @@
 namespace sprat::compiled {
 namespace {
 
-// Real files spend about five times their index.
+// Far above what real files spend.
 constexpr size_t budget_per_byte = 64;
 constexpr size_t least_budget = size_t{64} << 20;
 

@@ -72,7 +72,7 @@ class GraphReader {
       case schema::Action::Operator: return {read_op(stored, input_count)};
       case schema::Action::Emission: return read_emitted(stored);
       case schema::Action::Procedure: return {own_procedure(decoder_.get<std::string>(stored.fields()))};
-      case schema::Action::Call: return {checked(decoder_.get<Call>(stored.fields()))};
+      case schema::Action::Call: return {read_call(stored)};
       case schema::Action::If: return {read_if(stored, input_count)};
       case schema::Action::Loop: return {read_loop(stored, input_count)};
       case schema::Action::Deferred: return {Deferred{read_body(stored, 0, input_count)}};
@@ -87,15 +87,21 @@ class GraphReader {
     return op;
   }
 
-  const Call& checked(const Call& call) {
+  void check_outputs(const Call& call) {
     require(call.output_count >= 1, "{} needs at least one output", call.name);
     decoder_.spend(call.output_count * value_bytes);
+  }
+
+  Call read_call(const schema::Node& stored) {
+    auto call = decoder_.get<Call>(stored.fields());
+    check_outputs(call);
     return call;
   }
 
   Node read_emitted(const schema::Node& stored) {
     const auto emission = decoder_.get<Emission>(stored.fields());
-    const Call& call = checked(emission.call);
+    const Call& call = emission.call;
+    check_outputs(call);
     if (!emission.is_custom) return emit_again(emission);
     const auto found = custom_.find({call.domain, call.name});
     if (found == custom_.end()) {

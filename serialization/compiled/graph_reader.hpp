@@ -6,11 +6,12 @@
 
 namespace sprat::compiled {
 
-// `graph` has its inputs already. The outputs are not added, since only the caller knows their names.
 struct StoredValues {
   Values constants;
   Values outputs;
 };
+
+// `graph` has its inputs already. The outputs are not added, since only the caller knows their names.
 StoredValues read_graph(Decoder& decoder, const CustomOperators& custom, const schema::Graph& stored, Graph& graph);
 
 }  // namespace sprat::compiled

@@ -37,6 +37,7 @@ class GraphWriter {
       constants.push_back(encoder_.number_of(constant.fact().constant));
     }
     std::vector<Offset<schema::Node>> stored;
+    stored.reserve(nodes.size());
     for (const Node* node : nodes) stored.push_back(within(to_string(*node), [&] { return write(*node); }));
     std::vector<int32_t> outputs;
     for (const Port& output : graph_.outputs()) outputs.push_back(number_of(output.value));
