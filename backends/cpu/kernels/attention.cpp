@@ -76,7 +76,9 @@ class Attender {
       memory.visible[row / score_rows] =
           visible_keys(head.mask, overlap(Interval{row, row + score_rows}.shifted(queries.begin), queries));
     }
+    const Stop* stop = key_blocks_ > 1 ? Stop::current() : nullptr;
     for (int64_t block = 0; block < key_blocks_; ++block) {
+      if (stop != nullptr && stop->is_due()) return;
       add_keys(head, queries, share_of(keys_, block, key_blocks_, key_grain), memory);
     }
     for (RunningSoftmax& row : std::span(memory.softmax, count)) row.rescale = 1 / row.total;
