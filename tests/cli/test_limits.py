@@ -3,6 +3,7 @@
 import numpy as np
 import onnx.parser
 import pytest
+
 from models import model, node, npy, port
 
 VERBS = ["run", "bench", "profile", "verify", "explain"]

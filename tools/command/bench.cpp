@@ -13,22 +13,22 @@ namespace {
 using Calls = std::vector<std::vector<Input>>;
 
 // The milliseconds of each call. It goes through the calls a whole number of times, so that each weighs the same.
-std::vector<double> time_caller(const Model& model, const Calls& calls, double duration_ms) {
+std::vector<double> time_caller(const Model& model, const Calls& calls, const Request& request, double duration_ms) {
   std::vector<double> times;
   const Stopwatch clock;
   for (double now = 0; times.empty() || times.size() % calls.size() != 0 || now < duration_ms;) {
     const std::vector<Input>& inputs = calls[times.size() % calls.size()];
     const double start = clock.ms();
-    model.run(inputs);
+    model.run(inputs, request.run_options());
     now = clock.ms();
     times.push_back(now - start);
   }
   return times;
 }
 
-std::vector<double> time_callers(const Model& model, const Calls& calls, int callers, double duration_ms) {
-  const auto caller = [&] { return time_caller(model, calls, duration_ms); };
-  std::vector<std::future<std::vector<double>>> others(callers - 1);
+std::vector<double> time_callers(const Model& model, const Calls& calls, const Request& request, double duration_ms) {
+  const auto caller = [&] { return time_caller(model, calls, request, duration_ms); };
+  std::vector<std::future<std::vector<double>>> others(request.callers - 1);
   for (auto& other : others) other = std::async(std::launch::async, caller);
   std::vector<double> times = caller();
   for (auto& other : others) {
@@ -58,13 +58,13 @@ BenchReport measure(const Model& model, const std::vector<Feed>& feeds, const Re
   for (const Feed& feed : feeds) {
     calls.push_back(feed.inputs());
     const Stopwatch running;
-    showing_inputs(feed, [&] { model.run(calls.back()); });
+    showing_inputs(feed, [&] { model.run(calls.back(), request.run_options()); });
     if (calls.size() == 1) report.first_run_ms = running.ms();
   }
-  time_callers(model, calls, request.callers, warm_up_ms);
+  time_callers(model, calls, request, warm_up_ms);
 
   const Stopwatch timing;
-  const std::vector<double> times = time_callers(model, calls, request.callers, 1e3 * request.seconds);
+  const std::vector<double> times = time_callers(model, calls, request, 1e3 * request.seconds);
   report.runs_per_second = 1e3 * static_cast<double>(times.size()) / timing.ms();
   report.runs = times.size();
   report.peak_rss_mb = megabytes(peak_resident_bytes());

@@ -81,6 +81,8 @@ std::vector<std::string> refusal_lines(const Explanation& explanation) {
 void explain(const Request& request) {
   const Model model = Model::load(request.model, request.options);
   const Feed feed = single_feed(model, request);
+  // An explanation takes no deadline, so a plain run must first show that it ends.
+  if (request.timeout) showing_inputs(feed, [&] { model.run(feed.inputs(), request.run_options()); });
   const Explanation explanation = showing_inputs(feed, [&] { return Explanation(model, feed.inputs()); });
   if (!request.output_file.empty()) write_file(request.output_file, to_picture(explanation));
 

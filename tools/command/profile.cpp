@@ -17,14 +17,14 @@ struct Samples {
   std::vector<std::vector<double>> seconds;
 };
 
-Samples sample(const Model& model, const Feed& feed, int runs) {
+Samples sample(const Model& model, const Feed& feed, const Request& request) {
   const std::vector<Input> inputs = feed.inputs();
   const Stopwatch warming;
-  showing_inputs(feed, [&] { model.run(inputs); });
-  while (warming.ms() < warm_up_ms) model.run(inputs);
+  showing_inputs(feed, [&] { model.run(inputs, request.run_options()); });
+  while (warming.ms() < warm_up_ms) model.run(inputs, request.run_options());
 
   Samples samples;
-  for (int run = 0; run < runs; ++run) {
+  for (int run = 0; run < request.runs; ++run) {
     samples.last = model.profile(inputs);
     // Runs that take different branches cannot be compared step by step.
     if (samples.seconds.size() != samples.last.size()) samples.seconds.assign(samples.last.size(), {});
@@ -94,7 +94,7 @@ void print_kernels(const std::vector<Step>& steps, const Total& all) {
 
 void profile(const Request& request) {
   const Model model = Model::load(request.model, request.options);
-  const Samples samples = sample(model, single_feed(model, request), request.runs);
+  const Samples samples = sample(model, single_feed(model, request), request);
   if (!request.trace.empty()) write_file(request.trace, to_trace(samples.last));
 
   const std::vector<Step> steps = median_steps(samples);
