@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "ops/core/memory.hpp"
 #include "ops/gather.hpp"
 #include "ops/lowering.hpp"
 #include "ops/pointwise.hpp"
@@ -211,6 +212,8 @@ Taps Resize::taps(Facts inputs, int axis) const {
   const int64_t size = geometry.output_size;
   Taps result;
   if (size == 0) return result;
+  // Lists grow unseen by the limits on memory, and are made before the output. An untouched allocation asks them first.
+  allocate(count_of({size, filter_width(*this, geometry), sizeof(int64_t) + sizeof(double)}));
   if (size == geometry.input_size && geometry.scale.value() == 1 && geometry.region_start == 0 &&
       geometry.region_end == 1) {
     for (int64_t i = 0; i < size; ++i) result.sources.push_back(i);

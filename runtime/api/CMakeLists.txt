@@ -12,3 +12,16 @@ target_link_options(sprat PRIVATE LINKER:--version-script=${exports},--no-undefi
 set_target_properties(sprat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                        LINK_DEPENDS ${exports})
 sprat_self_contained(sprat)
+
+# Objects pass between libsprat and the shared libraries under it, which use the process's operator new. So must it,
+# though the rest of its C++ library is private. This stand-in for the system's is only linked against, and has no more.
+set(allocation ${CMAKE_CURRENT_SOURCE_DIR}/allocation.map)
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(sprat_host_allocation SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(sprat_host_allocation PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,libstdc++.a>)
+target_link_options(sprat_host_allocation PRIVATE -static-libstdc++
+                    LINKER:--version-script=${allocation},-soname,libstdc++.so.6)
+set_target_properties(sprat_host_allocation PROPERTIES NO_SONAME ON LINK_DEPENDS ${allocation}
+                                                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(sprat sprat_host_allocation)
+target_link_libraries(sprat PRIVATE $<TARGET_FILE:sprat_host_allocation>)

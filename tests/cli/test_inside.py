@@ -137,7 +137,9 @@ def test_explain_shows_steps_and_memory(sprat):
 
 def test_explain_says_why_a_kernel_declined(sprat):
     nodes = [node("Conv", ["x", "w"], ["y"], name="grouped", group=2)]
-    report = sprat("explain", model(nodes, [port("x", [1, 4, 3, 3])], ["y"], {"w": random(4, 2, 1, 1)}))
+    report = sprat(
+        "explain", model(nodes, [port("x", [1, 4, 3, 3])], ["y"], {"w": random(4, 2, 1, 1)}), "--layout=nhwc"
+    )
     assert "cpu-depthwise: a group has several channels, at grouped" in report
 
 

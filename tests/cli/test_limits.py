@@ -29,6 +29,15 @@ def test_a_memory_limit_refuses_a_large_run(sprat, verb):
     assert "needs 40000000 bytes, but the memory limit is 5000000" in message
 
 
+def test_a_memory_limit_refuses_a_vast_resize_before_its_tables_are_made(sprat):
+    inputs = [port("x", [1, 1, 2]), port("n", [3], "int64")]
+    stretch = model([node("Resize", ["x", "", "", "n"], ["y"])], inputs, ["y"])
+    files = ["-i", npy("x.npy", [[[1, 2]]]), "-i", npy("n.npy", [1, 1, 10**9], "int64")]
+    assert "needs 16000000000 bytes, but the memory limit" in sprat.fails(
+        1, "run", stretch, *files, "--memory-limit", 5
+    )
+
+
 def test_a_run_within_its_limits_is_right(sprat):
     sprat("run", *counting(4), "--timeout", 1e30, "--memory-limit", 1, "-o", "out")
     assert np.load("out/0_y.npy") == 5
