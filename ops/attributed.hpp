@@ -5,8 +5,8 @@
 #include "ops/attention/linear.hpp"
 #include "ops/blocked.hpp"
 #include "ops/conv.hpp"
-#include "ops/fractional_pool.hpp"
 #include "ops/dilation.hpp"
+#include "ops/fractional_pool.hpp"
 #include "ops/fused.hpp"
 #include "ops/gather.hpp"
 #include "ops/gradients/conv.hpp"
@@ -25,8 +25,8 @@
 #include "ops/sampling/regions.hpp"
 #include "ops/shapes.hpp"
 #include "ops/signal/dft.hpp"
-#include "ops/upstream/paddle.hpp"
 #include "ops/unfold.hpp"
+#include "ops/upstream/paddle.hpp"
 
 namespace sprat {
 
@@ -34,9 +34,10 @@ template <class... Types>
 struct TypeList {};
 
 using AttributedOps =
-    TypeList<Accumulate, AdaptivePool, ArgReduce, Attention, BlockedConv, Cast, Col2Im, Concat, Conv, ConvGradInput, ConvGradWeight, ConvTranspose, DeformConv, Dequantize, Dft, Dilation,
-             FractionalPool, FractionalPoolGrad, Gather, GatherElements, GatherND, LinearAttention, LocalConv, LodToImages, MatMul,
-             MaxPoolIndices, Normalize, Pad, Pointwise, Pool, PoolGrad, PoolingSequence, Quantize, Reblock, Reduce, RegionPool, Reshape,
+    TypeList<Accumulate, AdaptivePool, ArgReduce, Attention, BlockedConv, Cast, Col2Im, Concat, Conv, ConvGradInput,
+             ConvGradWeight, ConvTranspose, DeformConv, Dequantize, Dft, Dilation, FractionalPool, FractionalPoolGrad,
+             Gather, GatherElements, GatherND, LinearAttention, LocalConv, LodToImages, MatMul, MaxPoolIndices,
+             Normalize, Pad, Pointwise, Pool, PoolGrad, PoolingSequence, Quantize, Reblock, Reduce, RegionPool, Reshape,
              Resize, ScatterElements, ScatterND, Sizes, Softmax, TopK, Unfold>;
 
 }  // namespace sprat

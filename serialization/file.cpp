@@ -71,6 +71,10 @@ void refuse_placeholder(std::string_view bytes) {
 }
 
 void write_file(const std::filesystem::path& file, std::span<const std::string_view> pieces, Durability durability) {
+  // The rename would put a file in the place of /dev/null.
+  if (std::error_code missing; is_other(std::filesystem::status(file, missing))) {
+    fail(ErrorCode::io, "this is a pipe or a device, but a regular file is expected");
+  }
   const std::filesystem::path temporary = file.parent_path() / text(".sprat-{:08x}.tmp", std::random_device()());
   // The system caches a file in pieces as large as the writes, and can map whole huge pages as such.
   const std::shared_ptr<std::byte> buffer = durability == Durability::on_disk ? allocate(huge_page) : nullptr;

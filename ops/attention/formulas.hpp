@@ -3,8 +3,8 @@
 
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
-#include "ops/named.hpp"
 #include "ops/movement.hpp"
+#include "ops/named.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/rules.hpp"
 #include "ops/shapes.hpp"
@@ -15,7 +15,6 @@ namespace sprat {
 void require_shape(const Fact& input, const Shape& shape, std::string_view what);
 // Throws that sprat does not support this, if it is asked for.
 void refuse_if(bool asked, std::string_view option);
-
 
 // In float32, if it is narrower. Null stays null.
 Value widen(Value x);

@@ -1,5 +1,6 @@
 """`sprat compile`, and the other verbs on the files that it writes."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -157,6 +158,12 @@ def test_no_input_is_overwritten(sprat, network):
         original = Path(file).read_bytes()
         assert "read from" in sprat.fails(1, "compile", network, "-o", f"./{file}")
         assert Path(file).read_bytes() == original
+
+
+def test_a_pipe_is_not_replaced(sprat, network):
+    os.mkfifo("pipe")
+    assert "pipe: this is a pipe or a device" in sprat.fails(1, "compile", network, "-o", "pipe")
+    assert Path("pipe").is_fifo()
 
 
 def test_what_cannot_be_done_is_refused(sprat, network):

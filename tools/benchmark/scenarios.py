@@ -118,6 +118,15 @@ def new_shape(rig: Rig, case: Case) -> Row | None:
     return {"Steady": unchanging, "Changing": changing, "Changing / steady": changing / unchanging}
 
 
+def layouts(rig: Rig, case: Case) -> Row:
+    """Median ms of sprat's runs in each layout"""
+    times = dict.fromkeys(["auto", "nhwc", "nchw", "nchw4", "nc1hwc0"], math.inf)
+    for layout in [*times] * rig.rounds:
+        report = rig.sprat.bench(case, rig.seconds, *case.input_flags(), "--layout", layout)
+        times[layout] = min(times[layout], median_ms(report))
+    return times | {"Slowest / auto": max(times.values()) / times["auto"]}
+
+
 def memory(rig: Rig, case: Case) -> Row:
     """Megabytes that sprat uses"""
     report = rig.sprat.bench(case, 0, *case.input_flags())
@@ -134,5 +143,5 @@ def memory(rig: Rig, case: Case) -> Row:
 
 SCENARIOS: dict[str, Callable[[Rig, Case], Row | None]] = {
     scenario.__name__.replace("_", "-"): scenario
-    for scenario in (steady, one_thread, start, compiled_start, batch_8, two_callers, new_shape, memory)
+    for scenario in (steady, one_thread, start, compiled_start, batch_8, two_callers, new_shape, layouts, memory)
 }

@@ -3,7 +3,6 @@
 
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/kernel.hpp"
-#include "ops/conv.hpp"
 
 namespace sprat::cpu {
 
@@ -49,10 +48,6 @@ Task planewise_weight_gradient(const Cpu& cpu, const Convolved& conv);
 bool suits_pixels(const Convolved& conv);
 Task pixelwise_input_gradient(const Cpu& cpu, const Convolved& conv);
 Task pixelwise_weight_gradient(const Cpu& cpu, Binder& binder, const Convolved& conv);
-
-// With channels last, as one convolution for each phase of the strides. It takes the binder's inputs and output itself.
-bool suits_phases(const ConvTranspose& conv, int64_t channels_a_group);
-void bind_phases(Binder& binder, const Cpu& cpu, const ConvTranspose& conv);
 
 // For int32. All is dense and row-major.
 Task integer_input_gradient(const Convolved& conv);

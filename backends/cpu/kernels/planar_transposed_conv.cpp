@@ -1,6 +1,7 @@
 // ConvGradInput, and ConvTranspose with its weights read as they are in each run: the choice of an algorithm.
 
 #include "backends/cpu/gradients/gradients.hpp"
+#include "backends/cpu/phases.hpp"
 #include "ops/gradients/conv.hpp"
 
 namespace sprat::cpu {
