@@ -23,10 +23,14 @@ class MatrixTarget final : public GemmTarget {
   explicit MatrixTarget(Epilogue epilogue) : epilogue_(std::move(epilogue)) {
     matrix = epilogue_.matrix();
     cycles_an_element = epilogue_.cycles_an_element();
-    holds_integers = epilogue_.holds_integers();
   }
 
   Finish finish(Interval /*rows*/, float* target, float* /*room*/) const override { return epilogue_.finish(target); }
+  void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
+                int64_t row, int64_t column, std::byte* scratch) const override {
+    const auto product_of = epilogue_.holds_integers() ? multiply_integers : cpu::multiply;
+    product_of(cpu, left, right, panels, finish.at(row, column), scratch);
+  }
   void complete(const Finish& finish, Interval rows, Interval columns) const override {
     epilogue_.complete(finish, rows, columns);
   }
@@ -125,7 +129,6 @@ class Gemm final : public Sweep {
     const int64_t count = shape.count();
     const int64_t depth = shape.depth / left_->segments;
     const auto column_at = [&](int64_t panel) { return panel / count * shape.columns + panel % count * shape.width; };
-    const auto product_of = sums_->holds_integers ? multiply_integers : multiply;
     auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
     auto* room = scratch.take<float>(block_rows_ * left_->room_floats);
     auto* room_for_sums = scratch.take<float>(block_rows_ * sums_->room_floats);
@@ -141,9 +144,9 @@ class Gemm final : public Sweep {
         const int64_t end = std::min(own.end, count);
         for (int64_t first = std::max<int64_t>(own.begin, 0); first < end; first += stretch) {
           if (stop != nullptr && stop->is_due()) return;
-          product_of(cpu_, {starts, some.size(), left_->segments, depth, group * depth}, right_[product.right + group],
-                     {first, std::min(first + stretch, end)},
-                     finish.at(product.first_row + some.begin, group * shape.columns), scratch.rest());
+          sums_->multiply(cpu_, {starts, some.size(), left_->segments, depth, group * depth},
+                          right_[product.right + group], {first, std::min(first + stretch, end)}, finish,
+                          product.first_row + some.begin, group * shape.columns, scratch.rest());
         }
       }
       sums_->complete(finish, some.shifted(product.first_row), {column_at(panels.begin), column_at(panels.end)});

@@ -39,11 +39,15 @@ class GemmTarget {
 
   // For these rows, at row 0 and column 0. `target`, unless null, takes the place of `matrix`.
   virtual Finish finish(Interval rows, float* target, float* room) const = 0;
+  // Computes the columns of these panels. The product's first sum belongs at this row and column.
+  virtual void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels,
+                        const Finish& finish, int64_t row, int64_t column, std::byte* scratch) const {
+    cpu::multiply(cpu, left, right, panels, finish.at(row, column), scratch);
+  }
   virtual void complete(const Finish& finish, Interval rows, Interval columns) const = 0;
 
   Link::Matrix matrix;  // With no buffer unless it may feed a chain.
   double cycles_an_element = 0;
-  bool holds_integers = false;
   int64_t room_floats = 0;   // For each row.
   int64_t column_grain = 1;  // Threads share the columns only at multiples of this.
 };
