@@ -27,6 +27,7 @@ dependencies:
   - xxhash
   - catch2=3
   - libboost-devel  # Reflection over attributes, the simulated GPU's fibers, and the server's HTTP and JSON.
+  - nanobind=2.12
   # Linters
   - clang-format=22
   - clang-tools=22
