@@ -10,6 +10,7 @@
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
 #include "ops/quantized/integer_products.hpp"
+#include "ops/quantized/quantize.hpp"
 
 namespace sprat {
 namespace {
@@ -42,6 +43,8 @@ double terms_per_element(const Op& op, Facts inputs) {
 bool is_worth_folding(const Op& op, Facts inputs, const Fact& output, Folding effort) {
   const double written = count(output);
   if (written * terms_per_element(op, inputs) > max_terms) return false;
+  // A product may read quantized weights as they are.
+  if (effort == Folding::cheap && op.as<Dequantize>() && output.rank() >= 2) return false;
   if (written <= (effort == Folding::cheap ? small_count : moderate_count)) return true;
   // A MatMul may read the matrix as it is.
   if (effort == Folding::cheap && op.as<Transpose>() && output.rank() == 2) return false;

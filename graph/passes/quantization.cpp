@@ -7,6 +7,8 @@
 namespace sprat::passes {
 namespace {
 
+bool is_constant(Value value) { return static_cast<bool>(value.fact().constant); }
+
 // The node's scales or zero points, so that they broadcast to its first input.
 Value parameter(const Node& node, int input, const ScaleBlocks& blocks) {
   const Value numbers = node.inputs[input];
@@ -36,6 +38,7 @@ Value levels(const Node& node, Value offset = {}) {
 Rule expand_dequantize() {
   return {"Dequantize as arithmetic", node<Dequantize>(), [](const Match& m) {
             const Node& node = m.root_node();
+            if (std::ranges::all_of(node.inputs, is_constant)) return decline;  // It is folded later, in one go.
             const ScaleBlocks& blocks = node.as<Dequantize>()->blocks;
             const Value zero = parameter(node, 2, blocks);
             const Node* source = producer_of(node.inputs[0]);
