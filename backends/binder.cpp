@@ -4,6 +4,13 @@
 
 namespace sprat {
 
+std::string precision_name(Element element) {
+  if (element == Element::f64) return "f64";
+  if (element == Element::f32) return "f32";
+  if (element == Element::f16) return "f16";
+  return element == Element::bf16 ? "bf16" : to_string(element);
+}
+
 Extents elementwise_order(const Binder& binder) {
   const Facts facts = binder.facts();
   const auto largest = std::ranges::max_element(facts, {}, [](const Fact& fact) { return fact.shape.count().value(); });

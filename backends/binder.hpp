@@ -61,7 +61,12 @@ struct Task {
   std::function<void(const Workspace&)> run;
   std::shared_ptr<const Link> link;
   std::any command;  // On a GPU, what its backend does in place of `run`.
+  // What it computes in: "int8", "bf16", "f32, 4-bit weights". Empty stands for the type of its step's output.
+  std::string precision;
 };
+
+// As a task's precision: "f32", "bf16", "int8", "bool".
+std::string precision_name(Element element);
 
 // What a step sees while it binds. A step whose output is empty is not bound at all.
 class Binder {

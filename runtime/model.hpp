@@ -28,7 +28,8 @@ struct StepTime {
   Place place = Place::cpu;
   double start_seconds = 0;  // From the start of the run.
   double seconds = 0;
-  double flops = 0;  // As plain arithmetic would take; 0 for a step that only moves data.
+  double flops = 0;       // As plain arithmetic would take; 0 for a step that only moves data.
+  std::string precision;  // "f32", "int8", "f32, 4-bit weights"
 };
 
 struct MemoryUse {

@@ -12,12 +12,14 @@ void Profile::add_block(const Block& block, const Binding& binding, std::span<co
   for (size_t i = 0; i < seconds.size(); clock += seconds[i++]) {
     const Task& task = binding.schedule.tasks[i];
     const Binding::Origin& origin = binding.origins[i];
-    StepTime& step = steps_.emplace_back(StepTime{.kernel = task.kernel,
-                                                  .output = text("{}{}", origin.element, origin.extents),
-                                                  .place = block.backend->place(),
-                                                  .start_seconds = clock,
-                                                  .seconds = seconds[i],
-                                                  .flops = task.flops});
+    StepTime& step = steps_.emplace_back(
+        StepTime{.kernel = task.kernel,
+                 .output = text("{}{}", origin.element, origin.extents),
+                 .place = block.backend->place(),
+                 .start_seconds = clock,
+                 .seconds = seconds[i],
+                 .flops = task.flops,
+                 .precision = task.precision.empty() ? precision_name(origin.element) : task.precision});
     for (const Block::Instruction& instruction : origin.instructions) {
       step.operation += (step.operation.empty() ? "" : " > ") + instruction.operation;
       step.origins.insert(step.origins.end(), instruction.origins.begin(), instruction.origins.end());
@@ -33,7 +35,8 @@ void Profile::add_eager(const Eager& eager, const Tensor& output, double start_s
                     .output = to_string(output),
                     .origins = eager.origins(),
                     .start_seconds = start_seconds,
-                    .seconds = now() - start_seconds});
+                    .seconds = now() - start_seconds,
+                    .precision = precision_name(output.element())});
 }
 
 void Profile::add_download(const Tensor& tensor, double start_seconds) {
@@ -42,7 +45,8 @@ void Profile::add_download(const Tensor& tensor, double start_seconds) {
                     .output = to_string(tensor),
                     .place = Place::gpu,
                     .start_seconds = start_seconds,
-                    .seconds = now() - start_seconds});
+                    .seconds = now() - start_seconds,
+                    .precision = precision_name(tensor.element())});
 }
 
 }  // namespace sprat

@@ -28,8 +28,8 @@ std::span<const std::string> kernel_names() {
 
 class CpuBackend final : public PackingBackend {
  public:
-  CpuBackend(const Cpu& cpu, Executor& executor, Names disabled)
-      : device_{cpu, executor, Weights(executor)}, disabled_(std::move(disabled)) {}
+  CpuBackend(const Cpu& cpu, Executor& executor, Names disabled, Element precision)
+      : device_{cpu, executor, Weights(executor), precision}, disabled_(std::move(disabled)) {}
 
   Place place() const override { return Place::cpu; }
   int threads() const override { return device_.executor.threads(); }
@@ -76,8 +76,8 @@ class CpuBackend final : public PackingBackend {
 
 }  // namespace
 
-std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor, Names disabled) {
-  return std::make_unique<CpuBackend>(cpu, executor, std::move(disabled));
+std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor, Names disabled, Element precision) {
+  return std::make_unique<CpuBackend>(cpu, executor, std::move(disabled), precision);
 }
 
 Names names_to_disable() {

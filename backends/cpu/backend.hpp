@@ -17,7 +17,8 @@ class PackingBackend : public Backend {
 };
 
 // The executor packs weights, and must outlive the backend.
-std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor, Names disabled = {});
+std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor, Names disabled = {},
+                                             Element precision = Element::f32);
 
 // What `disabled` can name: each kernel, and "cpu-kernels" for all. References run in their place.
 Names names_to_disable();

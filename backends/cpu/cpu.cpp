@@ -21,11 +21,15 @@ Isa widest_supported() {
   return (targets & HWY_AVX2) != 0 ? Isa::avx2 : Isa::baseline;
 }
 
-bool is_zen3_or_later() {
+void find_features([[maybe_unused]] Cpu& cpu) {
 #if HWY_ARCH_X86
-  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vaes");
-#else
-  return false;
+  if (cpu.isa == Isa::baseline) return;
+  cpu.has_spare_adders = __builtin_cpu_is("amd") && __builtin_cpu_supports("vaes");  // Zen 3 and later.
+  if (cpu.isa != widest_supported()) return;
+  const bool is_wide = cpu.isa == Isa::avx512;
+  cpu.has_vnni = is_wide ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
+  cpu.has_bf16 = is_wide && __builtin_cpu_supports("avx512bf16");
+  cpu.has_amx = cpu.has_bf16 && __builtin_cpu_supports("amx-bf16");
 #endif
 }
 
@@ -48,11 +52,9 @@ Isa best_isa() {
 Cpu Cpu::with(Isa isa) {
   static const int64_t l1 = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
   static const int64_t l2 = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 256 << 10);
-  return {.isa = isa,
-          .gemm = &gemm_leaves(isa),
-          .l1_bytes = l1,
-          .l2_bytes = l2,
-          .has_spare_adders = isa != Isa::baseline && is_zen3_or_later()};
+  Cpu cpu{.isa = isa, .gemm = &gemm_leaves(isa), .l1_bytes = l1, .l2_bytes = l2};
+  find_features(cpu);
+  return cpu;
 }
 
 }  // namespace sprat::cpu

@@ -22,6 +22,10 @@ struct Cpu {
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;
   bool has_spare_adders = false;  // Two vector additions can start in each cycle, beside two multiply-adds.
+  // Each is false if `isa` is not the widest that the processor has.
+  bool has_vnni = false;  // AVX512-VNNI with AVX-512, or AVX-VNNI with AVX2.
+  bool has_bf16 = false;  // AVX512-BF16.
+  bool has_amx = false;   // AMX's tiles, for bf16.
 
   static Cpu with(Isa isa);
 };

@@ -14,6 +14,7 @@ struct Device {
   Cpu cpu;
   Executor& executor;
   Weights weights;
+  Element precision = Element::f32;  // To which the operands of products may be rounded.
 };
 
 using Kernel = Offer(const Problem& problem, Device& device);

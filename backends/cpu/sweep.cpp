@@ -1,5 +1,7 @@
 #include "backends/cpu/sweep.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <cstring>
 
 #include "backends/cpu/parallel.hpp"
@@ -174,10 +176,14 @@ std::optional<Task> chain_task(std::span<const Task* const> tasks, int64_t l2_by
   Chain chain(tasks, l2_bytes);
   if (!chain.share_among(threads)) return std::nullopt;
   Task task{.scratch_bytes = chain.scratch_bytes()};
+  std::vector<std::string> precisions;
   for (const Task* stage : tasks) {
+    precisions.push_back(stage->precision.empty() ? precision_name(Element::f32) : stage->precision);
     task.kernel += (task.kernel.empty() ? "" : " > ") + stage->kernel;
     task.flops += stage->flops;
   }
+  const bool is_uniform = std::ranges::count(precisions, precisions.front()) == std::ssize(precisions);
+  task.precision = is_uniform ? precisions.front() : absl::StrJoin(precisions, " > ");
   task.run = [chain = std::move(chain)](const Workspace& workspace) {
     workspace.executor.parallel_for(chain.parts(),
                                     [&](int64_t part, int thread) { chain.run(part, workspace.scratch(thread)); });

@@ -4,6 +4,13 @@
 
 namespace sprat::cuda {
 
+std::string precision_of(const Command& command) {
+  for (const auto& operand : command.operands) {
+    if (is_narrow_float(operand.view.element)) return precision_name(operand.view.element);
+  }
+  return {};
+}
+
 std::string definition_of(const KernelCall& call, const Grid& grid) {
   return text(R"(#include "backends/cuda/device/{}"
 namespace sprat::cuda {{

@@ -29,6 +29,9 @@ struct Command {
   size_t fault_position = 0;
 };
 
+// For its task: the 16-bit type of any operand, or else empty.
+std::string precision_of(const Command& command);
+
 // A kernel of ours, specialized. It is compiled when a run first needs it, so it should depend on types and attributes,
 // and on sizes only through a few variants.
 struct KernelCall {
@@ -76,7 +79,9 @@ class Launch {
   Task finish(std::string name, double flops) {
     const auto bytes = std::as_bytes(std::span(&arguments, 1));
     command_.arguments.assign(bytes.begin(), bytes.end());
-    return {.kernel = std::move(name), .flops = flops, .command = std::move(command_)};
+    std::string precision = precision_of(command_);
+    return {
+        .kernel = std::move(name), .flops = flops, .command = std::move(command_), .precision = std::move(precision)};
   }
 
   Command command_;

@@ -63,7 +63,8 @@ sprat_step expose(const StepTime& step, Storage& storage) {
           .start_seconds = step.start_seconds,
           .seconds = step.seconds,
           .flops = step.flops,
-          .device = device_of(step.place)};
+          .device = device_of(step.place),
+          .precision = step.precision.c_str()};
 }
 
 }  // namespace

@@ -195,6 +195,7 @@ TEST_CASE("A profile accounts for the file's nodes") {
     CHECK_FALSE(step.kernel.empty());
     CHECK(step.device == Device::cpu);
     CHECK(step.output == "float32[2, 2]");
+    CHECK(step.precision == "f32");
     origins.insert(origins.end(), step.origins.begin(), step.origins.end());
   }
   std::sort(origins.begin(), origins.end());

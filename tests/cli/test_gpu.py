@@ -57,6 +57,7 @@ def test_on_the_gpu(sprat, simulated_gpu, name, precision):
     assert max(sample.error(sprat, *flags) for sample in samples(name)) < TOLERANCES[precision]
     steps = samples(name)[0].steps(sprat, *flags)
     assert {(step["operation"], step["output"]) for step in steps if step["device"] != "cuda"} == set()
+    assert {step["precision"] for step in steps if step["gflops"] > 0} == {precision}
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_failure_shows_the_invented_inputs(sprat):
 
 def test_profile_table(sprat):
     lines = lines_of(sprat("profile", dense(), "--dim", "batch=4"))
-    assert lines[0] == "ms Share GFLOP/s Device Kernel Operation Output Nodes"
+    assert lines[0] == "ms Share GFLOP/s Device Precision Kernel Operation Output Nodes"
     assert any(line.endswith("float32[4, 500] dense") for line in lines)
     assert lines[-1].split()[1::2] == ["100.0%", "total"]
 
@@ -107,7 +107,7 @@ def test_profile_json_and_trace_keep_a_name_as_text(sprat):
     name = '"}]\\\x1b<b>größe'
     steps = json.loads(sprat("profile", dense(name), "--dim=batch=4", "--json", "--trace", "trace.json"))["steps"]
     [step] = [step for step in steps if step["gflops"] > 0]
-    assert (step["nodes"], step["device"]) == ([name], "cpu")
+    assert (step["nodes"], step["device"], step["precision"]) == ([name], "cpu", "f32")
     assert step["gflops"] * step["ms"] * 1e6 == pytest.approx(2 * 4 * 500 * 500)
 
     events = json.loads(Path("trace.json").read_text())["traceEvents"]

@@ -14,9 +14,9 @@ using Json = nlohmann::ordered_json;
 std::string dump(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 Json describe(const Step& step) {
-  return {{"operation", step.operation},     {"kernel", step.kernel},  {"output", step.output},
-          {"ms", 1e3 * step.seconds},        {"gflops", gflops(step)}, {"nodes", step.origins},
-          {"device", to_string(step.device)}};
+  return {{"operation", step.operation},      {"kernel", step.kernel},      {"output", step.output},
+          {"ms", 1e3 * step.seconds},         {"gflops", gflops(step)},     {"nodes", step.origins},
+          {"device", to_string(step.device)}, {"precision", step.precision}};
 }
 
 // The double that is written with a float's fewest digits: 0.1, and not 0.10000000149011612.

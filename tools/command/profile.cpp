@@ -68,11 +68,12 @@ std::string first_nodes(const std::vector<std::string>& names) {
 }
 
 void print_steps(const std::vector<Step>& steps, const Total& all) {
-  Table table("rrrlllll");
-  table.add({"ms", "Share", "GFLOP/s", "Device", "Kernel", "Operation", "Output", "Nodes"});
+  Table table("rrrllllll");
+  table.add({"ms", "Share", "GFLOP/s", "Device", "Precision", "Kernel", "Operation", "Output", "Nodes"});
   for (const Step& step : steps) {
-    table.add(row_of(step, all,
-                     {to_string(step.device), step.kernel, step.operation, step.output, first_nodes(step.origins)}));
+    table.add(row_of(
+        step, all,
+        {to_string(step.device), step.precision, step.kernel, step.operation, step.output, first_nodes(step.origins)}));
   }
   table.print();
 }

@@ -56,6 +56,7 @@ Step = struct(
     seconds=c_double,
     flops=c_double,
     device=c_int32,
+    precision=c_char_p,
 )
 Profile = struct(steps=POINTER(POINTER(Step)), step_count=c_size_t)
 LogWriter = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)

@@ -307,6 +307,7 @@ typedef struct sprat_step {
   double seconds;
   double flops;  // As plain arithmetic would take; 0 for a step that only moves data.
   sprat_device device;
+  const char* precision;  // What it computes in: "f32", "bf16", "int8", "f32, 4-bit weights".
 } sprat_step;
 
 typedef struct sprat_profile {

@@ -208,6 +208,7 @@ struct Step {
   double seconds = 0;
   double flops = 0;  // As plain arithmetic would take; 0 for a step that only moves data.
   Device device = Device::cpu;
+  std::string precision;  // What it computes in: "f32", "bf16", "int8", "f32, 4-bit weights".
 };
 
 namespace detail {
@@ -220,7 +221,7 @@ std::vector<Step> profile(Run run, Runner* runner, Span<Input> inputs) {
   for (const sprat_step* step : Span(raw->steps, raw->step_count)) {
     std::vector<std::string> origins(step->origins, step->origins + step->origin_count);
     steps.push_back({step->operation, step->kernel, step->output, std::move(origins), step->start_seconds,
-                     step->seconds, step->flops, static_cast<Device>(step->device)});
+                     step->seconds, step->flops, static_cast<Device>(step->device), step->precision});
   }
   return steps;
 }
