@@ -18,7 +18,7 @@ void optimize(Graph& graph, Place place = Place::cpu, const Names& disabled = {}
 struct Pass {
   std::string_view name;
   void (*run)(Graph& graph, const PassContext& context);
-  bool only_for_gpu = false;
+  std::optional<Place> only_for;
 };
 
 // What `optimize` runs.

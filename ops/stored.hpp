@@ -17,6 +17,7 @@
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pool.hpp"
+#include "ops/quantized/bytes.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/reduce.hpp"
 #include "ops/resize.hpp"
@@ -37,6 +38,7 @@ constexpr size_t any_number = std::numeric_limits<size_t>::max();
 // clang-format off
 inline constexpr std::tuple stored_ops{
     StoredOp<Attention>{"Attention", 3, 4},
+    StoredOp<ByteProduct>{"ByteProduct", 4, 7},
     StoredOp<Cast>{"Cast", 1},
     StoredOp<Concat>{"Concat", 1, any_number},
     StoredOp<Conv>{"Conv", 2},
@@ -54,6 +56,7 @@ inline constexpr std::tuple stored_ops{
     StoredOp<Pool>{"Pool", 1},
     StoredOp<Quantize>{"Quantize", 3},
     StoredOp<Range>{"Range", 3},
+    StoredOp<Recode>{"Recode", 2},
     StoredOp<Reduce>{"Reduce", 2},
     StoredOp<Reshape>{"Reshape", 2},
     StoredOp<Resize>{"Resize", 2, 3},

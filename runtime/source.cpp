@@ -71,7 +71,8 @@ Options options_for(const Source& source, Options options) {
 
 void rewrite(Source& source, const Options& options, Journal& journal) {
   Rewrites& done = source.rewrites;
-  if (!source.is_compiled) {
+  // Some of what the passes make for the CPU has no kernel on a GPU.
+  if (!source.is_compiled || (done.place == Place::cpu && options.place == Place::gpu)) {
     run_passes(*source.model.graph, options, journal);
     done = {.optimized = options.optimize, .place = options.place};
   }

@@ -22,12 +22,16 @@ using Kernel = Offer(const Problem& problem, Device& device);
 Kernel pointwise_kernel;
 Kernel logic_kernel;
 Kernel cast_kernel;
+Kernel byte_coding_kernel;
 Kernel gather_kernel;
 Kernel forest_kernel;
 Kernel scatter_kernel;
 Kernel top_k_kernel;
 Kernel grid_sample_kernel;
 Kernel regions_kernel;
+Kernel byte_depthwise_kernel;
+Kernel byte_product_kernel;
+Kernel byte_pool_kernel;
 Kernel matmul_kernel;
 Kernel attention_kernel;
 Kernel linear_attention_kernel;
@@ -65,12 +69,16 @@ inline constexpr std::array kernels{
     pointwise_kernel,
     logic_kernel,
     cast_kernel,
+    byte_coding_kernel,
     gather_kernel,
     forest_kernel,
     scatter_kernel,
     top_k_kernel,
     grid_sample_kernel,
     regions_kernel,
+    byte_depthwise_kernel,
+    byte_product_kernel,
+    byte_pool_kernel,
     matmul_kernel,
     attention_kernel,
     depthwise_kernel,

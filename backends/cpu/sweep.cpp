@@ -158,8 +158,18 @@ class Chain {
 }  // namespace
 
 Link::Matrix matrix_of(const View& view, const Extents& order, int64_t columns) {
-  const bool is_whole = view.offset == 0 && view.is_dense(order);
-  return {is_whole ? view.buffer : nullptr, view.count() / std::max<int64_t>(columns, 1), columns};
+  const auto bytes = static_cast<int64_t>(columns * size_of(view.element));
+  const bool is_whole = view.offset == 0 && view.is_dense(order) && bytes % sizeof(float) == 0;
+  return {is_whole ? view.buffer : nullptr, view.count() / std::max<int64_t>(columns, 1),
+          divide_up(bytes, sizeof(float))};
+}
+
+View as_rows(const View& view, const Extents& order) {
+  const int64_t columns = order.empty() ? 1 : view.extents[order.back()];
+  const int64_t rows = view.count() / columns;
+  return view.as({{rows, columns},
+                  {rows == 1 ? columns : view.permuted(order).reshaped({rows, columns}).value().strides[0], 1},
+                  view.offset});
 }
 
 Task sweep_task(Task description, std::shared_ptr<const Sweep> sweep) {

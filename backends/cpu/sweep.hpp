@@ -26,8 +26,11 @@ class Sweep : public Link {
   double cycles = 0;
 };
 
-// The matrix that `view` is in this order, with no buffer unless it is dense.
+// The matrix that `view` is in this order, with no buffer unless it is dense. Narrow elements count as the floats that
+// a row of them fills.
 Link::Matrix matrix_of(const View& view, const Extents& order, int64_t columns);
+// [rows, the innermost axis], of a view that fits this order by rows.
+View as_rows(const View& view, const Extents& order);
 
 // Shares the rows among threads.
 Task sweep_task(Task description, std::shared_ptr<const Sweep> sweep);

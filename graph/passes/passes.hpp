@@ -11,9 +11,13 @@ Rules redundancy_rules(Folding effort);
 Rules movement_rules();
 Rules arithmetic_rules();
 
+Rules byte_rules();
+Rules byte_product_rules();
+Rules float_form_rules();
+
 // Those of Dequantize go first, while they can still see a Quantize ahead.
-Rules dequantize_rules();
-Rules quantize_rules();
+Rules dequantize_rules(Place place);
+Rules quantize_rules(Place place);
 
 Rules activation_rules();
 Rules normalization_rules();

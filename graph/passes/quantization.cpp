@@ -1,4 +1,6 @@
 // Quantize and Dequantize of values that vary, spelled as float arithmetic, which fuses into the steps around it.
+// The CPU keeps those that begin or end a region of bytes, for which it has kernels.
+#include "graph/passes/bytes.hpp"
 #include "graph/passes/passes.hpp"
 #include "ops/gather.hpp"
 #include "ops/quantized/quantize.hpp"
@@ -35,21 +37,23 @@ Value levels(const Node& node, Value offset = {}) {
 }
 
 // Straight after a Quantize to integers, those are never stored.
-Rule expand_dequantize() {
-  return {"Dequantize as arithmetic", node<Dequantize>(), [](const Match& m) {
+Rule expand_dequantize(Place place) {
+  return {"Dequantize as arithmetic", node<Dequantize>(), [place](const Match& m) {
             const Node& node = m.root_node();
             if (std::ranges::all_of(node.inputs, is_constant)) return decline;  // It is folded later, in one go.
             const ScaleBlocks& blocks = node.as<Dequantize>()->blocks;
-            const Value zero = parameter(node, 2, blocks);
             const Node* source = producer_of(node.inputs[0]);
             const bool is_pair = source != nullptr && source->as<Quantize>() && source->as<Quantize>()->range();
+            if (!is_pair && place == Place::cpu && converts_bytes(node)) return decline;
+            const Value zero = parameter(node, 2, blocks);
             const Value centred = is_pair ? levels(*source, zero) : cast(node.inputs[0], Element::f32) - zero;
             return centred * parameter(node, 1, blocks);
           }};
 }
 
-Rule expand_quantize() {
-  return {"Quantize as arithmetic", node<Quantize>(), [](const Match& m) {
+Rule expand_quantize(Place place) {
+  return {"Quantize as arithmetic", node<Quantize>(), [place](const Match& m) {
+            if (place == Place::cpu && converts_bytes(m.root_node())) return decline;
             const Quantize& op = *m.root_node().as<Quantize>();
             return emit(Cast{.to = op.to, .saturate = op.saturate}, {levels(m.root_node())});
           }};
@@ -57,7 +61,7 @@ Rule expand_quantize() {
 
 }  // namespace
 
-Rules dequantize_rules() { return {expand_dequantize()}; }
-Rules quantize_rules() { return {expand_quantize()}; }
+Rules dequantize_rules(Place place) { return {expand_dequantize(place)}; }
+Rules quantize_rules(Place place) { return {expand_quantize(place)}; }
 
 }  // namespace sprat::passes

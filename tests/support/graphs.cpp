@@ -182,7 +182,7 @@ std::string optimized(const Recipe& recipe, Place place) {
   }
   const std::vector<Tensor> wanted = run(graph, inputs);
   for (const Pass& pass : all_passes()) {
-    if (pass.only_for_gpu && place != Place::gpu) continue;
+    if (pass.only_for.value_or(place) != place) continue;
     INFO("after " << pass.name);
     Journal journal;
     pass.run(graph, {{}, journal});

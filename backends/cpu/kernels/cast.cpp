@@ -1,8 +1,11 @@
-// Casts, in whatever layout the input has.
+// Conversions of each element to another type, in whatever layout the input has.
 
+#include "backends/cpu/bytes/words.hpp"
 #include "backends/cpu/kernel.hpp"
-#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/bytes.hpp"
 #include "backends/cpu/simd/halves.hpp"
+#include "backends/cpu/sweep.hpp"
+#include "ops/quantized/quantize.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -24,9 +27,69 @@ Converter direct_converter(Isa isa, Element from, Element to) {
   });
 }
 
+// Long rows are cut up, so that threads can share them.
+class Conversion final : public Sweep {
+ public:
+  using Run = std::function<void(const std::byte* from, std::byte* to, int64_t count)>;
+
+  Conversion(Binder& binder, double cycles_an_element, Run run) : run_(std::move(run)) {
+    const Extents order = order_of(binder.input(0));
+    // Gaps between short rows would cost more than a copy.
+    const int64_t columns = order.empty() ? 1 : binder.output_extents()[order.back()];
+    const Fit fit = columns >= shortest_row && columns <= longest_row ? Fit::rows : Fit::dense;
+    const View input = binder.input(0, order, fit);
+    const View output = binder.output(order, fit);
+    input_ = as_rows(input, order);
+    output_ = as_rows(output, order);
+    source = matrix_of(input, order, columns);
+    target = matrix_of(output, order, columns);
+    if (columns > longest_row) {
+      source = target = {nullptr, divide_up(output.count(), longest_row)};
+      output_.extents[1] = input_.strides[0] = output_.strides[0] = longest_row;
+    }
+    count_ = output.count();
+    cycles = cycles_an_element * static_cast<double>(count_);
+  }
+
+  void run(Interval rows, Ends ends, std::byte* /*scratch*/) const override {
+    const auto* from = ends.source != nullptr ? reinterpret_cast<const std::byte*>(ends.source) : input_.bytes();
+    auto* to = ends.target != nullptr ? reinterpret_cast<std::byte*>(ends.target) : output_.bytes();
+    const auto pitch = [](const View& view) { return view.strides[0] * static_cast<int64_t>(size_of(view.element)); };
+    const int64_t columns = output_.extents[1];
+    const int64_t step = input_.strides[0] == columns && output_.strides[0] == columns ? rows.size() : 1;
+    for (int64_t row = rows.begin; row < rows.end; row += step) {
+      run_(from + row * pitch(input_), to + row * pitch(output_), std::min(step * columns, count_ - row * columns));
+    }
+  }
+
+ private:
+  static constexpr int64_t shortest_row = 16;
+  static constexpr int64_t longest_row = 4096;
+
+  Run run_;
+  View input_;
+  View output_;
+  int64_t count_;
+};
+
+void add_conversion(Binder& binder, std::string kernel, double cycles_an_element, Conversion::Run run) {
+  binder.add(sweep_task({std::move(kernel)}, std::make_shared<Conversion>(binder, cycles_an_element, std::move(run))));
+}
+
 // Over memory that outlives it.
-Tensor stretch_of(const View& view, Interval share) {
-  return {view.element, {share.size()}, {std::shared_ptr<void>(), view.bytes() + share.begin * size_of(view.element)}};
+Tensor borrowed(Element element, const std::byte* memory, int64_t count) {
+  return {element, {count}, {std::shared_ptr<void>(), const_cast<std::byte*>(memory)}};
+}
+
+template <class From, class To>
+Step coding_step(const char* kernel, void (*leaf)(const From*, To*, int64_t, float scale, uint8_t zero)) {
+  return {[=](Binder& binder) {
+    add_conversion(binder, kernel, 0.25,
+                   [leaf, scale = binder.input(1), zero = binder.input(2)](auto* from, auto* to, int64_t count) {
+                     leaf(reinterpret_cast<const From*>(from), reinterpret_cast<To*>(to), count, *scale.data(),
+                          level_in(zero));
+                   });
+  }};
 }
 
 }  // namespace
@@ -34,22 +97,29 @@ Tensor stretch_of(const View& view, Interval share) {
 Offer cast_kernel(const Problem& problem, Device& device) {
   const auto* cast = problem.as<Cast>();
   if (cast == nullptr || problem.epilogue) return {};
-  return Step{
-      [op = *cast, direct = direct_converter(device.cpu.isa, problem.inputs[0].element, cast->to)](Binder& binder) {
-        const Extents order = order_of(binder.input(0));
-        const View input = binder.input(0, order, Fit::dense);
-        const View output = binder.output(order, Fit::dense);
-        const int64_t count = output.count();
-        const double cycles = (direct != nullptr ? 0.5 : 2) * static_cast<double>(count);
-        binder.add({.kernel = "cast", .run = [=](const Workspace& workspace) {
-                      parallel(workspace.executor, cycles, count, [&](Interval share, int) {
-                        const Tensor from = stretch_of(input, share);
-                        const Tensor to = stretch_of(output, share);
-                        if (direct != nullptr) return direct(from.bytes(), to.bytes(), share.size());
-                        op.reference({&from, 1}, to);
-                      });
-                    }});
-      }};
+  const Element given = problem.inputs[0].element;
+  return Step{[op = *cast, given, direct = direct_converter(device.cpu.isa, given, cast->to)](Binder& binder) {
+    if (direct != nullptr) return add_conversion(binder, "cast", 0.5, direct);
+    add_conversion(binder, "cast", 2, [=](const std::byte* from, std::byte* to, int64_t count) {
+      op.reference(std::array{borrowed(given, from, count)}, borrowed(op.to, to, count));
+    });
+  }};
+}
+
+Offer byte_coding_kernel(const Problem& problem, Device& device) {
+  const ByteLeaves& leaves = byte_leaves(device.cpu.isa);
+  if (problem.as<Recode>() != nullptr) {
+    return Step{[leaf = leaves.recode](Binder& binder) {
+      add_conversion(binder, "recode", 0.25,
+                     [leaf, table = binder.input(1, {0}, Fit::dense)](auto* from, auto* to, int64_t count) {
+                       leaf(reinterpret_cast<const uint8_t*>(from), reinterpret_cast<uint8_t*>(to), count,
+                            table.data<uint8_t>());
+                     });
+    }};
+  }
+  if (!converts_bytes(problem.op, problem.inputs)) return {};
+  if (problem.as<Quantize>() != nullptr) return coding_step("quantize", leaves.quantize);
+  return coding_step("dequantize", leaves.dequantize);
 }
 
 }  // namespace sprat::cpu

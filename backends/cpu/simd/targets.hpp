@@ -8,7 +8,8 @@
 #ifndef SPRAT_LEAVES_FOR
 #if HWY_ARCH_X86 && !defined(__clang_analyzer__)
 #define HWY_COMPILE_ALL_ATTAINABLE
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#define HWY_DISABLED_TARGETS \
+  (HWY_SCALAR | HWY_EMU128 | HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
 #define SPRAT_LEAVES_FOR(isa) \
   ((isa) == Isa::avx512 ? N_AVX3::leaves : (isa) == Isa::avx2 ? N_AVX2::leaves : N_SSE2::leaves)
 #else
