@@ -1,42 +1,38 @@
 #include "backends/cpu/bytes/panels.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <numeric>
 
 #include "backends/cpu/bytes/words.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace sprat::cpu {
+namespace {
 
-ByteWeights::ByteWeights(const ByteProduct& op, Facts inputs)
-    : tensor(inputs[ByteProduct::weights].constant),
-      channels(tensor.extents()[op.weights_axis()]),
-      terms(tensor.count() / channels),
-      data_(reinterpret_cast<const uint8_t*>(tensor.bytes())),
-      channel_stride_(op.weights_axis() == 0 ? terms : 1),
-      term_stride_(op.weights_axis() == 0 ? 1 : channels),
-      flip_(tensor.element() == Element::i8 ? 0x80 : 0),
-      zeros_(channels) {
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    zeros_[channel] = std::clamp(inputs[ByteProduct::weight_zeros].constant.get<int16_t>(channel) + flip_, 0, 255);
+// The processor saturates the sum of two products, so two weights of one sign may add up to only this much.
+constexpr int16_t pair_budget = 128;
+// Inputs less 128, times weights whose magnitudes add up to this much, still fit in 16 bits.
+constexpr int16_t run_budget = 255;
+constexpr int64_t longest_run = 8;
+constexpr int64_t most_extras_a_word = 4;  // Two weights of 255 take four pairs.
+constexpr int64_t widest = GemmLeaves::max_panel_vectors * 16;
+
+// Calls `body(words)` for each run of each segment.
+template <class Body>
+void for_runs(int64_t depth, int64_t segment_words, int64_t run, Body body) {
+  for (int64_t start = 0; start < depth; start += segment_words) {
+    for (int64_t word = 0; word < segment_words; word += run) {
+      body(Interval{word, std::min(word + run, segment_words)}.shifted(start));
+    }
   }
 }
 
-const Packing& ByteWeights::pack(Device& device, std::string_view format, Packing::Size size,
-                                 Weights::Fill fill) const {
-  const XXH64_hash_t zeros = XXH3_64bits(zeros_.data(), zeros_.size() * sizeof(int));
-  return device.weights.pack(tensor, text("{} by {} less {:x}", format, term_stride_, zeros), size, fill);
+void write_origins(const int32_t* rows, int64_t count, int64_t width, int16_t* __restrict origins) {
+  const auto* weights = reinterpret_cast<const int8_t*>(rows);
+  std::fill_n(origins, 2 * width, 0);
+  for (; count > 0; --count, weights += width * word_bytes) {
+    for (int64_t i = 0; i < 2 * width; ++i) origins[i] -= 128 * (weights[2 * i] + weights[2 * i + 1]);
+  }
 }
-
-namespace {
-
-// 255 times this much still fits in 16 bits.
-constexpr int16_t budget = 128;
-constexpr int64_t longest_run = 8;
-constexpr int64_t most_extras_a_word = 3;  // Two weights of 255 take four budgets.
-constexpr int64_t widest = GemmLeaves::max_panel_vectors * 16;
 
 // What is yet to be packed of one panel: [depth][width][4].
 class Remainder {
@@ -77,7 +73,8 @@ class Remainder {
     std::pair<int64_t, int64_t> best{std::numeric_limits<int64_t>::max(), 1};
     for (int64_t run = 1; !has_vnni_ && run <= longest_run; run *= 2) {
       int64_t cost = 0;
-      for_runs(run, [&](Interval words) { cost += words.size() + 1 + (passes_budget(words) ? cost_of_excess : 0); });
+      for_runs(depth_, segment_words_, run,
+               [&](Interval words) { cost += words.size() + 1 + (is_too_heavy(words) ? cost_of_excess : 0); });
       if (cost >= best.first) break;
       best = {cost, run};
     }
@@ -85,7 +82,7 @@ class Remainder {
   }
 
   void take_panel(int64_t run, int32_t* panel) {
-    for_runs(run, [&](Interval words) { take(words, panel + words.begin * width_); });
+    for_runs(depth_, segment_words_, run, [&](Interval words) { take(words, panel + words.begin * width_); });
   }
 
   // Calls `add(place)` for each extra row, which gives where to write it.
@@ -100,52 +97,39 @@ class Remainder {
   }
 
  private:
-  // For each sum of 16 bits, which has two weights of each word.
-  using Totals = std::array<int16_t, 2 * widest>;
-
   int16_t* row(int64_t word) { return values_.data() + word * width_ * word_bytes; }
 
-  template <class Body>
-  void for_runs(int64_t run, Body body) {
-    for (int64_t start = 0; start < depth_; start += segment_words_) {
-      for (int64_t word = 0; word < segment_words_; word += run) {
-        body(Interval{word, std::min(word + run, segment_words_)}.shifted(start));
-      }
-    }
-  }
-
-  bool passes_budget(Interval words) {
-    Totals gains{};
-    Totals losses{};
-    int16_t most = 0;
+  bool is_too_heavy(Interval words) {
+    std::array<int16_t, widest * word_bytes> magnitudes{};
     for (int64_t word = words.begin; word < words.end; ++word) {
-      const int16_t* values = row(word);
-      for (int64_t i = 0; i < 2 * width_; ++i) {
-        gains[i] += std::max<int16_t>(values[2 * i], 0) + std::max<int16_t>(values[2 * i + 1], 0);
-        losses[i] -= std::min<int16_t>(values[2 * i], 0) + std::min<int16_t>(values[2 * i + 1], 0);
-        most = std::max({most, gains[i], losses[i]});
-      }
+      std::transform(row(word), row(word + 1), magnitudes.begin(), magnitudes.begin(),
+                     [](int16_t weight, int16_t sum) { return std::max<int16_t>(weight, -weight) + sum; });
     }
-    return most > budget;
+    int16_t most = 0;
+    for (int64_t i = 0; i < 2 * width_; ++i) most = std::max<int16_t>(most, magnitudes[2 * i] + magnitudes[2 * i + 1]);
+    return most > run_budget;
   }
 
+  // Each weight in turn gets as much as the budgets still allow.
   void take(Interval words, int32_t* target) {
-    const std::span values(row(words.begin), row(words.end));
-    auto* taken = reinterpret_cast<int8_t*>(target);
-    for (size_t i = 0; i < values.size(); ++i)
-      taken[i] = static_cast<int8_t>(std::clamp<int16_t>(values[i], -128, 127));
-    if (!has_vnni_ && passes_budget(words)) keep_within_budget({taken, values.size()});
-    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int16_t>(values[i] - taken[i]);
-  }
-
-  void keep_within_budget(std::span<int8_t> weights) const {
-    Totals gains{};
-    Totals losses{};
-    for (size_t start = 0; start < weights.size(); start += width_ * word_bytes) {
-      for (int64_t i = 0; i < width_ * word_bytes; ++i) {
-        int8_t& weight = weights[start + i];
-        weight = static_cast<int8_t>(std::clamp<int>(weight, losses[i / 2] - budget, budget - gains[i / 2]));
-        (weight > 0 ? gains : losses)[i / 2] += std::abs(weight);
+    const auto within = [](int16_t weight, int16_t least, int16_t most) {
+      return std::max(least, std::min(weight, most));
+    };
+    const int16_t own_budget = has_vnni_ ? run_budget + 1 : pair_budget;
+    std::array<int16_t, 2 * widest> allowed;
+    allowed.fill(has_vnni_ ? run_budget + 1 : run_budget);
+    for (int64_t word = words.begin; word < words.end; ++word, target += width_) {
+      int16_t* __restrict values = row(word);
+      auto* __restrict taken = reinterpret_cast<int8_t*>(target);
+      for (int64_t i = 0; i < 2 * width_; ++i) {
+        int16_t left = allowed[i];
+        const int16_t first = within(within(values[2 * i], -128, 127), -left, left);
+        left -= std::max<int16_t>(first, -first);
+        const int16_t paired = within(within(values[2 * i + 1], -128, 127), -own_budget - first, own_budget - first);
+        const int16_t second = within(paired, -left, left);
+        allowed[i] = left - std::max<int16_t>(second, -second);
+        values[2 * i] -= taken[2 * i] = static_cast<int8_t>(first);
+        values[2 * i + 1] -= taken[2 * i + 1] = static_cast<int8_t>(second);
       }
     }
   }
@@ -164,10 +148,12 @@ class Packer {
         weights_(weights),
         taps_(taps),
         segments_(segments),
-        shape_(
-            Panels::shaped(device.cpu, taps * divide_up(weights.terms / taps, word_bytes), weights.channels / groups)),
+        shape_{.depth = taps * divide_up(weights.terms / taps, word_bytes),
+               .columns = weights.channels / groups,
+               .lanes = device.cpu.gemm->lanes},
         groups_(groups) {
-    shape_.width = std::min(shape_.width, byte_sum_leaves(device.cpu.isa).most_vectors * shape_.lanes);
+    const int64_t vectors = divide_up(shape_.columns, shape_.lanes);
+    shape_.width = divide_up(vectors, divide_up(vectors, byte_sum_leaves(device.cpu.isa).most_vectors)) * shape_.lanes;
     panels_.resize(groups * shape_.count());
   }
 
@@ -182,18 +168,18 @@ class Packer {
     const Packing& packing =
         weights_.pack(device_, format, {groups_ * shape_.floats() + count * shape_.width, 2 * panels_.size()}, fill);
 
-    std::vector<int64_t> starts{0};  // Of each panel's extra rows, which their places follow.
+    std::vector<int64_t> starts{0};  // Of each panel's supplement.
     for (int64_t index = 0; index < count; ++index) {
       const auto note = [&](int which, int64_t least, int64_t most) {
         return std::clamp(convert<int64_t>(packing.notes[2 * index + which]), least, most);
       };
       panels_[index] = {.words = words_in(packing.floats.data<float>(), index),
                         .column_sums = sums_in(packing.floats.data<float>(), index),
-                        .run = note(0, 1, longest_run),
-                        .extras = note(1, 0, most_extras_a_word * shape_.depth)};
-      starts.push_back(starts.back() + round_up(panels_[index].extras * (width_of(index) + 2), shape_.lanes));
+                        .extras = note(1, 0, most_extras_a_word * shape_.depth),
+                        .run = note(0, 1, longest_run)};
+      starts.push_back(starts.back() + round_up(supplement_words(index), shape_.lanes));
     }
-    if (starts.back() > 0) pack_extras(format, starts);
+    if (starts.back() > 0) pack_supplements(format, starts);
     weights_.tensor.evict();
     return {{shape_, &packing.buffer}, std::move(panels_)};
   }
@@ -234,34 +220,61 @@ class Packer {
     notes[1] = static_cast<float>(extras);
   }
 
-  // Their number is known only once the panels are packed, so this works them out again.
-  void pack_extras(const std::string& format, const std::vector<int64_t>& starts) {
-    const auto rows_in = [&](float* floats, int64_t index) {
-      return reinterpret_cast<int32_t*>(floats) + starts[index];
-    };
-    const auto places_in = [&](float* floats, int64_t index) {
-      return reinterpret_cast<BytePanel::Place*>(rows_in(floats, index) + panels_[index].extras * width_of(index));
-    };
-    const auto fill_extras = [&](float* floats, int64_t index) {
+  // A panel's supplement holds its origins, then its extra rows, then their places.
+  struct Supplement {
+    int32_t* origins;
+    int32_t* extras;
+    BytePanel::Place* places;
+  };
+
+  int64_t origin_rows(int64_t index) const {
+    if (device_.cpu.has_vnni) return 0;
+    return segments_ * divide_up(shape_.depth / segments_, panels_[index].run) + panels_[index].extras;
+  }
+  int64_t supplement_words(int64_t index) const {
+    return (origin_rows(index) + panels_[index].extras) * width_of(index) + 2 * panels_[index].extras;
+  }
+  Supplement supplement_at(float* floats, int64_t index) const {
+    auto* origins = reinterpret_cast<int32_t*>(floats);
+    int32_t* extras = origins + origin_rows(index) * width_of(index);
+    return {origins, extras, reinterpret_cast<BytePanel::Place*>(extras + panels_[index].extras * width_of(index))};
+  }
+
+  // Their sizes are known only once the panels are packed, so the extra rows are worked out again.
+  void fill_supplement(int64_t index, Supplement supplement) const {
+    const BytePanel& panel = panels_[index];
+    const int64_t width = width_of(index);
+    if (panel.extras > 0) {
       Remainder rest = whole_panel(index);
-      std::vector<int32_t> unused(shape_.depth * width_of(index));
-      rest.take_panel(panels_[index].run, unused.data());
+      std::vector<int32_t> unused(shape_.depth * width);
+      rest.take_panel(panel.run, unused.data());
       int64_t extra = 0;
       rest.take_extras([&](BytePanel::Place place) {
-        if (extra == panels_[index].extras) return unused.data();  // A file's note was wrong.
-        places_in(floats, index)[extra] = place;
-        return rows_in(floats, index) + extra++ * width_of(index);
+        if (extra == panel.extras) return unused.data();  // A file's note was wrong.
+        supplement.places[extra] = place;
+        return supplement.extras + extra++ * width;
       });
+    }
+    if (device_.cpu.has_vnni) return;
+    const auto add_origins = [&](const int32_t* rows, int64_t count) {
+      write_origins(rows, count, width, reinterpret_cast<int16_t*>(supplement.origins));
+      supplement.origins += width;
     };
+    for_runs(shape_.depth, shape_.depth / segments_, panel.run,
+             [&](Interval words) { add_origins(panel.words + words.begin * width, words.size()); });
+    for (int64_t extra = 0; extra < panel.extras; ++extra) add_origins(supplement.extras + extra * width, 1);
+  }
+
+  void pack_supplements(const std::string& format, const std::vector<int64_t>& starts) {
     const auto fill = [&](float* floats, std::span<float>) {
-      for_panels([&](int64_t index) {
-        if (panels_[index].extras > 0) fill_extras(floats, index);
-      });
+      for_panels([&](int64_t index) { fill_supplement(index, supplement_at(floats + starts[index], index)); });
     };
-    float* floats = weights_.pack(device_, "extra " + format, {starts.back()}, fill).floats.data<float>();
+    float* floats = weights_.pack(device_, "supplements of " + format, {starts.back()}, fill).floats.data<float>();
     for (int64_t index = 0; index < std::ssize(panels_); ++index) {
-      panels_[index].extra_words = rows_in(floats, index);
-      panels_[index].extra_places = places_in(floats, index);
+      const auto [origins, extras, places] = supplement_at(floats + starts[index], index);
+      panels_[index].origins = reinterpret_cast<const int16_t*>(origins);
+      panels_[index].extra_words = extras;
+      panels_[index].extra_places = places;
     }
   }
 

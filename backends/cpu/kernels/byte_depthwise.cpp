@@ -1,9 +1,10 @@
 // 1-D and 2-D convolution of bytes with one filter for each channel. A word holds several rows of one channel.
 
 #include "backends/cpu/bytes/output.hpp"
-#include "backends/cpu/bytes/panels.hpp"
+#include "backends/cpu/bytes/weights.hpp"
 #include "backends/cpu/bytes/words.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/byte_sums.hpp"
 #include "backends/cpu/sweep.hpp"
 
 namespace sprat::cpu {

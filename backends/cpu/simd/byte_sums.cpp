@@ -27,14 +27,13 @@ HWY_INLINE Sums splat_word(const float* from) {
   return Set(integers, word);
 }
 
-HWY_INLINE Shorts pairs_of(Sums x, Sums weights) {
-  return SatWidenMulPairwiseAdd(shorts, BitCast(bytes, x), BitCast(hn::ScalableTag<int8_t>(), weights));
-}
-
-// Left to itself, GCC computes all of a step's products first, and spills them.
-HWY_INLINE void settle([[maybe_unused]] Shorts& x) {
-#if HWY_ARCH_X86
-  asm volatile("" : "+v"(x.raw));
+// Keeps the sum in its own register. Left to itself, GCC computes all of a step's products first, and spills them.
+HWY_INLINE void add_pairs(Shorts& sums, Sums x, Sums weights) {
+  const Shorts pairs = SatWidenMulPairwiseAdd(shorts, BitCast(bytes, x), BitCast(hn::ScalableTag<int8_t>(), weights));
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm volatile("vpaddw %1, %0, %0" : "+v"(sums.raw) : "v"(pairs.raw));
+#else
+  sums += pairs;
 #endif
 }
 
@@ -100,20 +99,21 @@ HWY_INLINE void sum_in_runs(const ByteStrip& strip, int64_t row, const int32_t* 
   }
   const int64_t run = strip.panel.run;
   const int64_t ahead_step = strip.ahead_step * run;
+  const int16_t* origins = strip.panel.origins;
   for_stretches<Rows, Vectors>(strip, row, [&](auto& left, int64_t k, int64_t end, const int32_t* right) SPRAT_INLINE {
     do {
       prefetch_to_l2(ahead += ahead_step);
       Shorts parts[Rows][Vectors];
-      step<Rows, Vectors>(left, k, right, [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE {
-        settle(parts[r][v] = pairs_of(x, weights));
-      });
-      for (const int64_t last = std::min(k + run, end); right += Vectors * lanes, ++k < last;) {
-        step<Rows, Vectors>(left, k, right, [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE {
-          settle(parts[r][v] += pairs_of(x, weights));
-        });
+      SPRAT_UNROLL for (int v = 0; v < Vectors; ++v, origins += 2 * lanes) {
+        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) parts[r][v] = LoadU(shorts, origins);
       }
-      Shorts ones = Set(shorts, 1);
-      settle(ones);
+      const auto add = [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE { add_pairs(parts[r][v], x, weights); };
+      const int64_t last = std::min(k + run, end);
+      do {
+        step<Rows, Vectors>(left, k, right, add);
+        right += Vectors * lanes;
+      } while (++k < last);
+      const Shorts ones = Set(shorts, 1);
       SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
         const Sums whole = WidenMulPairwiseAdd(integers, parts[i / Vectors][i % Vectors], ones);
         Store(Load(integers, target + i * lanes) + whole, integers, target + i * lanes);
@@ -142,7 +142,7 @@ void multiply(const ByteStrip& strip) {
   constexpr int rows = tile_rows(Vectors);
   HWY_ALIGN int32_t start[Vectors * lanes];
   SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) {
-    Store(LoadU(integers, strip.panel.column_sums + v * lanes) * Set(integers, -strip.zero), integers,
+    Store(LoadU(integers, strip.panel.column_sums + v * lanes) * Set(integers, (Vnni ? 0 : 128) - strip.zero), integers,
           start + v * lanes);
   }
   const int64_t tiles = divide_up(strip.rows, rows);

@@ -16,12 +16,14 @@ struct BytePanel {
 
   const int32_t* words;
   const int32_t* column_sums;
-  // Without VNNI, this many words of a segment can be summed in 16 bits, whatever the input.
-  int64_t run;
-  // What the panel's own words could not hold. Each extra row can be summed in 16 bits alone.
+  // What the panel's own words could not hold.
   int64_t extras;
   const int32_t* extra_words;
   const Place* extra_places;
+  // Without VNNI, this many words of a segment are summed in 16 bits, and each extra row alone. Each such run starts
+  // from a row of `origins`, which is -128 times its weights. Whatever the input, it then ends within range.
+  int64_t run;
+  const int16_t* origins;
 };
 
 // Some rows of words times a panel.

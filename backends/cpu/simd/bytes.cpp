@@ -21,9 +21,7 @@ HWY_INLINE Vector load_bytes(const uint8_t* from, int64_t count) { return widen(
 class Narrower {
  public:
   explicit Narrower(Levels levels)
-      : high_(splat(static_cast<float>(levels.high - levels.zero))),
-        zero_(Set(shorts, levels.zero)),
-        low_(Set(bytes, levels.low)) {}
+      : zero_(Set(shorts, levels.zero)), low_(Set(bytes, levels.low)), high_(Set(bytes, levels.high)) {}
 
   // The bytes of the vectors in order, and then any.
   template <int Vectors>
@@ -34,24 +32,26 @@ class Narrower {
     };
     const auto front = pair(0);
     const auto back = Vectors > 2 ? pair(std::min(2, Vectors - 1)) : front;
-    return transposed_lanes<4>(Max(ReorderDemote2To(bytes, front, back), low_));
+    return transposed_lanes<4>(Min(Max(ReorderDemote2To(bytes, front, back), low_), high_));
   }
 
  private:
-  // x86's own conversion is right for all but what is too high, which Highway's spends two more instructions on.
-  HWY_INLINE Sums rounded(Vector x) const {
+  // x86's own conversion is right for all but what is too high. Floats above zero are in the order of their bits, and
+  // AMD's cores have more units for comparing those.
+  static HWY_INLINE Sums rounded(Vector x) {
+    const Vector bounded = BitCast(floats, Min(BitCast(integers, x), BitCast(integers, splat(256))));
 #if HWY_TARGET == HWY_AVX3
-    return {_mm512_cvtps_epi32(at_most(x, high_).raw)};
+    return {_mm512_cvtps_epi32(bounded.raw)};
 #elif HWY_TARGET == HWY_AVX2
-    return {_mm256_cvtps_epi32(at_most(x, high_).raw)};
+    return {_mm256_cvtps_epi32(bounded.raw)};
 #else
-    return NearestInt(at_most(x, high_));
+    return NearestInt(bounded);
 #endif
   }
 
-  Vector high_;
   hn::Vec<decltype(shorts)> zero_;
   Bytes low_;
+  Bytes high_;
 };
 
 // `last` counts the columns of the last vector. `adjust(x, row, column, count)` adds the residual.
