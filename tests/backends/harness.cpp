@@ -24,6 +24,9 @@ std::vector<cpu::Cpu> processors(bool widest_tiles) {
   for (const cpu::Isa isa : {cpu::Isa::baseline, cpu::Isa::avx2, cpu::Isa::avx512}) {
     if (isa <= cpu::best_isa()) all.emplace_back(cpu::Cpu::with(isa)).has_spare_adders = isa != cpu::Isa::baseline;
   }
+#ifdef __x86_64__
+  if (all.size() > 1) all[1].has_vnni = __builtin_cpu_supports("avxvnni");  // Even where AVX2 is not the widest.
+#endif
   if (widest_tiles) all.push_back({all.back().isa, &portable_avx512_leaves(), 48 << 10, 1 << 20});
   for (size_t i = 0, count = all.size(); i < count; ++i) {
     all.push_back({.isa = all[i].isa, .gemm = all[i].gemm, .l1_bytes = 8 << 10, .l2_bytes = 64 << 10});

@@ -21,7 +21,8 @@ TEST_CASE("a Quantize and a Dequantize store no integers between them") {
 }
 
 TEST_CASE("a Relu stays before a Quantize whose range goes below zero") {
-  CHECK(optimized([](Builder& b) { return stored(b, relu(b.input({100})), 0.1); }) == "Clamp+Div+Round+Add+Clamp Cast");
+  CHECK(optimized([](Builder& b) { return stored(b, relu(b.input({100})), 0.1, Element::i4); }) ==
+        "Clamp+Div+Round+Add+Clamp Cast");
 }
 
 TEST_CASE("a pool sees floats, whose order a negative scale reverses") {

@@ -147,6 +147,26 @@ void dequantize(const uint8_t* from, float* to, int64_t count, float scale, uint
   });
 }
 
+#if HWY_TARGET == HWY_AVX3
+// In assembly, as VBMI is no target of ours.
+void recode_with_vbmi(const uint8_t* from, uint8_t* to, int64_t count, const uint8_t* table) {
+  const auto look_up = [](Bytes index, Bytes first, Bytes second) SPRAT_INLINE {
+    asm("vpermi2b %2, %1, %0" : "+v"(index.raw) : "v"(first.raw), "v"(second.raw));
+    return index;
+  };
+  const Bytes parts[4] = {LoadU(bytes, table), LoadU(bytes, table + 64), LoadU(bytes, table + 128),
+                          LoadU(bytes, table + 192)};
+  const auto recoded = [&](Bytes x) SPRAT_INLINE {
+    return IfThenElse(TestBit(x, Set(bytes, 0x80)), look_up(x, parts[2], parts[3]), look_up(x, parts[0], parts[1]));
+  };
+  int64_t i = 0;
+  for (; i + 64 <= count; i += 64) StoreU(recoded(LoadU(bytes, from + i)), bytes, to + i);
+  if (i < count) StoreN(recoded(LoadN(bytes, from + i, count - i)), bytes, to + i, count - i);
+}
+#else
+constexpr auto recode_with_vbmi = nullptr;
+#endif
+
 // A shuffle looks up 16 entries, and gives zero for a negative index. So each half of the table is the exclusive or of
 // eight shuffles, with indices that fall by 16, in the differences between its successive parts.
 void recode(const uint8_t* from, uint8_t* to, int64_t count, const uint8_t* table) {
@@ -197,6 +217,7 @@ constexpr ByteLeaves leaves{{sums_to_bytes<1>, sums_to_bytes<2>, sums_to_bytes<3
                             quantize,
                             dequantize,
                             recode,
+                            recode_with_vbmi,
                             largest};
 
 }  // namespace

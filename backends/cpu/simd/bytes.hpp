@@ -33,6 +33,7 @@ struct ByteLeaves {
   void (*quantize)(const float* from, uint8_t* to, int64_t count, float scale, uint8_t zero);
   void (*dequantize)(const uint8_t* from, float* to, int64_t count, float scale, uint8_t zero);
   void (*recode)(const uint8_t* from, uint8_t* to, int64_t count, const uint8_t* table);
+  decltype(recode) recode_with_vbmi;  // Null but for AVX-512.
   // For each row, the largest of its segments, byte by byte. The table's depth counts bytes.
   void (*largest)(const RowTable& from, uint8_t* to, int64_t pitch);
 };
