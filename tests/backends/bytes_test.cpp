@@ -3,6 +3,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <cmath>
 
 #include "ops/movement.hpp"
 #include "ops/pool.hpp"
@@ -183,9 +184,19 @@ TEST_CASE("conversions of bytes equal the reference") {
   });
 }
 
-TEST_CASE("halves round to even before the zero point is added") {
-  const Trial trial{"quantize", 0, [](const Fact&) { return Tensor::of<float>({4}, {0.5, 1.5, 2.5, -0.5}); }};
-  check_cpu_kernel(trial, [](Builder& b) { return quantize({}, b.input({4}), b.number(1), b.number(3)); });
+TEST_CASE("casts to bytes truncate and saturate, and give 0 for NaN") {
+  const Element to = GENERATE(Element::i8, Element::u8);
+  const Trial trial{"cast", 0, [](const Fact& fact) {
+                      const Tensor x = Random(0).tensor(fact.shape.extents(), -300, 300);
+                      std::ranges::copy(std::array{NAN, INFINITY, -INFINITY, 3e9F, -3e9F, -0.9F}, x.data<float>());
+                      return x;
+                    }};
+  check_cpu_kernel(trial, [&](Builder& b) { return cast(b.input({203}), to); });
+}
+
+TEST_CASE("halves round to even before the zero point is added, and NaN gives 0") {
+  const Trial trial{"quantize", 0, [](const Fact&) { return Tensor::of<float>({5}, {0.5, 1.5, 2.5, -0.5, NAN}); }};
+  check_cpu_kernel(trial, [](Builder& b) { return quantize({}, b.input({5}), b.number(1), b.number(3)); });
 }
 
 TEST_CASE("steps on bytes run in chains") {

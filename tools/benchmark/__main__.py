@@ -10,12 +10,14 @@ from pathlib import Path
 
 from benchmark import chart, table
 from benchmark.engines import Engine, EngineError, check_kernels
-from benchmark.models import NAMES, find_or_build
+from benchmark.models import NAMES, QUANTIZED, find_or_build
 from benchmark.operators.problems import PROBLEMS
-from benchmark.scenarios import SCENARIOS, Rig, Row
+from benchmark.scenarios import SCENARIOS, Rig, Row, beside_original
 
 OPERATORS = "operators"
+INT8 = "int8"
 TITLES = {name: scenario.__doc__ or name for name, scenario in SCENARIOS.items()}
+TITLES[INT8] = "Median ms of a quantized model, on every core"
 TITLES[OPERATORS] = "Median ms of one operator, on every core"
 
 
@@ -44,9 +46,12 @@ def parse_arguments() -> argparse.Namespace:
     chosen = [*TITLES] if "all" in args.scenario else args.scenario
     args.scenario = [name for name in chosen if name in SCENARIOS]
     models, operators = NAMES if args.scenario else [], [*PROBLEMS] if OPERATORS in chosen else []
-    args.names, args.operators = (list(filter(args.only.search, names)) for names in (models, operators))
-    if not args.names and not args.operators:
-        parser.error(f"--only matches none of {', '.join(models + operators)}")
+    quantized = [*QUANTIZED] if INT8 in chosen else []
+    args.names, args.quantized, args.operators = (
+        list(filter(args.only.search, names)) for names in (models, quantized, operators)
+    )
+    if not (args.names or args.quantized or args.operators):
+        parser.error(f"--only matches none of {', '.join(models + quantized + operators)}")
     if not args.chart and args.names == NAMES:
         args.chart = Path("docs/benchmark.svg")
     return args
@@ -78,6 +83,14 @@ def model_tables(args: argparse.Namespace, rig: Rig) -> Iterator[str]:
             yield table.markdown(TITLES[scenario], rows)
 
 
+def int8_tables(args: argparse.Namespace, rig: Rig) -> Iterator[str]:
+    pairs = [[find_or_build(args.models, each) for each in (name, QUANTIZED[name])] for name in args.quantized]
+    for case, _ in pairs:
+        check_kernels(rig.sprat, case)
+    if rows := collect(INT8, ((case.name, beside_original(rig, case, original)) for case, original in pairs)):
+        yield table.markdown(TITLES[INT8], rows)
+
+
 def operator_tables(names: list[str], rig: Rig) -> Iterator[str]:
     if not names:
         return
@@ -92,7 +105,7 @@ def main() -> None:
     args = parse_arguments()
     rig = Rig(Engine("sprat", [args.sprat]), args.seconds, args.rounds)
     sections = [f"{table.describe_machine()}.\n"]
-    for section in chain(model_tables(args, rig), operator_tables(args.operators, rig)):
+    for section in chain(model_tables(args, rig), int8_tables(args, rig), operator_tables(args.operators, rig)):
         sections.append(section)
         write(args.table, "\n".join(sections))
     print("\n".join(sections))

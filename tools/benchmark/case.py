@@ -31,10 +31,11 @@ class Case:
     name: str
     model: Path
     data: Path
+    tolerance: float = TOLERANCE
 
     @staticmethod
-    def at(folder: Path) -> "Case":
-        return Case(folder.name, folder / "model.onnx", folder / "test_data_set_0")
+    def at(folder: Path, tolerance: float = TOLERANCE) -> "Case":
+        return Case(folder.name, folder / "model.onnx", folder / "test_data_set_0", tolerance)
 
     @cached_property
     def axes(self) -> dict[str, list[str]]:
@@ -55,13 +56,13 @@ class Case:
         write_arrays(self.data, "input", inputs)
         write_arrays(self.data, "output", answers)
 
-    def mistake_in(self, outputs: Arrays, tolerance: float | None = None) -> str | None:
+    def mistake_in(self, outputs: Arrays) -> str | None:
         for name, want in self.answers().items():
             got = outputs.get(name)
             if got is None or (got.dtype, got.shape) != (want.dtype, want.shape):
                 return f"{name} is not {want.dtype}{list(want.shape)}"
             error = np.linalg.norm(got.astype(np.float64) - want) / np.linalg.norm(want.astype(np.float64))
-            if not error <= (tolerance or TOLERANCE):
+            if not error <= self.tolerance:
                 return f"{name} has a relative error of {error:.2g}"
         return None
 
@@ -73,6 +74,6 @@ class Case:
         def repeated(arrays: Arrays) -> Arrays:
             return {name: np.concatenate([array] * size) for name, array in arrays.items()}
 
-        case = Case(self.name, self.model, data)
+        case = Case(self.name, self.model, data, self.tolerance)
         case.write(repeated(self.inputs()), repeated(self.answers()))
         return case

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmark.engines import Engine, EngineError
-from benchmark.models import NAMES, UNTIMED, find_or_build
+from benchmark.models import NAMES, QUANTIZED, UNTIMED, find_or_build
 
 
 def main() -> None:
@@ -15,10 +15,10 @@ def main() -> None:
     parser.add_argument("--models", required=True, type=Path, help="the folder in which the models are built and kept")
     parser.add_argument("--only", type=re.compile, default="", help="regular expression on a model's name")
     args = parser.parse_args()
-    names, failures = list(filter(args.only.search, [*NAMES, *UNTIMED])), 0
+    names, failures = list(filter(args.only.search, [*NAMES, *QUANTIZED, *UNTIMED])), 0
     for name in names:
         try:
-            Engine("sprat", [args.sprat]).check(find_or_build(args.models, name), UNTIMED.get(name))
+            Engine("sprat", [args.sprat]).check(find_or_build(args.models, name))
             print(f"sprat is right on {name}", flush=True)
         except EngineError as error:
             print(error, flush=True)

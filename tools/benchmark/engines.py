@@ -32,10 +32,10 @@ class Engine:
             raise EngineError(f"{self.name} fails on {case.name}: {reason}")
         return done.stdout
 
-    def check(self, case: Case, tolerance: float | None = None) -> None:
+    def check(self, case: Case) -> None:
         with tempfile.TemporaryDirectory() as folder:
             self.call("run", case, *case.input_flags(), "-o", folder, "--format", "pb")
-            if mistake := case.mistake_in(read_arrays(Path(folder), "*.pb"), tolerance):
+            if mistake := case.mistake_in(read_arrays(Path(folder), "*.pb")):
                 raise EngineError(f"{self.name} is wrong on {case.name}: {mistake}")
 
     def bench(self, case: Case, seconds: float, *flags: str) -> Report:

@@ -141,6 +141,11 @@ def memory(rig: Rig, case: Case) -> Row:
     }
 
 
+def beside_original(rig: Rig, case: Case, original: Case) -> Row:
+    reports = [rig.sprat.bench(original, rig.seconds, *original.input_flags()) for _ in range(rig.rounds)]
+    return {"sprat at f32": min(map(median_ms, reports))} | steady(rig, case)
+
+
 SCENARIOS: dict[str, Callable[[Rig, Case], Row | None]] = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (steady, one_thread, start, compiled_start, batch_8, two_callers, new_shape, layouts, memory)

@@ -69,12 +69,15 @@ View copied(Binder& binder, const View& bytes, int64_t groups, const Extents& be
   const View words = binder.temporary(Element::f32, extents, channels_last(bytes.rank()));
   const Extents ones(before.rank(), 1);
   const Copier copier(bytes, groups, {ones, ones, ones, before, after}, words, zero);
-  binder.add({.kernel = "words", .run = [=](const Workspace& workspace) {
-                const double cycles = 0.5 * static_cast<double>(words.count());
-                parallel(workspace.executor, cycles, copier.lines(), [&](Interval lines, int) {
-                  for (int64_t line = lines.begin; line < lines.end; ++line) copier.copy_line(line);
-                });
-              }});
+  binder.add({.kernel = "words",
+              .run =
+                  [=](const Workspace& workspace) {
+                    const double cycles = 0.5 * static_cast<double>(words.count());
+                    parallel(workspace.executor, cycles, copier.lines(), [&](Interval lines, int) {
+                      for (int64_t line = lines.begin; line < lines.end; ++line) copier.copy_line(line);
+                    });
+                  },
+              .precision = "int8"});
   return words;
 }
 

@@ -22,6 +22,7 @@ Converter direct_converter(Isa isa, Element from, Element to) {
   const Element other = widens ? from : to;
   if ((!widens && from != Element::f32) || !is_plain(other)) return nullptr;
   if (other == Element::f16) return widens ? half_leaves(isa).widen : half_leaves(isa).narrow;
+  if (is_byte(to)) return to == Element::u8 ? byte_leaves(isa).to_unsigned : byte_leaves(isa).to_signed;
   return visit(other, [&]<class Other>(std::type_identity<Other>) -> Converter {
     return widens ? convert_run<Other, float> : convert_run<float, Other>;
   });
@@ -72,8 +73,9 @@ class Conversion final : public Sweep {
   int64_t count_;
 };
 
-void add_conversion(Binder& binder, std::string kernel, double cycles_an_element, Conversion::Run run) {
-  binder.add(sweep_task({std::move(kernel)}, std::make_shared<Conversion>(binder, cycles_an_element, std::move(run))));
+void add_conversion(Binder& binder, Task description, double cycles_an_element, Conversion::Run run) {
+  binder.add(
+      sweep_task(std::move(description), std::make_shared<Conversion>(binder, cycles_an_element, std::move(run))));
 }
 
 // Over memory that outlives it.
@@ -84,7 +86,7 @@ Tensor borrowed(Element element, const std::byte* memory, int64_t count) {
 template <class From, class To>
 Step coding_step(const char* kernel, void (*leaf)(const From*, To*, int64_t, float scale, uint8_t zero)) {
   return {[=](Binder& binder) {
-    add_conversion(binder, kernel, 0.25,
+    add_conversion(binder, {.kernel = kernel, .precision = "f32"}, 0.25,
                    [leaf, scale = binder.input(1), zero = binder.input(2)](auto* from, auto* to, int64_t count) {
                      leaf(reinterpret_cast<const From*>(from), reinterpret_cast<To*>(to), count, *scale.data(),
                           level_in(zero));
@@ -99,8 +101,8 @@ Offer cast_kernel(const Problem& problem, Device& device) {
   if (cast == nullptr || problem.epilogue) return {};
   const Element given = problem.inputs[0].element;
   return Step{[op = *cast, given, direct = direct_converter(device.cpu.isa, given, cast->to)](Binder& binder) {
-    if (direct != nullptr) return add_conversion(binder, "cast", 0.5, direct);
-    add_conversion(binder, "cast", 2, [=](const std::byte* from, std::byte* to, int64_t count) {
+    if (direct != nullptr) return add_conversion(binder, {"cast"}, 0.5, direct);
+    add_conversion(binder, {"cast"}, 2, [=](const std::byte* from, std::byte* to, int64_t count) {
       op.reference(std::array{borrowed(given, from, count)}, borrowed(op.to, to, count));
     });
   }};
@@ -110,7 +112,7 @@ Offer byte_coding_kernel(const Problem& problem, Device& device) {
   const ByteLeaves& leaves = byte_leaves(device.cpu.isa);
   if (problem.as<Recode>() != nullptr) {
     return Step{[leaf = device.cpu.has_bf16 ? leaves.recode_with_vbmi : leaves.recode](Binder& binder) {
-      add_conversion(binder, "recode", 0.25,
+      add_conversion(binder, {.kernel = "recode", .precision = "int8"}, 0.25,
                      [leaf, table = binder.input(1, {0}, Fit::dense)](auto* from, auto* to, int64_t count) {
                        leaf(reinterpret_cast<const uint8_t*>(from), reinterpret_cast<uint8_t*>(to), count,
                             table.data<uint8_t>());

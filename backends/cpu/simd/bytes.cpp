@@ -126,19 +126,36 @@ void sums_to_floats(const SumBlock& block, const Finish& given) {
   for (; row < block.rows; ++row) finish_rows.template operator()<1>(row, block.columns - (Vectors - 1) * lanes);
 }
 
-void quantize(const float* from, uint8_t* to, int64_t count, float scale, uint8_t zero) {
-  const Narrower narrow({zero});
-  const Vector divisor = splat(scale);
+// `to_bytes` takes an array of vectors.
+template <class ToBytes>
+HWY_INLINE void narrow_run(const float* from, uint8_t* to, int64_t count, ToBytes to_bytes) {
   int64_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
     Vector x[4];
-    SPRAT_UNROLL for (int v = 0; v < 4; ++v) x[v] = load(from + i + v * lanes) / divisor;
-    StoreU(narrow(x), bytes, to + i);
+    SPRAT_UNROLL for (int v = 0; v < 4; ++v) x[v] = load(from + i + v * lanes);
+    StoreU(to_bytes(x), bytes, to + i);
   }
   for_vectors(count - i, [&](int64_t j, auto used) SPRAT_INLINE {
-    const Vector x[1] = {load(from + i + j, used) / divisor};
-    StoreN(narrow(x), bytes, to + i + j, used);
+    Vector x[1] = {load(from + i + j, used)};
+    StoreN(to_bytes(x), bytes, to + i + j, used);
   });
+}
+
+void quantize(const float* from, uint8_t* to, int64_t count, float scale, uint8_t zero) {
+  narrow_run(from, to, count, [narrow = Narrower({zero}), divisor = splat(scale)](auto& x) SPRAT_INLINE {
+    SPRAT_UNROLL for (Vector& each : x) each = IfThenElse(IsNaN(each), splat(-256), each / divisor);
+    return narrow(x);
+  });
+}
+
+// Signed bytes are moved to the unsigned range and back.
+template <uint8_t Shift>
+void truncate(const std::byte* from, std::byte* to, int64_t count) {
+  narrow_run(reinterpret_cast<const float*>(from), reinterpret_cast<uint8_t*>(to), count,
+             [narrow = Narrower({Shift})](auto& x) SPRAT_INLINE {
+               SPRAT_UNROLL for (Vector& each : x) each = IfThenZeroElse(IsNaN(each), Trunc(each));
+               return Xor(narrow(x), Set(bytes, Shift));
+             });
 }
 
 void dequantize(const uint8_t* from, float* to, int64_t count, float scale, uint8_t zero) {
@@ -214,6 +231,8 @@ void largest(const RowTable& given, uint8_t* to, int64_t pitch) {
 
 constexpr ByteLeaves leaves{{sums_to_bytes<1>, sums_to_bytes<2>, sums_to_bytes<3>, sums_to_bytes<4>},
                             {sums_to_floats<1>, sums_to_floats<2>, sums_to_floats<3>, sums_to_floats<4>},
+                            truncate<0>,
+                            truncate<128>,
                             quantize,
                             dequantize,
                             recode,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/simd/gemm.hpp"
+#include "backends/cpu/simd/halves.hpp"
 #include "ops/quantized/bytes.hpp"
 
 namespace sprat::cpu {
@@ -30,6 +31,9 @@ struct ByteLeaves {
   std::array<void (*)(const SumBlock&, const ByteFinish&), GemmLeaves::max_panel_vectors> sums_to_bytes;
   std::array<void (*)(const SumBlock&, const Finish&), GemmLeaves::max_panel_vectors> sums_to_floats;
 
+  // Casts from float32.
+  Converter to_unsigned;
+  Converter to_signed;
   void (*quantize)(const float* from, uint8_t* to, int64_t count, float scale, uint8_t zero);
   void (*dequantize)(const uint8_t* from, float* to, int64_t count, float scale, uint8_t zero);
   void (*recode)(const uint8_t* from, uint8_t* to, int64_t count, const uint8_t* table);

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmark.case import Case
+from benchmark.case import TOLERANCE, Case
 
 NAMES = [
     "resnet18",
@@ -24,15 +24,18 @@ NAMES = [
     "silero_vad",
 ]
 
-# Only `make test-models` runs these. Each has a tolerance, which is wide where the model magnifies rounding.
-UNTIMED = {
-    "piper": 1e-3,
-    "t5_small_encoder": 1e-4,
-    "tagger": 1e-4,
-    "minilm_f16": 1e-2,
-    "minilm_fused": 1e-4,
-    "minilm_int8": 0.2,
+# Each with its original.
+QUANTIZED = {
+    "resnet50_qdq": "resnet50",
+    "mobilenet_v2_qdq": "mobilenet_v2",
+    "minilm_int8": "minilm",
 }
+
+# Only `make test-models` runs these.
+UNTIMED = ["piper", "t5_small_encoder", "tagger", "minilm_f16", "minilm_fused"]
+
+# Of the models that magnify rounding. In a quantized one, a value that rounds the other way spreads through all layers.
+TOLERANCES = {"piper": 1e-3, "minilm_f16": 1e-2, "resnet50_qdq": 0.05, "mobilenet_v2_qdq": 0.08, "minilm_int8": 0.2}
 
 
 def find_or_build(root: Path, name: str) -> Case:
@@ -40,4 +43,4 @@ def find_or_build(root: Path, name: str) -> Case:
     if not (root / name).exists():
         print(f"building {name}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "benchmark.models.build", root / name], check=True)
-    return Case.at(root / name)
+    return Case.at(root / name, TOLERANCES.get(name, TOLERANCE))

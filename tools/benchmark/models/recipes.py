@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
 import torch
 import transformers as hf
+from onnxruntime import quantization
 from onnxruntime.transformers.optimizer import optimize_model
 from torch import Tensor, nn
 from torchvision import models
@@ -42,6 +44,20 @@ def classifier(path: Path, name: str, axes: Axes = BATCH, **how: Any) -> Sample:
         model = randomized(models.get_model(name), photos(len(PHOTOS)))
     feeds = [{"image": photos(1)}, {"image": photos(2, 192, 288) if axes == IMAGE else photos(2)}]
     return export(path, model, feeds, {"image": axes, "logits": BATCH}, ["logits"], **how)
+
+
+def quantized_classifier(path: Path, name: str) -> Sample:
+    """By ONNX Runtime's quantizer. Weights get 7 bits, since with 8 both peers are wrong on processors without VNNI."""
+    feeds = ({"image": image.numpy()} for image in photos(len(PHOTOS)).split(1))
+
+    class Photos(quantization.CalibrationDataReader):  # type: ignore[misc]
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(feeds, None)
+
+    classifier(path, name, opset=17)
+    quantization.quant_pre_process(path, path, skip_symbolic_shape=True)
+    quantization.quantize_static(path, path, Photos(), per_channel=True, reduce_range=True)
+    return reference(path, {"image": photos(1)})
 
 
 def transformer(path: Path, model: nn.Module, feeds: list[Feed], axes: Axes, outputs: list[str], **how: Any) -> Sample:
@@ -183,5 +199,7 @@ RECIPES: dict[str, Callable[[Path], Sample]] = {
     "tagger": tagger,
     "minilm_f16": minilm_f16,
     "minilm_fused": minilm_fused,
+    "resnet50_qdq": partial(quantized_classifier, name="timm/resnet50.a1_in1k"),
+    "mobilenet_v2_qdq": partial(quantized_classifier, name="timm/mobilenetv2_100.ra_in1k"),
     "minilm_int8": partial(minilm, file="onnx/model_quantized.onnx"),
 }
