@@ -50,7 +50,7 @@ def quantized_classifier(path: Path, name: str) -> Sample:
     """By ONNX Runtime's quantizer. Weights get 7 bits, since with 8 both peers are wrong on processors without VNNI."""
     feeds = ({"image": image.numpy()} for image in photos(len(PHOTOS)).split(1))
 
-    class Photos(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class Photos(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(feeds, None)
 
