@@ -86,6 +86,7 @@ class Carrier:
         with replacing(binary) as draft:
             shutil.copy(binary, draft)
             self.redirect(draft, set(), "--set-rpath", rpath)
+            shutil.copystat(binary, draft)  # With a later time than the linker's, Ninja would link it on every build.
 
     def redirect(self, binary: Path, renamed: set[str], *options: str) -> None:
         """Has it use the copies. Its symbols in `renamed` become private too."""
