@@ -150,6 +150,13 @@ TEST_CASE("a convolution's gradients by Winograd's algorithm match the reference
   });
 }
 
+TEST_CASE("the gradient of weights over many tiles is summed in bands") {
+  const Layer layer = square_3x3({4, 37, 40, 41}, 48);
+  Random random(1);
+  check_cpu_kernel({.kernel = "winograd weight gradient", .tolerance = 4e-4},
+                   [&](Builder& b) { return weight_gradient(b, random, layer); });
+}
+
 TEST_CASE("a convolution's gradients avoid Winograd's algorithm in runs that it would spoil") {
   const Layer layer = square_3x3({1, 40, 28, 28}, 48);
   const auto check_both = [&](double tolerance, const std::function<Tensor(const Fact&)>& input) {

@@ -3,11 +3,13 @@
 
 #include "backends/cpu/winograd.hpp"
 
+#include <atomic>
 #include <numeric>
 
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/gradients/gradients.hpp"
+#include "backends/cpu/gradients/runs.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace sprat::cpu {
@@ -40,7 +42,8 @@ class Windows final : public GemmRows {
 };
 
 // The forward algorithm's transpose: x and y are transformed tile by tile, each point's products are summed over the
-// tiles, and those sums are transformed to taps. It takes one round of tiles at a time.
+// tiles, and those sums are transformed to taps. It takes one round of tiles at a time. All threads share each round,
+// unless a short one fits in L2. Then each thread takes bands of rounds alone, and the bands' sums are added up.
 class WeightGradient {
  public:
   static constexpr int64_t round_tiles = 128;
@@ -50,50 +53,103 @@ class WeightGradient {
         leaves_(winograd_leaves(cpu.isa)),
         conv_(conv),
         image_(conv.image()),
-        rounds_(divide_up(tiles_of(image_), round_tiles)),
+        bands_(count_bands()),
+        rounds_(divide_up(tiles_of(image_), bands_ > 1 ? short_round_tiles : round_tiles)),
         depth_(divide_up(tiles_of(image_), rounds_) | 1),
         row_pitch_(Winograd::odd_lines(depth_)),
         shape_(Panels::shaped(cpu, points * depth_, conv.filters())),
-        rows_(binder.floats({points, image_.channels, row_pitch_})),
-        panels_(binder.floats({shape_.floats()})),
-        loudness_(binder.floats({2, depth_})),
+        memory_(binder.floats({bands_ > 1 ? bands_ * conv.weights.count() : round_floats()})),
         zeros_(std::max(image_.channels, shape_.columns)) {}
 
   size_t scratch_bytes() const {
-    return std::max(Scratch::bytes_for<float>(group_tiles * patch_pitch),
+    return Scratch::bytes_for<float>(bands_ > 1 ? round_floats() : 0) +
+           std::max(Scratch::bytes_for<float>(group_tiles * patch_pitch),
                     Scratch::bytes_for<float>(block_rows * sums_pitch()) + Scratch::bytes_for<float*>(block_rows));
   }
 
   // False if x and y turn out not to be safe.
   bool run(const Workspace& workspace) const {
     if (looks_handmade(conv_.x) && looks_handmade(conv_.y)) return false;
+    const double cycles = conv_.flops() / 128;
+    if (bands_ == 1) {
+      return sum_rounds({0, rounds_}, memory_.data(), conv_.weights.data(), [&](int64_t count, auto body) {
+        parallel(workspace.executor, cycles / static_cast<double>(rounds_), count,
+                 [&](Interval some, int thread) { body(some, Scratch(workspace.scratch(thread))); });
+      });
+    }
+    const int64_t weights = conv_.weights.count();
+    std::atomic<bool> is_safe = true;
+    parallel(workspace.executor, cycles, bands_, [&](Interval bands, int thread) {
+      Scratch scratch(workspace.scratch(thread));
+      auto* memory = scratch.take<float>(round_floats());
+      const auto alone = [&](int64_t count, auto body) { body({0, count}, scratch); };
+      for (int64_t band = bands.begin; band < bands.end && is_safe; ++band) {
+        if (!sum_rounds(share_of(rounds_, band, bands_), memory, memory_.data() + band * weights, alone))
+          is_safe = false;
+      }
+    });
+    if (!is_safe) return false;
+    add_bands(gradient_leaves(cpu_.isa), workspace.executor, memory_.data(), bands_,
+              {conv_.weights.data(), static_cast<size_t>(weights)});
+    return true;
+  }
+
+ private:
+  struct Round {
+    Interval tiles;
+    float* panels;    // Of y.
+    float* rows;      // Of x: [points][channels][tiles].
+    float* loudness;  // Of each tile of x, and then of y.
+    float* weights;
+    bool is_first;
+  };
+
+  static constexpr int64_t short_round_tiles = 47;
+  static constexpr int64_t group_tiles = 16;  // They fill a cache line of each row.
+  static constexpr int64_t group_channels = 32;
+  static constexpr int64_t patch_pitch = points * group_channels + 16;
+  static constexpr int64_t block_rows = 36;
+
+  int64_t count_bands() const {
+    constexpr int64_t least_bands = 4;
+    constexpr int64_t most_bands = 32;
+    const int64_t round_bytes = short_round_tiles * points * (image_.channels + conv_.filters()) * sizeof(float);
+    const int64_t bands = std::min(tiles_of(image_) / (2 * short_round_tiles), most_bands);
+    return round_bytes <= 4 * cpu_.l2_bytes && bands >= least_bands ? bands / least_bands * least_bands : 1;
+  }
+
+  int64_t row_floats() const { return points * image_.channels * row_pitch_; }
+  int64_t round_floats() const { return shape_.floats() + row_floats() + 2 * depth_; }
+
+  // `share(count, body)` calls `body(items, scratch)` on intervals that cover [0, count).
+  template <class Share>
+  bool sum_rounds(Interval rounds, float* memory, float* weights, Share share) const {
     const int64_t blocks = divide_up(image_.channels, block_rows);
-    const double cycles = conv_.flops() / 128 / static_cast<double>(rounds_);
-    for (int64_t round = 0; round < rounds_; ++round) {
-      const Interval tiles = share_of(tiles_of(image_), round, rounds_);
-      parallel(workspace.executor, cycles, divide_up(tiles.size(), group_tiles), [&](Interval groups, int thread) {
+    float* rows = memory + shape_.floats();
+    for (int64_t number = rounds.begin; number < rounds.end; ++number) {
+      const Round round{share_of(tiles_of(image_), number, rounds_),
+                        memory,
+                        rows,
+                        rows + row_floats(),
+                        weights,
+                        number == rounds.begin};
+      const int64_t tiles = round.tiles.size();
+      share(divide_up(tiles, group_tiles), [&](Interval groups, Scratch scratch) {
         for (int64_t first = groups.begin * group_tiles; first < groups.end * group_tiles; first += group_tiles) {
-          const Interval group{first, std::min(tiles.size(), first + group_tiles)};
-          transform_x(tiles.begin, group, Scratch(workspace.scratch(thread)).rest<float>());
-          transform_y(tiles.begin, group);
+          const Interval group{first, std::min(tiles, first + group_tiles)};
+          transform_x(round, group, scratch.rest<float>());
+          transform_y(round, group);
         }
       });
-      if (!is_even(loudness_.data(), tiles.size()) || !is_even(loudness_.data() + depth_, tiles.size())) return false;
-      parallel(workspace.executor, cycles, blocks * shape_.count(), [&](Interval parts, int thread) {
+      if (!is_even(round.loudness, tiles) || !is_even(round.loudness + depth_, tiles)) return false;
+      share(blocks * shape_.count(), [&](Interval parts, Scratch scratch) {
         for (int64_t part = parts.begin; part < parts.end; ++part) {
-          add_products(tiles, share_of(image_.channels, part / shape_.count(), blocks), part % shape_.count(),
-                       Scratch(workspace.scratch(thread)));
+          add_products(round, share_of(image_.channels, part / shape_.count(), blocks), part % shape_.count(), scratch);
         }
       });
     }
     return true;
   }
-
- private:
-  static constexpr int64_t group_tiles = 16;  // They fill a cache line of each row.
-  static constexpr int64_t group_channels = 32;
-  static constexpr int64_t patch_pitch = points * group_channels + 16;
-  static constexpr int64_t block_rows = 36;
 
   // Whoever gives integers expects exact sums.
   static bool looks_handmade(const View& dense) {
@@ -130,12 +186,12 @@ class WeightGradient {
     return pixels;
   }
 
-  void transform_x(int64_t first_tile, Interval group, float* patches) const {
+  void transform_x(const Round& round, Interval group, float* patches) const {
     std::array<std::array<const float*, points>, group_tiles> squares;
-    float* loudness = loudness_.data() + group.begin;
+    float* loudness = round.loudness + group.begin;
     for (int64_t i = 0; i < group.size(); ++i) {
-      squares[i] =
-          square<WinogradLeaves::patch>(conv_.x, first_tile + group.begin + i, image_.down.pad, image_.across.pad);
+      squares[i] = square<WinogradLeaves::patch>(conv_.x, round.tiles.begin + group.begin + i, image_.down.pad,
+                                                 image_.across.pad);
       loudness[i] = 0;
     }
     for (int64_t channel = 0; channel < image_.channels; channel += group_channels) {
@@ -147,7 +203,7 @@ class WeightGradient {
         for (const float*& pixel : squares[i]) pixel += count;
       }
       for (int64_t point = 0; point < points; ++point) {
-        auto* to = reinterpret_cast<std::byte*>(row_of(point, channel) + group.begin);
+        auto* to = reinterpret_cast<std::byte*>(row_of(round, point, channel) + group.begin);
         copy_plane({reinterpret_cast<const std::byte*>(patches + point * group_channels), 1, patch_pitch, to,
                     row_pitch_, 1, count, group.size()},
                    sizeof(float));
@@ -155,10 +211,10 @@ class WeightGradient {
     }
   }
 
-  void transform_y(int64_t first_tile, Interval group) const {
-    const Panels panels = shape_.at(panels_.data());
+  void transform_y(const Round& round, Interval group) const {
+    const Panels panels = shape_.at(round.panels);
     for (int64_t i = group.begin; i < group.end; ++i) {
-      const auto pixels = square<tile>(conv_.y, first_tile + i, 0, 0);
+      const auto pixels = square<tile>(conv_.y, round.tiles.begin + i, 0, 0);
       float loudness = 0;
       for (int64_t p = 0; p < panels.count(); ++p) {
         const int64_t width = panels.width_of(p);
@@ -166,27 +222,28 @@ class WeightGradient {
         loudness += leaves_.transform_tile(pixels.data(), columns.begin, columns.size(), width,
                                            panels.panel(p) + i * width, depth_ * width);
       }
-      loudness_.data()[depth_ + i] = loudness;
+      round.loudness[depth_ + i] = loudness;
     }
   }
 
-  float* row_of(int64_t point, int64_t channel) const {
-    return rows_.data() + (point * image_.channels + channel) * row_pitch_;
+  float* row_of(const Round& round, int64_t point, int64_t channel) const {
+    return round.rows + (point * image_.channels + channel) * row_pitch_;
   }
 
-  void add_products(Interval tiles, Interval channels, int64_t p, Scratch scratch) const {
+  void add_products(const Round& round, Interval channels, int64_t p, Scratch scratch) const {
     auto* sums = scratch.take<float>(block_rows * sums_pitch());
     auto* starts = scratch.take<const float*>(block_rows);
     const int64_t width = shape_.width_of(p);
-    const float* panel = shape_.at(panels_.data()).panel(p);
+    const float* panel = shape_.at(round.panels).panel(p);
     for (int64_t point = 0; point < points; ++point) {
-      const RowTable rows = rows_of(row_of(point, channels.begin), row_pitch_, channels.size(), tiles.size(), starts);
+      const RowTable rows =
+          rows_of(row_of(round, point, channels.begin), row_pitch_, channels.size(), round.tiles.size(), starts);
       cpu_.gemm->of_width(width).multiply(
           {rows, panel + point * depth_ * width, width, nullptr, {sums + point * width, sums_pitch()}});
     }
     const Interval columns = shape_.columns_of({p, p + 1});
-    Finish finish{conv_.weights.data() + columns.begin, shape_.columns};
-    if (tiles.begin > 0) finish.addend = finish.target;
+    Finish finish{round.weights + columns.begin, shape_.columns};
+    if (!round.is_first) finish.addend = finish.target;
     finish.addend_pitch = finish.pitch;
     for (int64_t i = 0; i < channels.size(); ++i) {
       leaves_.transform_to_taps(sums + i * sums_pitch(), width, columns.size(),
@@ -198,13 +255,12 @@ class WeightGradient {
   const WinogradLeaves& leaves_;
   Convolved conv_;
   WindowedImage image_;
+  int64_t bands_;
   int64_t rounds_;
   int64_t depth_;  // Room for the tiles of a round. It is odd, so that the points spread over the cache's sets.
   int64_t row_pitch_;
-  Panels shape_;   // Its depth is [points][tiles].
-  View rows_;      // Of x: [points][channels][tiles].
-  View panels_;    // Of y.
-  View loudness_;  // Of each tile of x, and then of y.
+  Panels shape_;  // Its depth is [points][tiles].
+  View memory_;   // For a round that threads share, or else for the bands' sums.
   std::vector<float> zeros_;
 };
 
