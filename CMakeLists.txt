@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sprat VERSION 0.1.0 DESCRIPTION "An inference runtime for neural networks" LANGUAGES C CXX)
 
 option(SPRAT_TESTS "Build the tests" ON)
+option(SPRAT_PYTHON "Build the Python package" ON)
 
 include(cmake/settings.cmake)
 include(cmake/carry.cmake)

@@ -1,0 +1,50 @@
+"""sprat runs neural networks.
+
+model = sprat.load("resnet50.onnx")
+logits = model(image)
+"""
+
+from sprat._core import CancelToken, Registry, ThreadPool, summarize, version
+from sprat.builder import Builder, Value
+from sprat.errors import (
+    CancelledError,
+    DeadlineError,
+    DeviceError,
+    Error,
+    FileError,
+    InternalError,
+    InvalidError,
+    TooLargeError,
+    UnsupportedError,
+)
+from sprat.model import Model, Options, State, compile, load
+from sprat.summary import MemoryUse, Port, Step, Summary
+
+__version__ = version()
+
+__all__ = [
+    "Builder",
+    "CancelToken",
+    "CancelledError",
+    "DeadlineError",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "InternalError",
+    "InvalidError",
+    "MemoryUse",
+    "Model",
+    "Options",
+    "Port",
+    "Registry",
+    "State",
+    "Step",
+    "Summary",
+    "ThreadPool",
+    "TooLargeError",
+    "UnsupportedError",
+    "Value",
+    "compile",
+    "load",
+    "summarize",
+]
