@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/tuning.hpp"
 
@@ -23,6 +24,7 @@ const Binding& BlockRunner::bind(Tensors inputs, const Rooms& rooms, size_t kept
   if (known != recent_.rend()) {
     recent_.splice(recent_.end(), recent_, std::prev(known.base()));
   } else {
+    const NoFork no_fork;  // Binding may pack the model's weights.
     if (recent_.size() >= std::max(kept, queue_.schedules_kept())) recent_.pop_front();
     recent_.push_back({.binding = bind_block(block_, inputs, saved_picks(inputs), rooms), .is_settled = !tunes_});
   }
@@ -85,7 +87,7 @@ void BlockRunner::settle(Bound& bound, Tensors inputs, Tensors outputs) {
   };
 
   const std::string sizes = sizes_of(inputs);
-  const std::scoped_lock lock(block_.tuned->mutex);
+  const ForkSafeLock lock(block_.tuned->mutex);
   auto& known = block_.tuned->picks;
   if (!known.contains(sizes) && known.size() < most_tuned_sizes) known.emplace(sizes, tune(block_, trial));
   if (known.contains(sizes)) bound.binding = bind_block(block_, inputs, known[sizes], bound.binding->rooms);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
 
 namespace sprat {
@@ -72,7 +73,7 @@ std::vector<cpu::Packing> packings_in(const Attachments& attachments, cpu::Isa i
 
 void attach_picks(Attachments& attachments, const TunedBlocks& blocks, const std::string& machine) {
   for (const auto& [block, tuned] : blocks) {
-    const std::scoped_lock lock(tuned->mutex);
+    const ForkSafeLock lock(tuned->mutex);
     for (const auto& [sizes, picks] : tuned->picks) {
       attachments.records.emplace(tuned_for_key, machine);
       attachments.records[text("{}{} {}", picks_prefix, block.digest, sizes)] =

@@ -7,6 +7,7 @@
 #include "ops/core/budget.hpp"
 #include "runtime/block_runner.hpp"
 #include "runtime/loop.hpp"
+#include "runtime/sharing.hpp"
 
 namespace sprat {
 namespace {
@@ -19,15 +20,6 @@ constexpr size_t most_warmed_sizes = 64;
 
 // A caller often holds one result while it asks for the next, and so does a loop.
 using OwnMemory = OutputMemory<2>;
-
-bool overlap(const Tensor& a, const Tensor& b) {
-  return std::less()(a.bytes(), b.bytes() + b.byte_size()) && std::less()(b.bytes(), a.bytes() + a.byte_size());
-}
-
-// The start of `memory` as a tensor.
-Tensor laid_in(const Tensor& memory, Element element, const Extents& extents) {
-  return {element, extents, {std::shared_ptr<void>(), memory.bytes()}, memory.place()};
-}
 
 }  // namespace
 
@@ -43,7 +35,8 @@ struct Context::StageState {
 
 struct Context::Frame {
   explicit Frame(const Plan& compiled) : plan(compiled), values(compiled.value_count) {
-    for (const auto& [value, tensor] : plan.constants) values[value] = &tensor;
+    constants.reserve(plan.constants.size());
+    for (const auto& [value, tensor] : plan.constants) values[value] = &constants.emplace_back(borrowed(tensor));
     stages.reserve(plan.stages.size());
     for (const Plan::Stage& stage : plan.stages) {
       stages.push_back({.inputs = std::vector<Tensor>(stage.inputs.size()),
@@ -64,6 +57,7 @@ struct Context::Frame {
   }
 
   const Plan& plan;
+  std::vector<Tensor> constants;  // Borrowed, so that one that becomes an output is copied.
   std::vector<const Tensor*> values;
   std::vector<StageState> stages;
 };
@@ -91,7 +85,7 @@ void Context::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& o
   device.begin(reads_gpu || writes_gpu ? std::optional(options.stream) : std::nullopt);
   const absl::Cleanup end = [&] { device.end(); };
   run_frame(*root_, inputs, outputs);
-  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs);
 }
 
 void Context::trim() {
@@ -243,11 +237,12 @@ void Context::bring_to_cpu(Tensor& tensor) {
   if (profile_) profile_->add_download(tensor, start);
 }
 
-void Context::deliver(size_t index, Tensor& output) {
+void Context::deliver(size_t index, std::span<Tensor> outputs) {
+  Tensor& output = outputs[index];
   if (destinations_.empty() || !destinations_[index]) {
     bring_to_cpu(output);
     output = output.owned();
-    return;
+    return unshare(output, outputs.first(index));
   }
   require(!is_boxed(output.element()), "output {} is {}, which cannot lie in the caller's memory", index, output);
   const Tensor& memory = destinations_[index];

@@ -40,7 +40,7 @@ class Context {
   // The caller's memory for this output, if a block on this side can write there directly.
   Tensor destination(int output, const Schedule::Port& port, Place place) const;
   void bring_to_cpu(Tensor& tensor);
-  void deliver(size_t index, Tensor& output);
+  void deliver(size_t index, std::span<Tensor> outputs);
   void check_stop() const;
 
   Compiler& compiler_;

@@ -7,6 +7,7 @@
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/cuda/backend.hpp"
 #include "graph/optimize.hpp"
+#include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/compiled.hpp"
 #include "runtime/context.hpp"
@@ -139,7 +140,7 @@ struct Model::State {
   }
 
   std::unique_ptr<Seat> take_seat() {
-    const std::scoped_lock lock(mutex);
+    const ForkSafeLock lock(mutex);
     if (free_seats.empty()) {
       free_seats.reserve(++seat_count);  // So that giving one back cannot fail.
       return std::make_unique<Seat>(*this);
@@ -150,7 +151,7 @@ struct Model::State {
   }
 
   void give_back(std::unique_ptr<Seat> seat) {
-    const std::scoped_lock lock(mutex);
+    const ForkSafeLock lock(mutex);
     most_used.arena_bytes = std::max(most_used.arena_bytes, seat->context.arena_bytes());
     most_used.live_bytes = std::max(most_used.live_bytes, seat->context.live_bytes());
     free_seats.push_back(std::move(seat));
@@ -159,7 +160,7 @@ struct Model::State {
   // Returns whether there was one.
   bool drop_free_seat() {
     std::unique_ptr<Seat> dropped;  // Destroyed after the lock, which other callers need.
-    const std::scoped_lock lock(mutex);
+    const ForkSafeLock lock(mutex);
     if (free_seats.empty()) return false;
     dropped = std::move(free_seats.front());  // The one that has been idle longest.
     free_seats.erase(free_seats.begin());
@@ -212,7 +213,7 @@ std::string_view Model::instruction_set() const { return name_of(state_->process
 std::string Model::device() const { return state_->device(); }
 
 MemoryUse Model::memory_use() const {
-  const std::scoped_lock lock(state_->mutex);
+  const ForkSafeLock lock(state_->mutex);
   MemoryUse use = state_->most_used;
   use.held_bytes = state_->budget ? state_->budget->used() : 0;
   use.weight_bytes = state_->cpu_backend->weight_bytes() + (state_->gpu ? state_->gpu_backend->weight_bytes() : 0);
@@ -220,7 +221,7 @@ MemoryUse Model::memory_use() const {
 }
 
 Journal Model::journal() const {
-  const std::scoped_lock lock(state_->compiler.mutex);
+  const ForkSafeLock lock(state_->compiler.mutex);
   return state_->compiler.journal;
 }
 
@@ -257,19 +258,20 @@ void Model::save(const std::filesystem::path& file) const {
   const std::optional<Source>& original = state_->original;
   if (!original) fail(ErrorCode::invalid, "the model cannot be saved, as its options did not say that it is saveable");
   Compiler& compiler = state_->compiler;
+  const NoFork no_fork;  // It takes the weights' locks.
   compile_bodies(plan(), compiler);
   Attachments attachments;
   const std::vector<cpu::Packing> packings = state_->cpu_backend->weights().packings();
   attach_packings(attachments, packings, state_->processor.isa);
   {
-    const std::scoped_lock lock(compiler.mutex);
+    const ForkSafeLock lock(compiler.mutex);
     attach_picks(attachments, compiler.tuned, state_->machine());
   }
   write_source(file, *original, std::move(attachments));
 }
 
 void Model::trim() const {
-  const std::scoped_lock lock(state_->mutex);
+  const ForkSafeLock lock(state_->mutex);
   state_->seat_count -= state_->free_seats.size();
   state_->free_seats.clear();
 }

@@ -4,6 +4,7 @@
 
 #include "graph/layouts/layouts.hpp"
 #include "graph/optimize.hpp"
+#include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/stages.hpp"
 
@@ -97,7 +98,7 @@ Nested::Key Nested::key(Tensors inputs) const {
 
 const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
   const Key wanted = key(inputs);
-  const std::scoped_lock lock(compiler.mutex);
+  const ForkSafeLock lock(compiler.mutex);
   std::unique_ptr<const Plan>& plan = plans_[wanted];
   if (plan) return *plan;
   std::vector<std::optional<Fact>> facts = captures_;
@@ -112,7 +113,7 @@ const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
 }
 
 std::vector<const Plan*> Nested::compile_ahead(Compiler& compiler) const {
-  const std::scoped_lock lock(compiler.mutex);
+  const ForkSafeLock lock(compiler.mutex);
   const bool is_typed = std::ranges::all_of(captures_, &std::optional<Fact>::has_value);
   for (size_t body = 0; is_typed && body < bodies_.size(); ++body) {
     std::unique_ptr<const Plan>& plan = plans_[{static_cast<uint8_t>(body)}];

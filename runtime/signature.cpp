@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/sharing.hpp"
+
 namespace sprat {
 namespace {
 
@@ -55,7 +57,7 @@ Signature::Signature(std::span<const Declaration> inputs) : declarations_(inputs
 
 void Signature::complete(std::span<Tensor> inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]) inputs[i] = declarations_[i].fallback;
+    if (!inputs[i]) inputs[i] = borrowed(declarations_[i].fallback);
     if (declarations_[i].element == Element::optional && inputs[i] && inputs[i].element() != Element::optional) {
       inputs[i] = Tensor::container(Element::optional, {inputs[i]});
     }

@@ -9,6 +9,7 @@
 #include "ops/rules.hpp"
 #include "ops/shapes.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/sharing.hpp"
 #include "runtime/signature.hpp"
 
 namespace sprat {
@@ -152,6 +153,7 @@ void State::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>
     if (slot.room != nullptr && !slot.is_in_room()) fed = move_into(*slot.room, fed);
   }
   model_.run(inputs_, outputs_, {.profile = profile, .rooms = rooms_, .stop = stop});
+  for (const size_t place : other_outputs_) unshare(outputs_[place], inputs_);
   for (Slot& slot : slots_) slot.value = std::move(outputs_[slot.output]);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = std::move(outputs_[other_outputs_[i]]);
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "backends/stop.hpp"
+#include "ops/core/fork.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -133,6 +134,16 @@ class ThreadPool::Board {
     news_.notify_all();
   }
 
+  // The child of a fork has none of the threads that were working, waiting or calling.
+  void forget_threads() {
+    for (Job& job : jobs_) {
+      for (Share& share : job.shares) share.parts = Parts();
+      job.taken = false;
+    }
+    guests = std::vector<Guest>(threads);
+    callers = sleepers_ = 0;
+  }
+
   const int threads;
   std::vector<Guest> guests;  // By thread.
   alignas(64) std::atomic<int> callers;
@@ -162,24 +173,53 @@ class ThreadPool::Board {
   std::array<Job, 8> jobs_;
 };
 
-ThreadPool::Caller::Caller(ThreadPool& pool) : callers_(pool.board_->callers) { ++callers_; }
+ThreadPool::Caller::Caller(ThreadPool& pool) : callers_(pool.board_->callers) {
+  pool.recover_from_fork();
+  ++callers_;
+}
 
 ThreadPool::ThreadPool(int threads, Scheduler scheduler)
-    : board_(std::make_shared<Board>(threads)), scheduler_(std::move(scheduler)) {
-  if (scheduler_) return;
+    : board_(std::make_shared<Board>(threads)), scheduler_(std::move(scheduler)), generation_(fork_generation()) {
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&Board::work, board_.get(), thread);
+    start_workers();
   } catch (...) {
     board_->close();
     throw;
   }
 }
 
-ThreadPool::~ThreadPool() { board_->close(); }
+ThreadPool::~ThreadPool() {
+  if (generation_ != fork_generation()) abandon_workers();
+  board_->close();
+}
+
+void ThreadPool::start_workers() {
+  if (scheduler_) return;
+  for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back(&Board::work, board_.get(), thread);
+}
+
+// They are another process's, and can be neither joined nor detached.
+void ThreadPool::abandon_workers() {
+  for (std::jthread& worker : workers_) std::construct_at(&worker);
+  workers_.clear();
+}
+
+// At the first use, so that a child that runs no model starts no thread.
+void ThreadPool::recover_from_fork() {
+  if (generation_ == fork_generation()) return;
+  static std::mutex recovering;
+  const ForkSafeLock lock(recovering);
+  if (generation_ == fork_generation()) return;
+  abandon_workers();
+  board_->forget_threads();
+  generation_ = fork_generation();
+  start_workers();
+}
 
 int ThreadPool::threads() const { return board_->threads; }
 
 void ThreadPool::parallel_for(int64_t parts, Body body) {
+  recover_from_fork();
   Job* job = parts > 1 && threads() > 1 && board_->is_wanted(1) ? board_->post(parts, body) : nullptr;
   if (job == nullptr) {
     for (int64_t part = 0; part < parts; ++part) body(part, 0);

@@ -12,7 +12,7 @@
 namespace sprat::cpu {
 
 // The caller works, and idle workers join it; nobody waits for a worker that has taken no part. Any number of threads
-// may call at once. Workers spin briefly, then sleep or return to the host.
+// may call at once. Workers spin briefly, then sleep or return to the host. The child of a fork gets new ones.
 class ThreadPool final : public Executor {
  public:
   // Arranges one call of `work(argument)`, on any thread and at any time, even after the pool has ended.
@@ -40,11 +40,15 @@ class ThreadPool final : public Executor {
  private:
   class Board;
 
+  void start_workers();
+  void abandon_workers();
+  void recover_from_fork();
   void summon_guests();
 
   std::shared_ptr<Board> board_;  // Work that the host has queued shares it.
   Scheduler scheduler_;
   std::vector<std::jthread> workers_;
+  std::atomic<unsigned> generation_;  // Of the process that has its threads.
 };
 
 }  // namespace sprat::cpu

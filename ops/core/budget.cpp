@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/core/error.hpp"
+#include "ops/core/fork.hpp"
 
 namespace sprat {
 namespace {
@@ -44,7 +45,7 @@ bool Budget::try_take(size_t bytes) {
 void Budget::take(size_t bytes, const GiveBack& give_back) {
   if (try_take(bytes)) return;
   if (bytes > limit_) fail(ErrorCode::too_large, "the run needs {} bytes, but the memory limit is {}", bytes, limit_);
-  const std::scoped_lock lock(giving_back_);
+  const ForkSafeLock lock(giving_back_);
   for (bool has_more = true; !try_take(bytes); has_more = give_back()) {
     if (has_more) continue;
     fail(ErrorCode::too_large, "the run needs {} more bytes, but the memory limit is {}, and {} are in use", bytes,

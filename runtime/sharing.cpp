@@ -1,0 +1,35 @@
+#include "runtime/sharing.hpp"
+
+#include <algorithm>
+
+namespace sprat {
+namespace {
+
+bool overlap_any(const Tensor& tensor, std::span<const Tensor> others) {
+  return std::ranges::any_of(others, [&](const Tensor& other) { return other && overlap(tensor, other); });
+}
+
+}  // namespace
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  if (is_container(b.element())) return overlap_any(a, b.items());
+  return std::less()(a.bytes(), b.bytes() + b.byte_size()) && std::less()(b.bytes(), a.bytes() + a.byte_size());
+}
+
+Tensor laid_in(const Tensor& memory, Element element, const Extents& extents) {
+  return {element, extents, {std::shared_ptr<void>(), memory.bytes()}, memory.place()};
+}
+
+Tensor borrowed(const Tensor& tensor) {
+  if (!tensor || tensor.element() == Element::string) return tensor;
+  if (!is_container(tensor.element())) return laid_in(tensor, tensor.element(), tensor.extents());
+  std::vector<Tensor> items = tensor.items();
+  std::ranges::transform(items, items.begin(), borrowed);
+  return Tensor::container(tensor.element(), std::move(items));
+}
+
+void unshare(Tensor& tensor, std::span<const Tensor> others) {
+  if (!is_boxed(tensor.element()) && overlap_any(tensor, others)) tensor = borrowed(tensor).owned();
+}
+
+}  // namespace sprat
