@@ -36,7 +36,7 @@ struct Context::StageState {
 struct Context::Frame {
   explicit Frame(const Plan& compiled) : plan(compiled), values(compiled.value_count) {
     constants.reserve(plan.constants.size());
-    for (const auto& [value, tensor] : plan.constants) values[value] = &constants.emplace_back(borrowed(tensor));
+    for (const auto& [value, tensor] : plan.constants) constants.push_back(borrowed(tensor));
     stages.reserve(plan.stages.size());
     for (const Plan::Stage& stage : plan.stages) {
       stages.push_back({.inputs = std::vector<Tensor>(stage.inputs.size()),
@@ -122,6 +122,8 @@ void Context::run_frame(Frame& frame, Tensors inputs, std::span<Tensor> outputs)
       std::ranges::fill(state.outputs, Tensor());
     }
   };
+  // In each run, since a constant that is also an output is a stage's result by the end of one.
+  for (size_t i = 0; i < frame.constants.size(); ++i) frame.values[plan.constants[i].first] = &frame.constants[i];
   for (size_t i = 0; i < inputs.size(); ++i) frame.values[plan.inputs[i]] = &inputs[i];
   for (size_t s = 0; s < plan.stages.size(); ++s) {
     const Plan::Stage& stage = plan.stages[s];
