@@ -3,7 +3,8 @@
 #   make                      build/bin/sprat and build/lib/libsprat.so
 #   make install [PREFIX=DIR] installs them, with the headers and the rest, under ~/.local
 #   make package              build/sprat-VERSION-linux-x86_64.tar.gz: the same tree, to unpack anywhere
-#   make test                 the C++ tests, the command's tests and ONNX's own
+#   make python               build/python/sprat: the Python package, for PYTHONPATH
+#   make test                 the C++ tests, the command's, the Python package's and ONNX's own
 #   make test-package         builds programs against the unpacked archive, with the system's own tools
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make operators            rewrites the table in docs/operators.md
@@ -11,6 +12,7 @@
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
 #   make server               build/bin/sprat-server, the inference server
 #   make bench-server         loads that server with ResNet-50, and compares it with `sprat bench`
+#   make bench-python         times calls from Python, beside ONNX Runtime and `sprat bench`
 #   make lint                 formatters, linters and the type checker
 #   make gpu-pack             build/sprat-gpu-check.tar.xz: the GPU check, for a machine that has a GPU
 #   make gpu-check            packs the check and runs it here; with SIMULATED=1, on the simulated device
@@ -48,6 +50,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
+.PHONY: python bench-python
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: server bench-server environment $(BENCH_ENV)/bin/python
 
@@ -82,6 +85,12 @@ demo: all $(DEMO)/resnet50.onnx
 
 bench: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+python: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --target sprat_command sprat_python
+
+bench-python: python $(BENCH_PYTHON)
+	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.calls --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
 
 server: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command sprat_server

@@ -62,7 +62,7 @@ nb::object to_python(const Summary& summary) {
 
 nb::object to_python(const Step& step) {
   return record("Step", step.operation, step.kernel, step.output, tuple_of(step.origins), step.start_seconds,
-                step.seconds, step.flops, to_string(step.device));
+                step.seconds, step.flops, to_string(step.device), step.precision);
 }
 
 }  // namespace sprat::python

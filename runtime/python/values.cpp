@@ -176,7 +176,10 @@ View Borrower::view_of_items(nb::handle items, Element container, const Port& de
 
 View Borrower::view_of_dlpack(nb::handle value) {
   auto& tensor = keep(nb::ndarray<nb::ro>());
-  if (!nb::try_cast(value.attr("__dlpack__")(), tensor)) throw Error(ErrorCode::invalid, "its DLPack capsule is bad");
+  // The second try lets the value say what is wrong.
+  if (!nb::try_cast(value, tensor) && !nb::try_cast(value.attr("__dlpack__")(), tensor)) {
+    throw Error(ErrorCode::invalid, "its DLPack capsule is bad");
+  }
   const Element element = element_of_dlpack(tensor.dtype());
   const Span shape(tensor.shape_ptr(), tensor.ndim());
   if (tensor.device_type() == nb::device::cuda::value) {

@@ -65,7 +65,7 @@ class Builder:
     def node(self, operator: str, /, *inputs: object, name: str = "", **attributes: object) -> Value:
         """Adds any operator: "Conv", or "com.microsoft.Gelu" with a domain.
 
-        An input is a value, None if omitted, or a constant. A number takes the type of the first value that is not bool.
+        An input is a value, a constant or None. A number takes the type of the first value that is not bool.
         """
         return self.node_with_outputs(1, operator, *inputs, name=name, **attributes)[0]
 

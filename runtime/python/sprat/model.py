@@ -78,7 +78,7 @@ class State(_core.State):
     """Runs like its model, but feeds some outputs back to inputs, with no copy. It serves one thread at a time."""
 
     def __init__(self, model: Model, feedback: Mapping[str, str], capacity: int = 0) -> None:
-        """`feedback` names the output that feeds each input. What grows, as a KV cache does, has room for `capacity`."""
+        """`feedback` names the output that feeds each input. A KV cache grows in place up to `capacity`."""
         super().__init__(model, feedback, capacity)
         self.inputs = tuple(port for port in model.inputs if port.name not in feedback)
         self.outputs = tuple(port for port in model.outputs if port.name not in feedback.values())

@@ -56,6 +56,7 @@ class Step:
     seconds: float
     flops: float  # As plain arithmetic would take; 0 for a step that only moves data.
     device: str
+    precision: str  # What it computes in: "f32", "bf16", "int8".
 
 
 @dataclass(frozen=True)
