@@ -23,6 +23,11 @@ OnnxFile::OnnxFile(const std::filesystem::path& file, const Mapping& mapping) : 
 
 OnnxFile::OnnxFile(std::string_view bytes) : tensors_({}, {}) { parse(bytes); }
 
+OnnxFile::OnnxFile(const proto::Model& edited, const OnnxFile& original) : tensors_(original.tensors_) {
+  *model_ = edited;
+  list_functions();
+}
+
 void OnnxFile::parse(std::string_view bytes) {
   refuse_placeholder(bytes);
   if (bytes.size() > max_message_bytes) {
@@ -30,6 +35,10 @@ void OnnxFile::parse(std::string_view bytes) {
   }
   if (!model_->ParseFromString(borrowed_cord(bytes))) refuse_unparsed(bytes);
   require(model_->has_graph(), "this is not an ONNX model, or it is cut short: it holds no graph");
+  list_functions();
+}
+
+void OnnxFile::list_functions() {
   for (const proto::Function& function : model_->functions()) {
     const bool is_new =
         functions_.try_emplace({domain_named(function.domain()), function.name(), function.overload()}, &function)

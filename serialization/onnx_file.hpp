@@ -24,6 +24,8 @@ class OnnxFile {
   explicit OnnxFile(std::string_view bytes);
   // Of a copy of a message that has no local functions.
   explicit OnnxFile(const proto::Model& model) : tensors_({}, {}) { *model_ = model; }
+  // Of a copy of a message that was edited from that of `original`, whose weights it reads in place.
+  OnnxFile(const proto::Model& edited, const OnnxFile& original);
 
   const proto::Model& model() const { return *model_; }
   void add_output(std::string_view name) { model_->mutable_graph()->add_output()->set_name(name); }
@@ -34,6 +36,7 @@ class OnnxFile {
  private:
   OnnxFile(const std::filesystem::path& file, const Mapping& mapping);
   void parse(std::string_view bytes);
+  void list_functions();
 
   TensorReader tensors_;  // First, since it keeps mapped the bytes to which the model points.
   google::protobuf::Arena arena_;

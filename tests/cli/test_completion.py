@@ -19,6 +19,8 @@ LINES = {
     "run model.onnx --precision=b": "--precision=bf16",
     "run model.onnx -i two": "two words.npy",
     "run model.onnx -i x=mod": "x=model.onnx",
+    "quantize model.onnx --mode dy": "dynamic",
+    "quantize --data mod": "model.onnx",
     "completion z": "zsh",
     # Nothing is offered for a number, nor is another verb's flag.
     "run model.onnx --threads mod": "mod",

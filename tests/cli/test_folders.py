@@ -139,7 +139,7 @@ def test_one_folder_for_several_inputs_has_a_sub_folder_for_each_run(sprat):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("run -i in", "give each input a folder with -i NAME=FOLDER"),
+        ("run -i in", "give each input a folder of its own, as NAME=FOLDER"),
         ("run -i a=in/a", "input 'b' is not given"),
         ("run -i a=in/a -i a=in/b", "input 'a' is given twice"),
         ("run -i in/a -i in/b -i in", "no input is left"),

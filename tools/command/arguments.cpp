@@ -16,6 +16,7 @@ constexpr const char* general_help = R"(Examples:
   sprat inspect model.onnx
   sprat run model.onnx -i input.npy -o outputs
   sprat compile model.onnx -o model.sprat
+  sprat quantize model.onnx --data samples -o model.int8.onnx
   sprat bench model.onnx --dim batch=8
   sprat bench model.onnx --device cuda --precision f16
   sprat profile model.onnx --trace trace.json
@@ -63,6 +64,15 @@ Examples:
   sprat compile resnet50.onnx -o resnet50.sprat
   sprat compile bert.onnx -o bert.sprat --tune --dim length=128,512)";
 
+constexpr const char* quantize_help =
+    R"(The static mode suits convolutional networks, and calibrates on --data. The others suit transformers,
+and use --data only to measure the error: the norm of the difference from float32, as a share of the output's.
+
+Examples:
+  sprat quantize resnet50.onnx --data photos --size 224 --crop 0.875 --imagenet -o resnet50.int8.onnx
+  sprat quantize bert.onnx --mode dynamic --data sentences --max-error 0.05 -o bert.int8.onnx
+  sprat quantize llama.onnx --mode int4 -o llama.int4.onnx)";
+
 // Whole numbers with `separator` between them; none unless all are well formed and not negative.
 std::optional<std::vector<int64_t>> parse_sizes(std::string_view list, char separator) {
   std::vector<int64_t> sizes;
@@ -104,16 +114,35 @@ CLI::Validator number_that_is(const std::string& description, bool (*holds)(doub
 
 CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
 
+// A flag that takes one of these names.
+template <class T>
+CLI::Option* add_choice(CLI::App& verb, const std::string& flag, T& value,
+                        const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  const auto store = [=, &value](const std::string& name) {
+    value = choices[std::ranges::find(names, name) - names.begin()].second;
+  };
+  return verb.add_option_function<std::string>(flag, store, help)
+      ->option_text(join(names, "|"))
+      ->check(CLI::IsMember(names));
+}
+
 void add_layout_flag(CLI::App& verb, Options& options) {
-  static const std::map<std::string, Layout> layouts{{"auto", Layout::automatic},
-                                                     {"nchw", Layout::nchw},
-                                                     {"nhwc", Layout::nhwc},
-                                                     {"nchw4", Layout::nchw4},
-                                                     {"nc1hwc0", Layout::nc1hwc0}};
-  const auto set_layout = [&](const std::string& name) { options.layout = layouts.at(name); };
-  verb.add_option_function<std::string>("--layout", set_layout, "How images lie in memory between steps [auto]")
-      ->option_text("auto|nchw|nhwc|nchw4|nc1hwc0")
-      ->check(CLI::IsMember(layouts));
+  add_choice(verb, "--layout", options.layout,
+             {{"auto", Layout::automatic},
+              {"nchw", Layout::nchw},
+              {"nhwc", Layout::nhwc},
+              {"nchw4", Layout::nchw4},
+              {"nc1hwc0", Layout::nc1hwc0}},
+             "How images lie in memory between steps [auto]");
+}
+
+void add_threads_flag(CLI::App& verb, int& threads) {
+  verb.add_option("--threads", threads, "Threads that share a run [every available core]")
+      ->type_name("N")
+      ->check(between(0, SPRAT_MAX_THREADS));
 }
 
 void set_device(Options& options, const std::string& argument) {
@@ -156,9 +185,7 @@ void add_device_flags(CLI::App& verb, Options& options) {
 void add_model_flags(CLI::App& verb, Request& request) {
   Options& options = request.options;
   verb.option_defaults()->group("Model");
-  verb.add_option("--threads", options.threads, "Threads that share a run [every available core]")
-      ->type_name("N")
-      ->check(between(0, SPRAT_MAX_THREADS));
+  add_threads_flag(verb, options.threads);
   add_device_flags(verb, options);
   add_layout_flag(verb, options);
   verb.add_flag_callback("--no-optimize", [&] { options.optimize = false; }, "Run the graph as the file has it");
@@ -319,6 +346,54 @@ void add_explain_flags(CLI::App& verb, Request& request) {
   verb.add_option("--svg", request.output_file, "Also draw the steps and the memory plan")->type_name("FILE");
 }
 
+void add_quantize_flags(CLI::App& verb, Request& request) {
+  QuantizeOptions& options = request.quantizing;
+  verb.add_option("--data", request.inputs, "A folder of samples, laid out as for `run -i`, or a file that all share")
+      ->option_text("[NAME=]PATH")
+      ->allow_extra_args(false);
+  verb.add_option("--samples", request.most_samples, "Use at most N of them, evenly spread [all]")
+      ->type_name("N")
+      ->check(between(1, 1'000'000'000));
+  add_choice(
+      verb, "--mode", options.mode,
+      {{"static", QuantizeMode::static_int8}, {"dynamic", QuantizeMode::dynamic_int8}, {"int4", QuantizeMode::int4}},
+      "8-bit weights and calibrated activations; 8-bit weights and activations that each run measures; or 4-bit "
+      "weights [static]");
+  verb.add_option("--max-error", options.max_error,
+                  "Keep the most sensitive layers in float until the error is within X")
+      ->type_name("X")
+      ->check(number_that_is("a positive number", [](double x) { return x > 0; }));
+  verb.add_option("--keep", options.keep, "Keep this layer in float")->option_text("NODE")->allow_extra_args(false);
+  add_choice(verb, "--range", options.range_method,
+             {{"percentile", RangeMethod::percentile}, {"minmax", RangeMethod::minmax}, {"mse", RangeMethod::mse}},
+             "How the range of an activation is chosen; mse has the least squared error [percentile]");
+  verb.add_option("--percentile", options.percentile, "Where --range percentile clips each end [99.999]")
+      ->type_name("P")
+      ->check(number_that_is("above 50 and at most 100", [](double x) { return x > 50 && x <= 100; }));
+  verb.add_flag("--seven-bit", options.seven_bit_weights,
+                "Keep weights within 7 bits, which other runtimes need to be right on processors without VNNI");
+  verb.add_flag("--lean", options.lean, "Leave out the roundings that only other runtimes need to be fast");
+  add_choice(verb, "--block-size", options.block_size, {{"16", 16}, {"32", 32}, {"64", 64}, {"128", 128}, {"256", 256}},
+             "How many 4-bit weights share a scale [32]");
+  add_threads_flag(verb, options.threads);
+  add_image_flags(verb, request.image);
+}
+
+// Refuses a flag that the mode would ignore, and asks for the data that it needs.
+void check_quantize_flags(const CLI::App& verb, const QuantizeOptions& options) {
+  const auto check = [&](const char* flag, bool applies, const char* need) {
+    if (verb.count(flag) > 0 && !applies) fail<UsageError>("{} needs {}", flag, need);
+  };
+  const bool is_static = options.mode == QuantizeMode::static_int8;
+  const bool has_data = verb.count("--data") > 0;
+  if (is_static && !has_data) fail<UsageError>("give --data to calibrate on; --mode dynamic and int4 need none");
+  for (const char* flag : {"--max-error", "--samples"}) check(flag, has_data, "--data");
+  for (const char* flag : {"--range", "--percentile", "--lean"}) check(flag, is_static, "--mode static");
+  check("--percentile", options.range_method == RangeMethod::percentile, "--range percentile");
+  check("--seven-bit", options.mode != QuantizeMode::int4, "--mode static or dynamic");
+  check("--block-size", options.mode == QuantizeMode::int4, "--mode int4");
+}
+
 FlagSyntax syntax_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();  // After a colon, it describes the checks.
   const std::string placeholder = !option.get_option_text().empty() ? option.get_option_text()
@@ -381,17 +456,20 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
       add_verb(app, request, explain, "explain", "Show fusions, kernels, layouts and the memory plan");
   CLI::App& optimizing = add_verb(app, request, optimize, "optimize", "Write the optimized graph as ONNX, to look at");
   CLI::App& compiling = add_verb(app, request, compile, "compile", "Write a model as a file that loads at once");
+  CLI::App& quantizing = add_verb(app, request, quantize, "quantize", "Write a model with 8-bit or 4-bit weights");
+  quantizing.get_option("MODEL")->description("An ONNX file of float32 weights");
   app.add_subcommand("ops", "List the operators, with their opsets and backends")->callback([&] {
     request.verb = list_operators;
   });
   add_completion(app, request);
   add_verify_flags(*verifying.footer(verify_help), request);
   add_explain_flags(*explaining.footer("Inputs that are not given are invented."), request);
-  for (CLI::App* verb : {&optimizing, &compiling}) {
+  for (CLI::App* verb : {&optimizing, &compiling, &quantizing}) {
     verb->add_option("-o,--output", request.output_file, "The file to write")->required()->type_name("FILE");
   }
   add_invention_flags(*compiling.footer(compile_help), request);
   add_model_flags(optimizing, request);
+  add_quantize_flags(*quantizing.footer(quantize_help), request);
   add_run_flags(*running.footer(run_help), request);
   add_bench_flags(*timing.footer(bench_help), request);
   add_profile_flags(*profiling.footer(profile_help), request);
@@ -411,6 +489,7 @@ std::optional<Request> parse_arguments(int argc, char** argv) {
     fail<UsageError>("{} (see --help)", error.what());
   }
   if (!request.verb) ask_for_a_verb(app);
+  if (quantizing.parsed()) check_quantize_flags(quantizing, request.quantizing);
   return request;
 }
 

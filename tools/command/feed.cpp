@@ -139,7 +139,7 @@ std::string names_of(const std::vector<Port>& ports) {
   return names.empty() ? "none" : join(names);
 }
 
-Feed::Feed(const Model& model, const Request& request) : ports_(&model.inputs()), tensors_(ports_->size()) {
+Feed::Feed(const std::vector<Port>& ports, const Request& request) : ports_(&ports), tensors_(ports.size()) {
   std::vector<Source> sources;
   sources.reserve(request.inputs.size());
   for (const std::string& argument : request.inputs) sources.push_back(read_source(argument, *ports_));

@@ -22,8 +22,9 @@ struct InputFolder {
 // The inputs of one call.
 class Feed {
  public:
-  // Reads the request's `-i` files and `--text` strings. The feed must not outlive the model.
-  Feed(const Model& model, const Request& request);
+  // Reads the request's `-i` files and `--text` strings. The feed must not outlive the model's inputs.
+  Feed(const std::vector<Port>& ports, const Request& request);
+  Feed(const Model& model, const Request& request) : Feed(model.inputs(), request) {}
 
   // Null if the model's input at `position` has no tensor.
   const Tensor* at(size_t position) const { return tensors_[position].get(); }

@@ -18,12 +18,6 @@ namespace {
 // Decoding a photo can take longer than a run, so several are read at once. Each takes memory.
 constexpr size_t most_read_ahead = 8;
 
-Feed read_sample(Feed feed, const Sample& sample, const ImageOptions& image) {
-  if (!sample.problem.empty()) fail("{}", sample.problem);
-  for (const auto& [position, file] : sample.files) feed.read(position, file, image);
-  return feed;
-}
-
 class FolderRun {
  public:
   FolderRun(const Model& model, const Feed& shared, const Results& results, const Request& request)
@@ -31,7 +25,7 @@ class FolderRun {
         shared_(shared),
         results_(results),
         request_(request),
-        listing_(list_samples(model, shared, request)),
+        listing_(list_samples(model.inputs(), shared, request)),
         progress_(listing_.samples.size(), !request.verbose) {
     for (const auto& [name, sample] : listing_.samples) width_ = std::clamp(name.size(), width_, widest_column);
     if (!request.output_folder.empty()) Staging{request.output_folder};  // Fails now, and not once for each sample.

@@ -13,11 +13,12 @@ namespace sprat::command {
 
 namespace option = indicators::option;
 
-Progress::Progress(size_t total, bool is_wanted) : total_(total) {
+Progress::Progress(size_t total, bool is_wanted, std::string_view title) : total_(total) {
   if (!is_wanted || isatty(STDERR_FILENO) == 0) return;
   bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{30}, option::MaxProgress{total},
                                                    option::ShowElapsedTime{true}, option::ShowRemainingTime{true},
                                                    option::Stream{drawing_});
+  if (!title.empty()) bar_->set_option(option::PrefixText{text("{} ", title)});
 }
 
 Progress::~Progress() = default;

@@ -12,7 +12,7 @@ namespace sprat::command {
 
 class Progress {
  public:
-  Progress(size_t total, bool is_wanted);
+  Progress(size_t total, bool is_wanted, std::string_view title = {});
   ~Progress();
 
   // `done` is less than the total.

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <sprat/sprat.hpp>
+#include <sprat/quantize.hpp>
 #include <string>
 #include <vector>
 
@@ -27,7 +27,7 @@ struct Request {
   // For a run that starts now.
   RunOptions run_options() const { return {timeout ? std::optional(after(*timeout)) : std::nullopt}; }
 
-  std::vector<std::string> inputs;  // [NAME=]FILE, or for run a folder
+  std::vector<std::string> inputs;  // [NAME=]FILE, or for run and quantize a folder
   std::vector<std::string> texts;   // [NAME=]STRING
   ImageOptions image;
   DimSizes dims;
@@ -51,7 +51,11 @@ struct Request {
   bool reference = false;
   std::optional<double> tolerance;
 
-  // compile, explain and optimize
+  // quantize
+  QuantizeOptions quantizing;
+  size_t most_samples = SIZE_MAX;
+
+  // compile, explain, optimize and quantize
   std::filesystem::path output_file;
 
   // completion
@@ -69,6 +73,7 @@ void verify(const Request& request);
 void explain(const Request& request);
 void optimize(const Request& request);
 void compile(const Request& request);
+void quantize(const Request& request);
 void list_operators(const Request& request);
 
 }  // namespace sprat::command

@@ -32,8 +32,8 @@ std::string_view reason_to_skip(const fs::path& path, fs::file_status status) {
 
 class Lister {
  public:
-  Lister(const Model& model, const Feed& feed, const Request& request)
-      : ports_(model.inputs()), feed_(feed), request_(request) {}
+  Lister(const std::vector<Port>& ports, const Feed& feed, const Request& request)
+      : ports_(ports), feed_(feed), request_(request) {}
 
   Listing list() && {
     choose_layout();
@@ -61,7 +61,7 @@ class Lister {
       fail("{}: no .npy, .pb, JPEG or PNG files; {} skipped", folder, listing_.skipped);
     fail(
         "{}: no file is named after an input; the model has {}. Give each run a sub-folder with NAME.npy for each "
-        "input, or give each input a folder with -i NAME=FOLDER",
+        "input, or give each input a folder of its own, as NAME=FOLDER",
         folder, names_of(ports_));
   }
 
@@ -159,8 +159,14 @@ bool NaturalOrder::operator()(const std::string& a, const std::string& b) const 
   return strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
-Listing list_samples(const Model& model, const Feed& feed, const Request& request) {
-  return Lister(model, feed, request).list();
+Listing list_samples(const std::vector<Port>& ports, const Feed& feed, const Request& request) {
+  return Lister(ports, feed, request).list();
+}
+
+Feed read_sample(Feed feed, const Sample& sample, const ImageOptions& image) {
+  if (!sample.problem.empty()) fail("{}", sample.problem);
+  for (const auto& [position, file] : sample.files) feed.read(position, file, image);
+  return feed;
 }
 
 }  // namespace sprat::command

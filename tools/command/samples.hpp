@@ -1,4 +1,4 @@
-// What `run` finds in folders: the files of each run of the model.
+// What `run` and `quantize` find in folders: the files of each run of the model.
 #pragma once
 
 #include <map>
@@ -29,6 +29,9 @@ struct Listing {
 };
 
 // Searches the feed's folders at any depth, but not the request's output folder. Throws if there is no sample.
-Listing list_samples(const Model& model, const Feed& feed, const Request& request);
+Listing list_samples(const std::vector<Port>& ports, const Feed& feed, const Request& request);
+
+// The feed, with the sample's files too.
+Feed read_sample(Feed feed, const Sample& sample, const ImageOptions& image);
 
 }  // namespace sprat::command
