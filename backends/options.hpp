@@ -27,7 +27,7 @@ struct Options {
 
   Place place = Place::cpu;
   int gpu = 0;  // As CUDA numbers them.
-  // The type in which a GPU stores floats and multiplies them. Sums are in f32.
+  // The type in which floats are multiplied, and in which a GPU also stores them. Sums are in f32.
   Element precision = Element::f32;
 
   // The first run at each size times the ways to do each step, and keeps the fastest.

@@ -56,6 +56,15 @@ void compile_bodies(const Plan& plan, Compiler& compiler) {
   }
 }
 
+// The steps that a GPU leaves to the CPU stay in f32.
+Element cpu_precision(const Options& options, const cpu::Cpu& processor) {
+  if (options.place != Place::cpu) return Element::f32;
+  if (options.precision != Element::bf16 || processor.has_bf16) return options.precision;
+  log(LogLevel::warning,
+      "the model runs in float32: bfloat16 needs AVX512-BF16, which this CPU lacks or SPRAT_ISA rules out");
+  return Element::f32;
+}
+
 }  // namespace
 
 Options checked(Options options) {
@@ -68,8 +77,8 @@ Options checked(Options options) {
   }
   require(options.precision == Element::f32 || is_narrow_float(options.precision),
           "the precision must be float32, float16 or bfloat16, not {}", options.precision);
-  if (options.place == Place::cpu && options.precision != Element::f32) {
-    fail(ErrorCode::unsupported, "the precision {} needs a GPU: the CPU computes in float32", options.precision);
+  if (options.place == Place::cpu && options.precision == Element::f16) {
+    fail(ErrorCode::unsupported, "the precision float16 needs a GPU: the CPU has float32 and bfloat16");
   }
   if (options.place == Place::gpu && options.layout != ImageLayout::automatic && options.layout != ImageLayout::nhwc) {
     fail(ErrorCode::unsupported, "a GPU's images lie channels last: its layout must be auto or nhwc");
@@ -97,7 +106,7 @@ struct Model::State {
         pool(options.pool ? options.pool : std::make_shared<cpu::ThreadPool>(options.threads)),
         budget(options.memory_limit > 0 ? std::make_shared<Budget>(options.memory_limit) : nullptr),
         gpu(options.place == Place::gpu ? std::make_unique<cuda::Gpu>(cuda::load_module(), options.gpu) : nullptr),
-        cpu_backend(cpu::make_backend(processor, *pool, options.disabled)),
+        cpu_backend(cpu::make_backend(processor, *pool, options.disabled, cpu_precision(options, processor))),
         gpu_backend(gpu ? cuda::make_backend(*gpu, options, *pool) : nullptr),
         compiler{options, *cpu_backend, gpu_backend.get()},
         plan(make_plan(std::move(source))) {}
@@ -133,7 +142,8 @@ struct Model::State {
   // All that decides which ways a step has.
   std::string machine() const {
     const std::string cpu =
-        text("{}{}{}", name_of(processor.isa), processor.has_spare_adders ? " with spare adders" : "",
+        text("{}{}{}{}", name_of(processor.isa), processor.has_spare_adders ? " with spare adders" : "",
+             !gpu && options.precision == Element::bf16 && processor.has_bf16 ? " in bfloat16" : "",
              options.plain_arithmetic ? " in plain arithmetic" : "");
     return gpu ? text("{} in {}, a workspace of {}, {}", device(), options.precision, options.workspace_bytes, cpu)
                : cpu;

@@ -11,6 +11,7 @@ namespace sprat::cpu {
 namespace {
 
 constexpr std::string_view all_kernels = "cpu-kernels";
+constexpr std::string_view amx = "cpu-amx";
 
 // "cpu-onednn-conv" for onednn_conv_kernel.
 std::string switch_for(std::string_view function) {
@@ -29,7 +30,9 @@ std::span<const std::string> kernel_names() {
 class CpuBackend final : public PackingBackend {
  public:
   CpuBackend(const Cpu& cpu, Executor& executor, Names disabled, Element precision)
-      : device_{cpu, executor, Weights(executor), precision}, disabled_(std::move(disabled)) {}
+      : device_{cpu, executor, Weights(executor), precision}, disabled_(std::move(disabled)) {
+    if (disabled_.contains(amx)) device_.cpu.has_amx = false;
+  }
 
   Place place() const override { return Place::cpu; }
   int threads() const override { return device_.executor.threads(); }
@@ -83,6 +86,7 @@ std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor,
 Names names_to_disable() {
   Names names(kernel_names().begin(), kernel_names().end());
   names.emplace(all_kernels);
+  names.emplace(amx);
   return names;
 }
 

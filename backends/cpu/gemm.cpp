@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/amx.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/sweep.hpp"
 
@@ -173,8 +174,12 @@ Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique
   const bool is_single = left->batches == 1;
   auto gemm = std::make_shared<Gemm>(cpu, std::move(left), right, std::move(target));
   gemm->share_among(threads);
-  return {std::string(kernel), gemm->flops(), gemm->scratch_bytes(),
-          [gemm](const Workspace& workspace) { gemm->run(workspace); }, is_single ? gemm : nullptr};
+  return {.kernel = std::string(kernel),
+          .flops = gemm->flops(),
+          .scratch_bytes = gemm->scratch_bytes(),
+          .run = [gemm](const Workspace& workspace) { gemm->run(workspace); },
+          .link = is_single ? gemm : nullptr,
+          .precision = right.shape.is_bfloat ? precision_name(Element::bf16) : ""};
 }
 
 Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique_ptr<const GemmRows> left,
@@ -184,6 +189,9 @@ Task gemm_task(std::string_view kernel, const Cpu& cpu, int threads, std::unique
 
 void add_product(Binder& binder, std::string_view kernel, const Cpu& cpu, std::unique_ptr<const GemmRows> left,
                  const PackedMatrices& right, const std::optional<Program>& program, const Extents& output_order) {
+  if (suits_amx(cpu, *left, right.shape)) {
+    return add_amx_product(binder, kernel, cpu, std::move(left), right, program, output_order);
+  }
   Epilogue epilogue(cpu.isa, binder, program, {output_order});
   binder.choose(gemm_ways(right), [&](int way) {
     binder.add(gemm_task(kernel, cpu, binder.threads(), std::move(left), for_way(right, way), std::move(epilogue)));

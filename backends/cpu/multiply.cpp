@@ -1,5 +1,6 @@
 #include "backends/cpu/multiply.hpp"
 
+#include "backends/cpu/bfloat.hpp"
 #include "backends/cpu/paired.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/sparse.hpp"
@@ -45,12 +46,14 @@ int64_t tile_rows(const Cpu& cpu, const Panels& right) {
 }
 
 size_t multiply_scratch_bytes(const Panels& right, int64_t rows) {
+  if (right.is_bfloat) return bfloat_scratch_bytes(right, rows);
   const size_t own = right.pairing != nullptr ? right.pairing->scratch_bytes(rows) : sparse_scratch_bytes(right, rows);
   return std::max(Scratch::bytes_for<float>(rows * GemmLeaves::max_panel_vectors * right.lanes), own);
 }
 
 void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,
               std::byte* scratch) {
+  if (right.is_bfloat) return multiply_bfloats(cpu, left, right, panels, finish, scratch);
   finish.scales[0] = right.scales;
   const Interval whole{panels.begin, std::min(panels.end, right.columns / right.width)};
   if (right.pairing != nullptr && whole.size() > 0) {

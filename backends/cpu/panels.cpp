@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "backends/cpu/bfloat.hpp"
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/paired.hpp"
 #include "backends/cpu/parallel.hpp"
@@ -21,26 +22,31 @@ double panel_cost(const GemmLeaves& leaves, int64_t vectors) {
   return std::max(products, 1 + panel_loads) + 0.05 + 0.25 * panel_loads;
 }
 
-bool all_finite(const float* values, int64_t count) {
+bool all_finite(const float* values, int64_t count, bool is_bfloat) {
+  // Adding 1 to an exponent that is all ones carries into its sign.
+  const uint32_t exponents = is_bfloat ? 0x7F807F80 : 0x7F800000;
+  const uint32_t ones = exponents & 0x00800080;
   constexpr int group = 4;  // Divides every width, and lets the compiler use vectors.
   std::array<uint32_t, group> carries{};
   for (int64_t i = 0; i < count; i += group) {
-    for (int j = 0; j < group; ++j) carries[j] |= (std::bit_cast<uint32_t>(values[i + j]) & 0x7F800000) + 0x00800000;
+    for (int j = 0; j < group; ++j) carries[j] |= (std::bit_cast<uint32_t>(values[i + j]) & exponents) + ones;
   }
-  return ((carries[0] | carries[1] | carries[2] | carries[3]) >> 31) == 0;
+  return ((carries[0] | carries[1] | carries[2] | carries[3]) & 0x80008000) == 0;
 }
 
 // Packing, cut along the source's outer axis so that each piece reads one compact region of it.
 class Packer {
  public:
-  Packer(const Cpu& cpu, const Strided& layout, const Problem* problem)
+  Packer(const Cpu& cpu, const Strided& layout, const Problem* problem, bool may_round = false)
       : matrices_(std::span(&layout, 1), all_axes(layout.rank() - 3)),
         segments_(loop(layout, 3)),
         depth_(loop(layout, 2)),
         columns_(loop(layout, 1)),
         shape_(Panels::shaped(cpu, segments_.count * depth_.count, columns_.count)),
-        cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]),
-        pairs_(problem != nullptr && matrices_.count() == 1 && Pairing::suits(cpu, *problem, shape_, depth_.count)) {
+        cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]) {
+    shape_.is_bfloat = may_round && shape_.depth >= least_bfloat_depth;
+    pairs_ = !shape_.is_bfloat && problem != nullptr && matrices_.count() == 1 &&
+             Pairing::suits(cpu, *problem, shape_, depth_.count);
     if (pairs_) shape_.width = 2 * shape_.lanes;
   }
 
@@ -71,7 +77,8 @@ class Packer {
             matrices_.offsets(matrix)[0] + segment * segments_.strides[0] + rows.begin * depth_.strides[0];
         packed.fill({first, first + rows.size()}, {p, p + 1}, source + offset * static_cast<int64_t>(sizeof(float)),
                     depth_.strides[0], columns_.strides[0]);
-        filled(packed.panel(p) + first * packed.width_of(p), rows.size() * packed.width_of(p));
+        const Interval stored{packed.stored(first + 1) - 1, packed.stored(first + rows.size())};
+        filled(packed.panel(p) + stored.begin * packed.width_of(p), stored.size() * packed.width_of(p));
       }
     }
   }
@@ -98,7 +105,7 @@ bool pack_whole(Executor& executor, const Packer& packer, const Tensor& constant
   const Buffer buffer{reinterpret_cast<std::byte*>(floats)};
   std::atomic<bool> finite = true;
   const auto check = [&](const float* values, int64_t count) {
-    if (!all_finite(values, count)) finite = false;
+    if (!all_finite(values, count, packer.shape().is_bfloat)) finite = false;
   };
   const auto source = [&](int64_t piece) {
     return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
@@ -153,6 +160,10 @@ bool Panels::look_handmade() const {
 void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64_t row_stride,
                   int64_t column_stride) const {
   for (int64_t index = panels.begin; index < panels.end; ++index) {
+    if (is_bfloat) {
+      fill_bfloats(*this, index, rows, source, row_stride, column_stride);
+      continue;
+    }
     const Interval used = columns_of({index, index + 1});
     const int64_t pitch = width_of(index);
     float* target = panel(index) + rows.begin * pitch;
@@ -164,7 +175,7 @@ void Panels::fill(Interval rows, Interval panels, const std::byte* source, int64
 }
 
 PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strided& layout, const Problem* problem) {
-  const Packer packer(device.cpu, layout, problem);
+  const Packer packer(device.cpu, layout, problem, problem != nullptr && may_use_bfloat(device, *problem));
   // The first note says whether all are finite. A pairing's floats and notes follow.
   const Packing::Size pairing = packer.pairs() ? Pairing::size_for(packer.shape()) : Packing::Size();
   const auto fill = [&](float* floats, std::span<float> notes) {
@@ -173,8 +184,9 @@ PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strid
     notes[0] = panels.finite ? 1 : 0;
     if (packer.pairs()) Pairing::prepare(device, panels, notes.subspan(1));
   };
-  const std::string format = text("{} of {} from {} {}", packer.pairs() ? "pairs" : "panels", packer.shape().width,
-                                  layout.extents, layout.strides);
+  const std::string format =
+      text("{}{} of {} from {} {}", packer.shape().is_bfloat ? "bf16 " : "", packer.pairs() ? "pairs" : "panels",
+           packer.shape().width, layout.extents, layout.strides);
   const Packing& packing =
       device.weights.pack(constant, format, {packer.floats() + pairing.floats, 1 + pairing.notes}, fill);
 

@@ -20,13 +20,16 @@ struct Panels {
   bool meets_zeros = false;          // The left operand is worth sampling for them.
   const float* scales = nullptr;     // If not null, each column's sums must be multiplied by its entry.
   const Pairing* pairing = nullptr;  // Null unless paired products are to be used.
+  bool is_bfloat = false;  // Each float is two bf16, of an even row and the next. A last row is padded with 0.
 
   // With the width that multiplies fastest, and no data yet.
   static Panels shaped(const Cpu& cpu, int64_t depth, int64_t columns);
 
   int64_t count() const { return divide_up(columns, width); }
-  int64_t floats() const { return depth * round_up(columns, lanes); }
-  float* panel(int64_t index) const { return data + index * depth * width; }
+  // How many rows of floats hold this many rows.
+  int64_t stored(int64_t rows) const { return is_bfloat ? (rows + 1) / 2 : rows; }
+  int64_t floats() const { return stored(depth) * round_up(columns, lanes); }
+  float* panel(int64_t index) const { return data + index * stored(depth) * width; }
   Interval columns_of(Interval panels) const { return {panels.begin * width, std::min(columns, panels.end * width)}; }
   int64_t width_of(int64_t index) const { return round_up(columns_of({index, index + 1}).size(), lanes); }
 
@@ -36,9 +39,9 @@ struct Panels {
     return moved;
   }
 
-  // These rows of one panel, as a matrix of their own. Not for pairs or scaled columns.
+  // These rows of one panel, as a matrix of their own. Not for pairs or scaled columns. In bf16, the first is even.
   Panels part(int64_t index, Interval rows) const {
-    Panels own = at(panel(index) + rows.begin * width_of(index));
+    Panels own = at(panel(index) + stored(rows.begin) * width_of(index));
     own.columns = columns_of({index, index + 1}).size();
     own.depth = rows.size();
     return own;

@@ -93,8 +93,10 @@ class Phases {
     const int64_t pixels = input_.extents[0] * count_of(sizes_);
     double flops = 0;
     size_t scratch_bytes = 0;
+    std::string precision;
     for (const auto& [image, first, sizes, weights] : phases_) {
       if (weights.buffer == nullptr) continue;
+      if (weights.shape.is_bfloat) precision = precision_name(Element::bf16);
       flops += 2 * static_cast<double>(image.pixels() * channels_) * static_cast<double>(weights.shape.depth);
       scratch_bytes = std::max(scratch_bytes, Scratch::bytes_for<float*>(block_rows * image.taps()) +
                                                   multiply_scratch_bytes(weights.shape, block_rows));
@@ -105,8 +107,12 @@ class Phases {
     const int64_t bands = needed > even_share ? round_up(needed, even_share) : needed;
     const int64_t shares = std::min(std::ssize(phases_), divide_up(threads, bands));
     const double cycles = flops / 32 + static_cast<double>(pixels * channels_);
-    return {"transposed conv", flops, scratch_bytes + Scratch::bytes_for<float>(block_rows * channels_),
-            [=, self = *this](const Workspace& workspace) { self.run(workspace, pixels, bands, shares, cycles); }};
+    return {
+        .kernel = "transposed conv",
+        .flops = flops,
+        .scratch_bytes = scratch_bytes + Scratch::bytes_for<float>(block_rows * channels_),
+        .run = [=, self = *this](const Workspace& workspace) { self.run(workspace, pixels, bands, shares, cycles); },
+        .precision = precision};
   }
 
  private:

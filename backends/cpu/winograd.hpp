@@ -50,7 +50,8 @@ class Winograd {
   }
 
  protected:
-  static constexpr double least_gain = 1.25;  // Pairs or skipping zeros give as much, with no more memory.
+  // Pairs, skipping zeros or bf16 give as much, with no more memory.
+  double least_gain() const { return device_.precision == Element::bf16 ? 1.9 : 1.25; }
   // Transformed filters are several times as large, and usually come from memory.
   static constexpr double filter_floats_a_cycle = 1;
 

@@ -207,7 +207,7 @@ bool ImageWinograd::seems_faster(const WindowedImage& image) const {
   const double direct = static_cast<double>(image.pixels()) * slice_taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
                      points * filters / filter_floats_a_cycle;
-  return own * least_gain <= direct;
+  return own * least_gain() <= direct;
 }
 
 Task ImageWinograd::task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const {

@@ -230,7 +230,7 @@ class SignalWinograd final : public Winograd {
     const auto ends =
         static_cast<double>(image.batch * 2 * (image.across.pad + cut_.outputs() * image.across.dilation));
     const double reading = static_cast<double>(points * cut_.pieces) * filters / filter_floats_a_cycle;
-    return (pixels * own + ends * direct + reading) * least_gain <= pixels * direct;
+    return (pixels * own + ends * direct + reading) * least_gain() <= pixels * direct;
   }
 
   Task task(const View& input, const WindowedImage& image, Epilogue epilogue, int threads) const override {

@@ -109,7 +109,7 @@ TEST_CASE("An option that cannot be met is named") {
     options.*field = value;
     check_error(code, words, [&] { load(options); });
   };
-  refuses(ErrorCode::unsupported, "bfloat16 needs a GPU", &Options::precision, Element::bf16);
+  refuses(ErrorCode::unsupported, "float16 needs a GPU", &Options::precision, Element::f16);
   refuses(ErrorCode::invalid, "not int8", &Options::precision, Element::i8);
   refuses(ErrorCode::invalid, "gpu is -1", &Options::gpu, -1);
   refuses(ErrorCode::invalid, "'fins' to disable", &Options::disabled, "graphs,fins");

@@ -34,11 +34,6 @@ def test_a_missing_gpu_is_named(sprat, simulated_gpu):
     assert "GPU 7" in sprat.fails(1, "run", identity([1]), "--device", "cuda:7")
 
 
-@pytest.mark.parametrize(("precision", "name"), [("f16", "float16"), ("bf16", "bfloat16")])
-def test_the_cpu_refuses_a_lower_precision(sprat, precision, name):
-    assert f"{name} needs a GPU" in sprat.fails(1, "run", identity([1]), "--precision", precision)
-
-
 @pytest.mark.parametrize(
     ("flag", "known"), [("--disable", ["graphs", "cudnn"]), ("--enable", ["branches", "early-launch"])]
 )

@@ -174,7 +174,7 @@ void add_device_flags(CLI::App& verb, Options& options) {
   verb.add_option_function<std::string>("--device", choose_device, "Where the model runs [cpu]")
       ->type_name("cpu|cuda|cuda:N");
   verb.add_option_function<std::string>("--precision", set_precision,
-                                        "How a GPU stores and multiplies float32 tensors [f32]")
+                                        "How float32 tensors are multiplied; f16 needs a GPU [f32]")
       ->option_text("f32|f16|bf16")
       ->check(CLI::IsMember(precisions));
   verb.add_option_function<int>("--workspace", set_workspace, "The most that one library call on a GPU may use [268]")

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/cpu/bfloat.hpp"
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/attention.hpp"
@@ -47,7 +48,7 @@ struct Head {
 class Attender {
  public:
   Attender(const Cpu& cpu, const Attention& op, int64_t queries, int64_t keys, int64_t depth, int64_t value_depth,
-           bool in_place)
+           bool in_place, bool is_bfloat)
       : cpu_(cpu),
         op_(op),
         queries_(queries),
@@ -55,6 +56,7 @@ class Attender {
         depth_(depth),
         value_depth_(value_depth),
         in_place_(in_place),
+        is_bfloat_(is_bfloat),
         key_blocks_(divide_up(keys, most_keys(cpu, depth + value_depth))),
         block_keys_(divide_up(divide_up(keys, key_grain), std::max<int64_t>(key_blocks_, 1)) * key_grain),
         leaves_(attention_leaves(cpu.isa)),
@@ -64,7 +66,7 @@ class Attender {
   size_t scratch_bytes() const {
     Scratch scratch(nullptr);
     return carve(scratch).rest - static_cast<std::byte*>(nullptr) +
-           multiply_scratch_bytes(Panels::shaped(cpu_, depth_, block_keys_), score_rows);
+           multiply_scratch_bytes(shaped(std::max(depth_, block_keys_), block_keys_), score_rows);
   }
 
   void attend(const Head& head, Interval queries, Scratch scratch) const {
@@ -99,6 +101,12 @@ class Attender {
     return round_up(std::clamp<int64_t>(fitting, 1, 1024), key_grain);
   }
 
+  Panels shaped(int64_t depth, int64_t columns) const {
+    Panels panels = Panels::shaped(cpu_, depth, columns);
+    panels.is_bfloat = is_bfloat_;
+    return panels;
+  }
+
   struct Memory {
     float *q, *k, *v, *scores, *sums;
     RunningSoftmax* softmax;
@@ -129,7 +137,8 @@ class Attender {
     for (int64_t row = queries.begin + 1; row < queries.end && mask.row_stride != 0 && seen.size() < keys_; ++row) {
       seen = hull(seen, leaves_.visible(mask.row(row), keys_));
     }
-    return seen;
+    // In bf16, values are packed in pairs.
+    return is_bfloat_ && seen.size() > 0 ? Interval{seen.begin / 2 * 2, std::min(round_up(seen.end, 2), keys_)} : seen;
   }
 
   // A block of keys, and their values.
@@ -139,8 +148,8 @@ class Attender {
   };
 
   void add_keys(const Head& head, Interval queries, Interval keys, const Memory& memory) const {
-    const Block block{keys.begin, Panels::shaped(cpu_, depth_, keys.size()).at(memory.k),
-                      Panels::shaped(cpu_, keys.size(), value_depth_).at(memory.v)};
+    const Block block{keys.begin, shaped(depth_, keys.size()).at(memory.k),
+                      shaped(keys.size(), value_depth_).at(memory.v)};
     const auto seen_from = [&](int64_t row) {
       return overlap(memory.visible[row / score_rows], keys).shifted(-keys.begin);
     };
@@ -208,6 +217,7 @@ class Attender {
   int64_t depth_;
   int64_t value_depth_;
   bool in_place_;  // Keys and values are not packed.
+  bool is_bfloat_;
   int64_t key_blocks_;
   int64_t block_keys_;
   const AttentionLeaves& leaves_;
@@ -254,7 +264,7 @@ std::vector<View> with_sharers_as_queries(std::vector<View> views) {
   return views;
 }
 
-void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op) {
+void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op, bool may_round) {
   const std::vector<View> views = with_sharers_as_queries(arrange(binder));
   const int rank = views[0].rank();
   const Nest heads(std::vector<Strided>(views.begin(), views.end()), all_axes(rank - 2));
@@ -267,26 +277,34 @@ void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op) {
   const int64_t blocks = std::max(divide_up(queries, most_queries), blocks_for_threads);
   const bool in_place = queries <= most_unpacked_queries && fits(views[1], all_axes(rank), Fit::lanes) &&
                         fits(views[2], all_axes(rank), Fit::lanes);
-  const Attender attender(cpu, op, round_up(divide_up(queries, blocks), score_rows), keys, depth, value_depth,
-                          in_place);
+  const bool is_bfloat = may_round && queries > most_unpacked_queries && std::min(depth, keys) >= least_bfloat_depth;
+  const Attender attender(cpu, op, round_up(divide_up(queries, blocks), score_rows), keys, depth, value_depth, in_place,
+                          is_bfloat);
   const auto key_floats = static_cast<double>(heads.count() * keys * (depth + value_depth));
   const double flops = 2 * key_floats * static_cast<double>(queries);
 
-  binder.add(
-      {in_place ? "attention in place" : "attention", flops, attender.scratch_bytes(), [=](const Workspace& workspace) {
-         const auto attend = [&](int64_t part, int thread) {
-           const Nest::Offsets offsets = heads.offsets(part / blocks);
-           const auto matrix = [&](size_t i) {
-             if (i >= views.size()) return Matrix{};
-             return Matrix{views[i].data() + offsets[i], views[i].strides[rank - 2], views[i].strides.back()};
-           };
-           attender.attend({matrix(0), matrix(1), matrix(2), matrix(3), matrix(4)},
-                           share_of(queries, part % blocks, blocks, score_rows), Scratch(workspace.scratch(thread)));
-         };
-         parallel(workspace.executor, flops / 24 + key_floats, heads.count() * blocks, [&](Interval share, int thread) {
-           for (int64_t part = share.begin; part < share.end; ++part) attend(part, thread);
-         });
-       }});
+  binder.add({.kernel = in_place ? "attention in place" : "attention",
+              .flops = flops,
+              .scratch_bytes = attender.scratch_bytes(),
+              .run =
+                  [=](const Workspace& workspace) {
+                    const auto attend = [&](int64_t part, int thread) {
+                      const Nest::Offsets offsets = heads.offsets(part / blocks);
+                      const auto matrix = [&](size_t i) {
+                        if (i >= views.size()) return Matrix{};
+                        return Matrix{views[i].data() + offsets[i], views[i].strides[rank - 2],
+                                      views[i].strides.back()};
+                      };
+                      attender.attend({matrix(0), matrix(1), matrix(2), matrix(3), matrix(4)},
+                                      share_of(queries, part % blocks, blocks, score_rows),
+                                      Scratch(workspace.scratch(thread)));
+                    };
+                    parallel(workspace.executor, flops / 24 + key_floats, heads.count() * blocks,
+                             [&](Interval share, int thread) {
+                               for (int64_t part = share.begin; part < share.end; ++part) attend(part, thread);
+                             });
+                  },
+              .precision = is_bfloat ? precision_name(Element::bf16) : ""});
 }
 
 }  // namespace
@@ -294,7 +312,9 @@ void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op) {
 Offer attention_kernel(const Problem& problem, Device& device) {
   const auto* attention = problem.as_f32<Attention>();
   if (attention == nullptr || problem.epilogue) return {};
-  return Step{[&cpu = device.cpu, op = *attention](Binder& binder) { bind_attention(binder, cpu, op); }};
+  return Step{[&cpu = device.cpu, op = *attention, may_round = may_use_bfloat(device, problem)](Binder& binder) {
+    bind_attention(binder, cpu, op, may_round);
+  }};
 }
 
 }  // namespace sprat::cpu

@@ -2,6 +2,7 @@
 
 #include "ops/conv.hpp"
 
+#include "backends/cpu/amx.hpp"
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
@@ -82,7 +83,11 @@ class Pixels final : public GemmRows {
 void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,
                const std::optional<Program>& program, Winograd* winograd) {
   auto pixels = std::make_unique<Pixels>(binder, conv);
-  Epilogue epilogue(cpu.isa, binder, program, {channels_last(binder.output_extents().rank())});
+  const Extents order = channels_last(binder.output_extents().rank());
+  if (suits_amx(cpu, *pixels, weights.shape)) {
+    return add_amx_product(binder, "conv", cpu, std::move(pixels), weights, program, order);
+  }
+  Epilogue epilogue(cpu.isa, binder, program, {order});
   // Winograd's algorithm comes first if it seems faster. Otherwise it comes second, where only tuning gets to it.
   const int winograd_way = winograd == nullptr ? -1 : static_cast<int>(!winograd->seems_faster(pixels->image()));
   binder.choose(winograd != nullptr ? 3 : gemm_ways(weights), [&](int way) {
@@ -108,8 +113,14 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   const Multiplicand filters(device, problem, as_filters(conv->groups));
   std::shared_ptr<Winograd> winograd;
   if (filters.constant() && conv->groups == 1 && !problem.plain_arithmetic) {
-    winograd =
-        (conv->window.rank() == 1 ? signal_winograd : image_winograd)(device, (*filters.constant())[0], conv->window);
+    const auto winograd_of = [&](const Multiplicand& packed) {
+      return (conv->window.rank() == 1 ? signal_winograd : image_winograd)(device, (*packed.constant())[0],
+                                                                           conv->window);
+    };
+    winograd = winograd_of(filters);
+    if (winograd && filters.constant()->shape.is_bfloat) {  // It would magnify the error of rounding, so it keeps f32.
+      winograd = winograd_of({device, problem, as_filters(1), Multiplicand::Products::plain});
+    }
   }
   return filters.step(
       [=, &cpu = device.cpu, op = *conv, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {

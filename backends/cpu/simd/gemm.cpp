@@ -1,5 +1,6 @@
 #include "backends/cpu/simd/gemm.hpp"
 
+#include "backends/cpu/simd/bfloat.hpp"
 #include "backends/executor.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,6 +14,26 @@ namespace {
 // As many as leave registers for a row of the panel and one broadcast, and general registers for their pointers.
 constexpr int tile_rows(int vectors) { return std::min(8, (registers - vectors - 1) / vectors); }
 
+// What each float of the operands holds. Only AVX-512 has leaves for the second.
+enum class Holds : uint8_t { f32, two_bf16 };
+
+template <Holds What>
+HWY_INLINE void add_products(Vector& sum, Vector a, Vector b) {
+  if constexpr (What == Holds::f32) {
+    add_product(sum, a, b);
+  } else {
+#if HWY_TARGET == HWY_AVX3
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#endif
+  }
+}
+
+// Two bf16 may look like a subnormal float, which a host can make equal to zero.
+template <Holds What>
+HWY_INLINE auto is_not_zero(Vector x) {
+  return What == Holds::f32 ? Not(x == zero()) : RebindMask(floats, BitCast(integers, x) != Zero(integers));
+}
+
 template <int Rows, int Vectors>
 HWY_INLINE void start_tile(Vector (&sums)[Rows][Vectors], const float* earlier, int64_t row) {
   SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = zero();
@@ -23,7 +44,7 @@ HWY_INLINE void start_tile(Vector (&sums)[Rows][Vectors], const float* earlier, 
 }
 
 // Meanwhile it fetches from `ahead` on, `ahead_step` bytes for every four steps of the depth, in `Lines` lines.
-template <int Rows, int Vectors, int Lines = 2>
+template <Holds What, int Rows, int Vectors, int Lines = 2>
 HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
   constexpr int64_t width = Vectors * lanes;
   Vector sums[Rows][Vectors];
@@ -39,7 +60,7 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
       SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load(right + v * lanes);
       SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector x = splat(left[r][k]);
-        SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) add_product(sums[r][v], x, weights[v]);
+        SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) add_products<What>(sums[r][v], x, weights[v]);
       }
       right += width;
     };
@@ -58,17 +79,17 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
   }
 }
 
-template <int Rows, int Vectors>
+template <Holds What, int Rows, int Vectors>
 HWY_NOINLINE void multiply_few_rows(const Strip& strip, int64_t row, int64_t count, const char* ahead,
                                     int64_t ahead_step) {
   if constexpr (Rows > 1) {
-    if (count < Rows) return multiply_few_rows<Rows - 1, Vectors>(strip, row, count, ahead, ahead_step);
+    if (count < Rows) return multiply_few_rows<What, Rows - 1, Vectors>(strip, row, count, ahead, ahead_step);
   }
-  multiply_tile<Rows, Vectors>(strip, row, ahead, ahead_step);
+  multiply_tile<What, Rows, Vectors>(strip, row, ahead, ahead_step);
 }
 
 // Weights lie in the order of their use, so each tile fetches its share of what follows this strip's.
-template <int Vectors>
+template <Holds What, int Vectors>
 void multiply(const Strip& strip) {
   constexpr int rows = tile_rows(Vectors);
   constexpr int64_t row_bytes = Vectors * lanes * sizeof(float);
@@ -83,20 +104,20 @@ void multiply(const Strip& strip) {
   int64_t row = 0;
   for (; row < strip.left.rows - last; row += rows, ahead += depth / 4 * ahead_step) {
     if (ahead_step <= 64) [[likely]] {
-      multiply_tile<rows, Vectors, 1>(strip, row, ahead, ahead_step);
+      multiply_tile<What, rows, Vectors, 1>(strip, row, ahead, ahead_step);
     } else {
-      multiply_few_rows<rows, Vectors>(strip, row, rows, ahead, ahead_step);
+      multiply_few_rows<What, rows, Vectors>(strip, row, rows, ahead, ahead_step);
     }
   }
   if (last > rows) {
-    multiply_few_rows<rows - 1, Vectors>(strip, row, last / 2, ahead, ahead_step);
+    multiply_few_rows<What, rows - 1, Vectors>(strip, row, last / 2, ahead, ahead_step);
     row += last / 2;
     ahead += depth / 4 * ahead_step;
   }
-  if (last > 0) multiply_few_rows<rows - 1, Vectors>(strip, row, strip.left.rows - row, ahead, ahead_step);
+  if (last > 0) multiply_few_rows<What, rows - 1, Vectors>(strip, row, strip.left.rows - row, ahead, ahead_step);
 }
 
-template <int Rows>
+template <Holds What, int Rows>
 void list(const RowTable& given, int32_t panel_width, const Lists& into) {
   const RowTable left = given;
   const Lists lists = into;
@@ -114,7 +135,7 @@ void list(const RowTable& given, int32_t panel_width, const Lists& into) {
         Vector x[Rows];
         Vector bits = zero();
         SPRAT_UNROLL for (int r = 0; r < Rows; ++r) bits = Or(bits, x[r] = load(starts[r] + k, count));
-        const auto kept = Not(bits == zero());
+        const auto kept = is_not_zero<What>(bits);
         const auto packed_offsets = Compress(offsets, RebindMask(integers, kept));
         SPRAT_UNROLL for (int r = 0; r < Rows; ++r) x[r] = Compress(x[r], kept);
         StoreU(packed_offsets, integers, lists.offsets + end);
@@ -128,7 +149,7 @@ void list(const RowTable& given, int32_t panel_width, const Lists& into) {
 }
 
 // It adds the same products in the same order as `multiply`, but for those that are zero.
-template <int Rows, int Vectors, int Panels>
+template <Holds What, int Rows, int Vectors, int Panels>
 void multiply_sparse(const SparseStrip& strip) {
   constexpr int64_t line = 64 / sizeof(float);
   constexpr int across = Panels * Vectors;
@@ -154,7 +175,7 @@ void multiply_sparse(const SparseStrip& strip) {
       SPRAT_UNROLL for (int r = 0; r < Rows; ++r) x[r] = splat(values[r][entry]);
       SPRAT_UNROLL for (int v = 0; v < across; ++v) {
         const Vector weights = load(panels[v / Vectors] + offset + v % Vectors * lanes);
-        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) add_product(sums[r][v], x[r], weights);
+        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) add_products<What>(sums[r][v], x[r], weights);
       }
     }
     if (float* to = strip.unfinished_sums) {
@@ -167,30 +188,38 @@ void multiply_sparse(const SparseStrip& strip) {
   }
 }
 
-template <int Rows, int Vectors>
+template <Holds What, int Rows, int Vectors>
 constexpr GemmLeaves::SparseLeaves sparse_leaves() {
   constexpr int most_sums = Rows == 1 || registers == 16 ? GemmLeaves::max_sparse_vectors : 16;
   return []<size_t... Fewer>(std::index_sequence<Fewer...> /*panels*/) {
-    return GemmLeaves::SparseLeaves{multiply_sparse<Rows, Vectors, Fewer + 1>...};
+    return GemmLeaves::SparseLeaves{multiply_sparse<What, Rows, Vectors, Fewer + 1>...};
   }(std::make_index_sequence<Vectors == 1 ? 0 : most_sums / Rows / Vectors>());
 }
 
-template <int Vectors>
+template <Holds What, int Vectors>
 constexpr GemmLeaves::Width width_leaves() {
-  if constexpr (tile_rows(Vectors) < 4) {
+  if constexpr (tile_rows(Vectors) < 4 || (What == Holds::two_bf16 && lanes < 16)) {
     return {};
   } else {
-    return {tile_rows(Vectors), multiply<Vectors>, {sparse_leaves<1, Vectors>(), sparse_leaves<2, Vectors>()}};
+    return {tile_rows(Vectors),
+            multiply<What, Vectors>,
+            {sparse_leaves<What, 1, Vectors>(), sparse_leaves<What, 2, Vectors>()}};
   }
 }
 
-constexpr GemmLeaves leaves{
-    lanes, {width_leaves<1>(), width_leaves<2>(), width_leaves<3>(), width_leaves<4>()}, {list<1>, list<2>}};
+template <Holds What>
+constexpr GemmLeaves leaves_for{
+    lanes,
+    {width_leaves<What, 1>(), width_leaves<What, 2>(), width_leaves<What, 3>(), width_leaves<What, 4>()},
+    {list<What, 1>, list<What, 2>}};
+
+constexpr std::pair leaves{leaves_for<Holds::f32>, leaves_for<Holds::two_bf16>};
 
 }  // namespace
 }  // namespace sprat::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-const sprat::cpu::GemmLeaves& sprat::cpu::gemm_leaves(Isa isa) { return SPRAT_LEAVES_FOR(isa); }
+const sprat::cpu::GemmLeaves& sprat::cpu::gemm_leaves(Isa isa) { return SPRAT_LEAVES_FOR(isa).first; }
+const sprat::cpu::GemmLeaves& sprat::cpu::bfloat_gemm_leaves() { return SPRAT_LEAVES_FOR(Isa::avx512).second; }
 #endif

@@ -216,8 +216,8 @@ typedef struct sprat_options {
   uint32_t flags;
   sprat_device device;
   int32_t gpu;  // As CUDA numbers them.
-  // The type in which a GPU stores and multiplies float32 values: that, float16 or bfloat16. Sums are in float32, and
-  // inputs and outputs keep their declared types.
+  // The type in which float32 values are multiplied: that, bfloat16 or, on a GPU, float16. Sums are in float32, and
+  // inputs and outputs keep their declared types. A CPU without bfloat16 logs a warning and uses float32.
   sprat_element precision;
   // The most that one library call on a GPU may use. The default is 256 MiB; 1 allows none.
   size_t workspace_bytes;

@@ -44,8 +44,8 @@ struct Options {
 
   Device device = Device::cpu;
   int gpu = 0;  // As CUDA numbers them.
-  // The type in which a GPU stores and multiplies f32 values: that, f16 or bf16. Sums are in f32, and inputs and
-  // outputs keep their declared types.
+  // The type in which f32 values are multiplied: that, bf16 or, on a GPU, f16. Sums are in f32, and inputs and
+  // outputs keep their declared types. A CPU without bf16 logs a warning and uses f32.
   Element precision = Element::f32;
 
   // The first run at each size times the ways to do each step, and keeps the fastest.
