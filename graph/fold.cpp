@@ -12,6 +12,7 @@
 #include "ops/pool.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
+#include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
 
 namespace sprat {
@@ -33,7 +34,7 @@ double terms_per_element(const Op& op, Facts inputs) {
   if (const auto* sums = op.as<IntegerSums>()) return terms_per_element(sums->product, inputs);
   if (const auto* bytes = op.as<ByteProduct>())
     return terms_per_element(bytes->product(), std::array{inputs[0], inputs[2]});
-  if (op.as<MatMul>()) return size(0, -1);
+  if (op.as<MatMul>() || op.as<NarrowMatMul>()) return size(0, -1);
   if (op.as<Attention>()) return size(1, -1) * size(1, -2);
   if (op.as<Conv>()) return count(inputs[1]) / std::max(size(1, 0), 1.0);
   if (op.as<ConvTranspose>() || op.as<ConvGradInput>() || op.as<ConvGradWeight>()) {
@@ -51,7 +52,8 @@ bool is_worth_folding(const Op& op, Facts inputs, const Fact& output, Folding ef
   if (effort == Folding::cheap && op.as<Dequantize>() && output.rank() >= 2) return false;
   if (written <= (effort == Folding::cheap ? small_count : moderate_count)) return true;
   // A MatMul may read the matrix as it is.
-  if (effort == Folding::cheap && op.as<Transpose>() && output.rank() == 2) return false;
+  const bool widens = op.as<Cast>() && is_narrow_float(inputs[0].element) && output.element == Element::f32;
+  if (effort == Folding::cheap && (op.as<Transpose>() || widens) && output.rank() == 2) return false;
   double read = 0;
   for (const Fact& input : inputs) read += count(input);
   return written <= max_growth * read;

@@ -18,6 +18,7 @@
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pool.hpp"
+#include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/reduce.hpp"
 #include "ops/resize.hpp"
@@ -37,7 +38,7 @@ using AttributedOps =
     TypeList<Accumulate, AdaptivePool, ArgReduce, Attention, BlockedConv, Cast, Col2Im, Concat, Conv, ConvGradInput,
              ConvGradWeight, ConvTranspose, DeformConv, Dequantize, Dft, Dilation, FractionalPool, FractionalPoolGrad,
              Gather, GatherElements, GatherND, LinearAttention, LocalConv, LodToImages, MatMul, MaxPoolIndices,
-             Normalize, Pad, Pointwise, Pool, PoolGrad, PoolingSequence, Quantize, Reblock, Reduce, RegionPool, Reshape,
-             Resize, ScatterElements, ScatterND, Sizes, Softmax, TopK, Unfold>;
+             NarrowMatMul, Normalize, Pad, Pointwise, Pool, PoolGrad, PoolingSequence, Quantize, Reblock, Reduce,
+             RegionPool, Reshape, Resize, ScatterElements, ScatterND, Sizes, Softmax, TopK, Unfold>;
 
 }  // namespace sprat

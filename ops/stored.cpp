@@ -25,7 +25,7 @@ bool is_stored(const Op& op) {
 
 bool can_be_head(const Op& op) {
   return op.as<Conv>() || op.as<ConvTranspose>() || op.as<DeformConv>() || op.as<LocalConv>() || op.as<MatMul>() ||
-         op.as<Normalize>() || op.as<ByteProduct>();
+         op.as<NarrowMatMul>() || op.as<Normalize>() || op.as<ByteProduct>();
 }
 
 void check_stored(const Op& op, size_t input_count) {

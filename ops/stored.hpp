@@ -18,6 +18,7 @@
 #include "ops/normalize.hpp"
 #include "ops/pool.hpp"
 #include "ops/quantized/bytes.hpp"
+#include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/reduce.hpp"
 #include "ops/resize.hpp"
@@ -50,6 +51,7 @@ inline constexpr std::tuple stored_ops{
     StoredOp<Gather>{"Gather", 2},
     StoredOp<LocalConv>{"LocalConv", 2},
     StoredOp<MatMul>{"MatMul", 2},
+    StoredOp<NarrowMatMul>{"NarrowMatMul", 2, 4},
     StoredOp<Normalize>{"Normalize", 1},
     StoredOp<Pad>{"Pad", 4},
     StoredOp<Pointwise>{"Pointwise", 1, 3},

@@ -72,7 +72,7 @@ class Gemm final : public Sweep {
     return Scratch::bytes_for<float*>(block_rows_ * left_->segments) +
            Scratch::bytes_for<float>(block_rows_ * left_->room_floats) +
            Scratch::bytes_for<float>(block_rows_ * sums_->room_floats) +
-           multiply_scratch_bytes(right_.shape, block_rows_);
+           multiply_scratch_bytes(right_.shape, block_rows_) + sums_->scratch_bytes;
   }
 
   Interval reads(Interval rows) const override { return left_->reads(rows); }

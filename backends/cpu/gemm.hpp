@@ -32,6 +32,9 @@ class GemmRows {
   int64_t groups = 1;       // Each has its own part of every segment, its own packed matrix and its own columns.
 };
 
+// Of the MatMul that is being bound.
+std::unique_ptr<GemmRows> matrix_rows(Binder& binder);
+
 // Where the sums of a product go.
 class GemmTarget {
  public:
@@ -50,6 +53,7 @@ class GemmTarget {
   double cycles_an_element = 0;
   int64_t room_floats = 0;   // For each row.
   int64_t column_grain = 1;  // Threads share the columns only at multiples of this.
+  size_t scratch_bytes = 0;  // For `multiply`, besides what cpu::multiply needs.
 };
 
 // The ways to multiply by these weights, the best guess first: with paired products, if they are prepared, and without.

@@ -2,9 +2,11 @@
 #include "graph/passes/passes.hpp"
 #include "ops/fused.hpp"
 #include "ops/gather.hpp"
+#include "ops/matmul.hpp"
 #include "ops/pool.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
+#include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/shapes.hpp"
 
@@ -38,10 +40,21 @@ Rule byte_product() {
           [](const Match& m) { return spelled_out(*m.root_node().as<ByteProduct>(), m.root_node().inputs); }};
 }
 
-Rule fused_byte_product() {
-  return {"fused ByteProduct in floats", node<Fused>(), [](const Match& m) {
+Rule narrow_product() {
+  return {"NarrowMatMul in floats", node<NarrowMatMul>(), [](const Match& m) {
+            const Node& node = m.root_node();
+            const NarrowMatMul& op = *node.as<NarrowMatMul>();
+            std::vector<Tensor> weights;
+            for (const Value input : std::span(node.inputs).subspan(1)) weights.push_back(input.fact().constant);
+            if (!std::ranges::all_of(weights, &Tensor::operator bool)) return decline;
+            return emit(MatMul{op.transpose_b}, {node.inputs[0], m.root().emitter().constant(op.widened(weights))});
+          }};
+}
+
+Rule fused_product() {
+  return {"fused product in floats", node<Fused>(), [](const Match& m) {
             const Fused& fused = *m.root_node().as<Fused>();
-            if (!fused.head || !fused.head->as<ByteProduct>()) return decline;
+            if (!fused.head || !(fused.head->as<ByteProduct>() || fused.head->as<NarrowMatMul>())) return decline;
             const Values& inputs = m.root_node().inputs;
             Values registers(inputs.begin() + fused.head_inputs - 1, inputs.end());
             registers[0] = emit(*fused.head, {inputs.begin(), inputs.begin() + fused.head_inputs});
@@ -79,6 +92,8 @@ Rule sums_in_floats() {
 
 }  // namespace
 
-Rules float_form_rules() { return {byte_product(), fused_byte_product(), recode(), pool_of_bytes(), sums_in_floats()}; }
+Rules float_form_rules() {
+  return {byte_product(), narrow_product(), fused_product(), recode(), pool_of_bytes(), sums_in_floats()};
+}
 
 }  // namespace sprat::passes

@@ -27,6 +27,9 @@ Rules weight_rules();
 Rules epilogue_rules();
 Rules row_rules();
 
+// Leaves quantized and 16-bit weights as they are, where the CPU can read them so.
+void narrow_weights(Graph& graph, const PassContext& context);
+
 // Makes one product of those that share their input, for a device on which each step is a launch.
 void merge_products(Graph& graph, const PassContext& context);
 

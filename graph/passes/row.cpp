@@ -4,6 +4,7 @@
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
+#include "ops/quantized/narrow.hpp"
 #include "ops/shapes.hpp"
 
 namespace sprat::passes {
@@ -35,10 +36,11 @@ InputSet row_inputs(const Node& node, int axis) {
   // A Slice between a convolution and its epilogue would cost more than it saves.
   if (node.as<Pointwise>() || node.as<Cast>()) {
     const Node* head = epilogue_head(output);
-    return !head || head->as<MatMul>() || head->as<Normalize>() ? every : InputSet{};
+    return !head || head->as<MatMul>() || head->as<NarrowMatMul>() || head->as<Normalize>() ? every : InputSet{};
   }
   if (const auto* op = node.as<Normalize>()) return axis < op->axis ? every : InputSet{};
   if (const auto* op = node.as<Softmax>()) return axis != op->axis ? every : InputSet{};
+  if (node.as<NarrowMatMul>()) return {0b1};
   constexpr InputSet left_and_mask{0b1001};
   if (node.as<MatMul>() || node.as<Attention>()) return axis == output.rank() - 2 ? left_and_mask : every;
   return {};

@@ -7,6 +7,7 @@
 #include "ops/matmul.hpp"
 #include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
+#include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/rules.hpp"
 #include "ops/shapes.hpp"
@@ -163,26 +164,37 @@ Value middle_code(Emitter& emitter, int64_t bits) {
   return emitter.constant(Tensor::scalar(Element::f32, static_cast<double>(Packing::of_bits(bits).radix) / 2));
 }
 
-// [columns, depth]
-Value nbits_weights(Arguments& call, int64_t columns, int64_t depth) {
+// `a` times the weights, which are [columns, depth].
+Value nbits_product(Arguments& call, Value a, int64_t columns, int64_t depth) {
   const int64_t bits = call.integer("bits", 4);
   const int64_t size = read_size(call, "block_size");
   const Dim blocks = ceil_div(Dim(depth), size);
-  const auto rows_of_codes = [&](Value words, const Dim& count) {
-    return unpack(reshape(words, {columns, Packing::of_bits(bits).words(count, Element::u8)}), bits, count);
+  const auto rows_of_words = [&](Value words, const Dim& count) {
+    return reshape(words, {columns, Packing::of_bits(bits).words(count, Element::u8)});
   };
-  Value codes = rows_of_codes(call[1], blocks * size);
-  if (depth % size != 0) codes = slice(codes, 1, 0, depth);
+  const auto rows_of_codes = [&](Value words, const Dim& count) {
+    return unpack(rows_of_words(words, count), bits, count);
+  };
+  const auto is_constant = [](Value input) { return !input || input.fact().constant; };
+  // Unpacked, constant nibbles would take twice the memory until they are packed again.
+  const bool keeps_nibbles = bits == 4 && call[1].element() == Element::u8 && depth % 2 == 0 && !call[4] &&
+                             size >= NarrowMatMul::least_block_size && a.element() == Element::f32 &&
+                             std::ranges::all_of(std::array{call[1], call[2], call[3]}, is_constant);
+  Value codes = keeps_nibbles ? rows_of_words(call[1], blocks * size) : rows_of_codes(call[1], blocks * size);
+  if (depth % size != 0) codes = slice(codes, 1, 0, keeps_nibbles ? depth / 2 : depth);
   const Value scales = reshape(call[2], {columns, blocks});
   Value zeros = middle_code(call.emitter(), bits);
   if (call[3]) zeros = is_float(call[3].element()) ? reshape(call[3], scales.shape()) : rows_of_codes(call[3], blocks);
-  if (!call[4]) return dequantize(codes, scales, zeros, {1, size});
+  if (keeps_nibbles) {
+    return emit(NarrowMatMul{true, size, 4, true}, {a, codes, cast(scales, Element::f32), cast(zeros, Element::f32)});
+  }
+  if (!call[4]) return emit(MatMul{true}, {a, dequantize(codes, scales, zeros, {1, size})});
   // Each row of the weights names its block.
   require_rank(call[4].fact(), 1, "g_idx");
   const auto spread = [&](Value numbers) {
     return numbers.rank() == 0 ? numbers : emit(Gather{1}, {numbers, slice(call[4], 0, 0, depth)});
   };
-  return dequantize(codes, spread(scales), spread(zeros));
+  return emit(MatMul{true}, {a, dequantize(codes, spread(scales), spread(zeros))});
 }
 
 Value lower_matmul_nbits(Arguments& call) {
@@ -192,8 +204,7 @@ Value lower_matmul_nbits(Arguments& call) {
   const Value a = call[0];
   require_least_rank(a.fact(), 1, "A");
   const int64_t columns = read_size(call, "N");
-  const Value weights = nbits_weights(call, columns, read_size(call, "K"));
-  Value y = emit(MatMul{true}, {a.rank() == 1 ? flatten(a, 0) : a, weights});
+  Value y = nbits_product(call, a.rank() == 1 ? flatten(a, 0) : a, columns, read_size(call, "K"));
   if (a.rank() == 1) y = reshape(y, {columns});
   return call[5] ? y + reshape(call[5], {columns}) : y;
 }
