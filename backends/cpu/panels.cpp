@@ -44,7 +44,9 @@ class Packer {
         columns_(loop(layout, 1)),
         shape_(Panels::shaped(cpu, segments_.count * depth_.count, columns_.count)),
         cuts_depth_(segments_.count == 1 && depth_.strides[0] > columns_.strides[0]) {
-    shape_.is_bfloat = may_round && shape_.depth >= least_bfloat_depth;
+    // A pixel is rounded once for each tap, which one vector of columns does not repay.
+    const bool is_thin = segments_.count > 1 && shape_.columns <= shape_.lanes;
+    shape_.is_bfloat = may_round && shape_.depth >= least_bfloat_depth && !is_thin;
     pairs_ = !shape_.is_bfloat && problem != nullptr && matrices_.count() == 1 &&
              Pairing::suits(cpu, *problem, shape_, depth_.count);
     if (pairs_) shape_.width = 2 * shape_.lanes;

@@ -50,8 +50,8 @@ class Winograd {
   }
 
  protected:
-  // Pairs, skipping zeros or bf16 give as much, with no more memory.
-  double least_gain() const { return device_.precision == Element::bf16 ? 1.9 : 1.25; }
+  // Pairs or skipping zeros give as much, with no more memory. So does bf16, with columns enough to repay its rounding.
+  double least_gain() const { return device_.precision == Element::bf16 && plain_.columns >= 128 ? 1.9 : 1.25; }
   // Transformed filters are several times as large, and usually come from memory.
   static constexpr double filter_floats_a_cycle = 1;
 

@@ -106,7 +106,7 @@ TEST_CASE("convolutions in bf16 match the reference", "[bf16]") {
       const int64_t groups = random.one_of({1, 1, 3});
       const int64_t depth = random.between(size == 1 ? 16 : 2, random.one_of({17, 40}));
       const Value x = scattered_input(b, random, {2, groups * depth, random.between(1, 9), random.between(1, 9)});
-      const Value weights = exact_weights(b, random, {groups * random.between(9, 40), depth, size, size});
+      const Value weights = exact_weights(b, random, {groups * random.between(17, 50), depth, size, size});
       return with_epilogue(b, random, emit(Conv{padded_window(size, 2), groups}, {x, weights}), 1);
     });
   });
