@@ -2,7 +2,8 @@
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy
              OPTIONAL_COMPONENTS Development.SABIModule)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+set(nanobind_python ${Python_EXECUTABLE} CACHE FILEPATH "A Python that has nanobind")
+execute_process(COMMAND ${nanobind_python} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 

@@ -31,4 +31,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   define_registry(module);
   define_builder(module);
   define_model(module);
+  define_addresses(module);
 }

@@ -12,6 +12,7 @@ namespace nb = nanobind;
 void import_numpy();
 void define_options(nb::module_& module);
 void define_model(nb::module_& module);
+void define_addresses(nb::module_& module);
 void define_builder(nb::module_& module);
 void define_registry(nb::module_& module);
 

@@ -1,0 +1,3 @@
+from sprat.ort.ports import TypeHelper
+
+__all__ = ["TypeHelper"]
