@@ -7,6 +7,11 @@ option(SPRAT_PYTHON "Build the Python package" ON)
 include(cmake/settings.cmake)
 include(cmake/carry.cmake)
 
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+  return()
+endif()
+
 # Each folder may use only those above it.
 add_subdirectory(images)
 add_subdirectory(ops)

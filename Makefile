@@ -4,12 +4,15 @@
 #   make install [PREFIX=DIR] installs them, with the headers and the rest, under ~/.local
 #   make package              build/sprat-VERSION-linux-x86_64.tar.gz: the same tree, to unpack anywhere
 #   make python               build/python/sprat: the Python package, for PYTHONPATH
+#   make wheel [PYTHON=PATH]  build/sprat-VERSION-*.whl: the Python package and the command, for python3
 #   make test                 the C++ tests, the command's, the Python package's and ONNX's own
-#   make test-package         builds programs against the unpacked archive, with the system's own tools
+#   make test-package         builds programs against the unpacked archive, with the system's own tools; installs the wheel
+#   make test-ray             runs examples/ray on a local Ray, and kills one of its workers
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
+#   make bench-libraries      times rapidocr, silero-vad, piper and fastembed on sprat.ort and on ONNX Runtime
 #   make server               build/bin/sprat-server, the inference server
 #   make bench-server         loads that server with ResNet-50, and compares it with `sprat bench`
 #   make bench-python         times calls from Python, beside ONNX Runtime and `sprat bench`
@@ -28,6 +31,9 @@ DEMO := $(CACHE)/demo
 BENCH_ENV := $(CACHE)/benchmark-env
 BENCH_PYTHON ?= $(BENCH_ENV)/bin/python
 BENCH_MODELS ?= $(CACHE)/benchmark-models
+RAY_ENV := $(CACHE)/ray-env
+# The wheel is for the user's own Python.
+PYTHON := $(or $(shell command -v python3),$(ENV)/bin/python)
 GPU_PACK := $(BUILD)/sprat-gpu-check.tar.xz
 # The check times sprat beside PyTorch only if this Python has it.
 GPU_PYTHON ?= python
@@ -52,6 +58,7 @@ simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
 .PHONY: python bench-python
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
+.PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
 .PHONY: server bench-server environment $(BENCH_ENV)/bin/python
 
 all: $(BUILD)/build.ninja
@@ -66,12 +73,22 @@ install: all
 package: all
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
 
+# pip comes back for `all` and `variables`, as it does when it installs from source: see tools/package/wheel/backend.py.
+wheel: all
+	pip --python "$(PYTHON)" wheel --no-deps --wheel-dir $(BUILD) .
+
+variables:
+	@SPRAT_BUILD="$(abspath $(BUILD))" env --null
+
 test: everything
 	ctest --test-dir $(BUILD) --output-on-failure
-	SPRAT=$(abspath $(BUILD))/bin/sprat pytest --ignore tests/package
+	SPRAT=$(abspath $(BUILD))/bin/sprat pytest --ignore tests/package --ignore tests/ray
 
-test-package: package
-	SPRAT=$(abspath $(BUILD))/bin/sprat pytest tests/package
+test-package: package wheel
+	SPRAT=$(abspath $(BUILD))/bin/sprat WHEEL_PYTHON="$(PYTHON)" pytest tests/package
+
+test-ray: python $(RAY_ENV)/bin/python
+	PYTHONPATH=$(abspath $(BUILD))/python $(RAY_ENV)/bin/python -m pytest tests/ray
 
 test-models: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark.check --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
@@ -91,6 +108,9 @@ python: $(BUILD)/build.ninja
 
 bench-python: python $(BENCH_PYTHON)
 	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.calls --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+bench-libraries: python $(BENCH_PYTHON)
+	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.libraries --inputs $(BENCH_MODELS)/libraries $(ARGS)
 
 server: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command sprat_server
@@ -135,7 +155,12 @@ environment:
 	  $(CONDA) env $(if $(wildcard $(ENV)/conda-meta),update,create) --prefix $(ENV) --file environment.yml && \
 	cp environment.yml $(ENV)
 
+# $(call virtual_environment,FOLDER,REQUIREMENTS,OPTIONS)
+virtual_environment = cmp -s $(2) $(1)/requirements.txt || \
+  { python -m venv $(3) $(1) && $(1)/bin/python -m pip install -r $(2) && cp $(2) $(1)/requirements.txt; }
+
 $(BENCH_ENV)/bin/python: environment
-	@cmp -s tools/benchmark/requirements.txt $(BENCH_ENV)/requirements.txt && exit; \
-	python -m venv $(BENCH_ENV) && $@ -m pip install -r tools/benchmark/requirements.txt && \
-	cp tools/benchmark/requirements.txt $(BENCH_ENV)
+	@$(call virtual_environment,$(BENCH_ENV),tools/benchmark/requirements.txt)
+
+$(RAY_ENV)/bin/python: environment
+	@$(call virtual_environment,$(RAY_ENV),examples/ray/requirements.txt,--system-site-packages)

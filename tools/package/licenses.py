@@ -21,6 +21,7 @@ CONDA_PACKAGES = [
     "libpng",
     "libprotobuf-static",
     "libstdcxx",
+    "nanobind",
     "nlohmann_json",
     "onednn",
     "re2",
@@ -72,7 +73,9 @@ def main() -> None:
     for name, files in licenses.items():
         (args.output / name).mkdir(parents=True, exist_ok=True)
         for file in files:
-            shutil.copyfile(file, args.output / name / file.name)
+            # A package may hold the licence of another's code under the same name as its own.
+            is_unique = sum(other.name == file.name for other in files) == 1
+            shutil.copyfile(file, args.output / name / (file.name if is_unique else f"{file.parent.name}-{file.name}"))
 
 
 if __name__ == "__main__":
