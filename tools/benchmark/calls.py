@@ -11,7 +11,6 @@ import numpy as np
 import onnxruntime
 
 import sprat
-from benchmark import table
 from benchmark.case import Case
 from benchmark.engines import Engine
 from benchmark.models import find_or_build
@@ -57,7 +56,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of so many [5]")
     args = parser.parse_args()
 
-    print(table.describe_machine())
     for call, microseconds in time_one_node(args.rounds).items():
         print(f"{call:30} {microseconds:.2f} µs")
     for name in args.only:

@@ -38,8 +38,10 @@ WIDENED = {"int4": np.int8, "int2": np.int8, "uint4": np.uint8, "uint2": np.uint
 def dtype_of(element: str) -> np.dtype[Any] | None:
     if element in ("unknown", "sequence", "optional", "map"):
         return None
-    if element not in NARROW:
-        return np.dtype(object if element == "string" else element)
+    return narrow_dtype(element) if element in NARROW else np.dtype(object if element == "string" else element)
+
+
+def narrow_dtype(element: str) -> np.dtype[Any]:
     try:
         dtype: np.dtype[Any] = np.dtype(getattr(import_module("ml_dtypes"), NARROW[element]))
     except ImportError as error:
@@ -57,7 +59,7 @@ def element_of(dtype: DTypeLike) -> str:
 
 def from_bits(bits: NDArray[Any], element: str) -> NDArray[Any]:
     """An array of a narrow type, from unsigned integers that hold its elements."""
-    dtype = dtype_of(element)
+    dtype = narrow_dtype(element)
     return bits.view(WIDENED[element]).astype(dtype) if element in WIDENED else bits.view(dtype)
 
 
