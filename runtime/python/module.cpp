@@ -32,4 +32,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   define_builder(module);
   define_model(module);
   define_addresses(module);
+  define_quantize(module);
 }

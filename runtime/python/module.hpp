@@ -15,6 +15,7 @@ void define_model(nb::module_& module);
 void define_addresses(nb::module_& module);
 void define_builder(nb::module_& module);
 void define_registry(nb::module_& module);
+void define_quantize(nb::module_& module);
 
 // From the keywords of `sprat.load`.
 Options options_from(const nb::dict& keywords);

@@ -32,24 +32,24 @@ bool follows_a_brief_run(const void* runner) {
 }
 
 // Python runs its handlers only there.
-bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
+bool is_main_thread() {
+  thread_local const bool is_main = syscall(SYS_gettid) == getpid();
+  return is_main;
+}
+
+// Once the interpreter is ending, Python before 3.14 unwinds a daemon thread that asks for the GIL. That would abort
+// the process in a destructor, so the thread stays here.
+void take_gil(PyThreadState* thread) {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
 
 }  // namespace
 
-WithoutGil::~WithoutGil() {
-  // Once the interpreter is ending, Python before 3.14 unwinds a daemon thread here, which would abort the process.
-  struct Parking {
-    ~Parking() {
-      while (is_unwinding) pause();
-    }
-    bool is_unwinding = true;
-  };
-  [](PyThreadState* thread) __attribute__((noinline)) {
-    Parking parking;
-    PyEval_RestoreThread(thread);
-    parking.is_unwinding = false;
-  }(thread_);
-}
+WithoutGil::~WithoutGil() { take_gil(thread_); }
 
 Interruption::Interruption(const void* runner) {
   if (follows_a_brief_run(runner) || !is_main_thread() || is_handling) return;

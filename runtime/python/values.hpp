@@ -21,7 +21,7 @@ bool is_array(nb::handle value);
 // Gives views of Python's values, which last as long as it does.
 class Borrower {
  public:
-  // Only what is not an array takes its type from `declared`. An array is copied only unless it is dense already.
+  // Only what is not an array takes its type from `declared`. A dense array is not copied.
   View view(nb::handle value, const Port& declared = {});
 
  private:

@@ -18,6 +18,7 @@ from sprat.errors import (
     UnsupportedError,
 )
 from sprat.model import Model, Options, State, compile, load
+from sprat.quantization import QuantizedLayer, QuantizeOptions, QuantizeReport, quantize
 from sprat.summary import MemoryUse, Port, Step, Summary
 
 __version__ = version()
@@ -36,6 +37,9 @@ __all__ = [
     "Model",
     "Options",
     "Port",
+    "QuantizeOptions",
+    "QuantizeReport",
+    "QuantizedLayer",
     "Registry",
     "State",
     "Step",
@@ -46,5 +50,6 @@ __all__ = [
     "Value",
     "compile",
     "load",
+    "quantize",
     "summarize",
 ]
