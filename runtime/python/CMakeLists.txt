@@ -21,6 +21,7 @@ sprat_self_contained(sprat_python)
 # With links, an edit to a module needs no build.
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sprat sprat/*)
+list(REMOVE_ITEM modules __pycache__)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sprat/${module} ${package}/${module} SYMBOLIC)
 endforeach()

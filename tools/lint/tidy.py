@@ -72,7 +72,9 @@ def main() -> int:
     entries = [
         entry
         for entry in json.loads((args.build / "compile_commands.json").read_text())
-        if re.search(args.only, entry["file"]) and not Path(entry["file"]).is_relative_to(args.build.resolve())
+        if re.search(args.only, entry["file"])
+        and Path(entry["file"]).is_relative_to(ROOT)  # nanobind is built from its sources.
+        and not Path(entry["file"]).is_relative_to(args.build.resolve())
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(partial(check, build=args.build, passed=args.passed), entries))
