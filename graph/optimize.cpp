@@ -56,6 +56,7 @@ void fold_and_move(Graph& graph, const PassContext& context) { apply_rules(graph
 constexpr std::array pipeline{
     Pass{"dead-code", remove_dead_code},
     Pass{"integers", form_byte_regions, Place::cpu},
+    Pass{"exact-halves", restore_halves, Place::cpu},
     Pass{"narrow-weights", narrow_weights, Place::cpu},
     Pass{"quantization", expand_quantization<Place::cpu>, Place::cpu},
     Pass{"quantization", expand_quantization<Place::gpu>, Place::gpu},

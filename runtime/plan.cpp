@@ -133,7 +133,10 @@ std::vector<const Plan*> Nested::compile_ahead(Compiler& compiler) const {
 
 void run_passes(Graph& graph, const Options& options, Journal& journal) {
   defer_untyped(graph);
-  if (options.optimize) optimize(graph, options.place, options.disabled, &journal);
+  Names disabled = options.disabled;
+  // Products in bf16 hold their weights in 16 bits anyway, and are faster on many rows.
+  if (options.precision == Element::bf16) disabled.emplace("exact-halves");
+  if (options.optimize) optimize(graph, options.place, disabled, &journal);
 }
 
 void choose_layouts(Graph& graph, const Options& options, Journal& journal) {

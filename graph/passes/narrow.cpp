@@ -92,19 +92,6 @@ Tensor exactly_as(Element element, const Tensor& weights) {
   return halves;
 }
 
-// Models are trained in 16 bits and exported in 32. Such weights become a Cast of what they were.
-void restore_halves(Graph& graph, bool in_decoder) {
-  for (const Node* node : graph.nodes()) {
-    if (node->as<MatMul>() == nullptr || !graph.is_typed(node->outputs[0])) continue;
-    const Value weights = Origin(node->inputs[1]).value;
-    if (!is_large_matrix(weights) || !is_float_constant(weights)) continue;
-    if (!may_have_few_rows(node->inputs[0], in_decoder)) continue;
-    Tensor halves = exactly_as<8, 7>(Element::bf16, weights.fact().constant);
-    if (!halves) halves = exactly_as<5, 10>(Element::f16, weights.fact().constant);
-    if (halves) try_replace(weights, [&] { return cast(graph.constant(halves), Element::f32); });
-  }
-}
-
 // A Dequantize's scales or zero points with the rank of its matrix, unless one number is the zero point of all.
 Value as_matrix(Value numbers, bool is_scale) {
   return !is_scale && numbers.shape().count() == 1 ? single(numbers) : with_rank(numbers, 2);
@@ -175,10 +162,21 @@ Rule narrow_table() {
 
 }  // namespace
 
-void narrow_weights(Graph& graph, const PassContext& context) {
+void restore_halves(Graph& graph, const PassContext& /*context*/) {
   const bool in_decoder = extends_a_cache(graph);
-  restore_halves(graph, in_decoder);
-  apply_rules(graph, {narrow_product(in_decoder), narrow_table()}, context);
+  for (const Node* node : graph.nodes()) {
+    if (node->as<MatMul>() == nullptr || !graph.is_typed(node->outputs[0])) continue;
+    const Value weights = Origin(node->inputs[1]).value;
+    if (!is_large_matrix(weights) || !is_float_constant(weights)) continue;
+    if (!may_have_few_rows(node->inputs[0], in_decoder)) continue;
+    Tensor halves = exactly_as<8, 7>(Element::bf16, weights.fact().constant);
+    if (!halves) halves = exactly_as<5, 10>(Element::f16, weights.fact().constant);
+    if (halves) try_replace(weights, [&] { return cast(graph.constant(halves), Element::f32); });
+  }
+}
+
+void narrow_weights(Graph& graph, const PassContext& context) {
+  apply_rules(graph, {narrow_product(extends_a_cache(graph)), narrow_table()}, context);
 }
 
 }  // namespace sprat::passes

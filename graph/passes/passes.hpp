@@ -27,6 +27,8 @@ Rules weight_rules();
 Rules epilogue_rules();
 Rules row_rules();
 
+// Models are trained in 16 bits and exported in 32. Such weights become a Cast of what they were.
+void restore_halves(Graph& graph, const PassContext& context);
 // Leaves quantized and 16-bit weights as they are, where the CPU can read them so.
 void narrow_weights(Graph& graph, const PassContext& context);
 

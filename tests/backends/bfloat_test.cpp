@@ -33,6 +33,7 @@ Outcome run_in_bf16(const cpu::Cpu& processor, int threads, const Graph& graph, 
   cpu::ThreadPool pool(threads);
   const auto backend = cpu::make_backend(processor, pool, {}, Element::bf16);
   Compiler compiler{{.layout = ImageLayout::nhwc}, *backend};
+  compiler.options.precision = Element::bf16;
   const auto plan = compile(*specialize(graph, facts), compiler);
   std::vector<Tensor> outputs(1);
   std::vector<StepTime> steps;

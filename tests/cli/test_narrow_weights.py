@@ -150,6 +150,23 @@ def test_one_weight_that_does_not_fit_keeps_all_in_float32(sprat, random, odd):
     assert precisions(sprat) == ["f32"]
 
 
+@pytest.mark.parametrize(("shape", "is_narrow"), [(["batch", 1], True), (["batch", 3, 3], False), ([1, "n"], False)])
+def test_f16_weights_stay_narrow_on_few_rows(sprat, random, shape, is_narrow):
+    matrix = random.standard_normal((DEPTH, COLUMNS)).astype("float16")
+    save([node("MatMul", ["x", "w"], ["y"])], [port("x", [*shape, DEPTH], "float16")], {"w": matrix})
+    npy("x.npy", np.ones([size if isinstance(size, int) else 1 for size in [*shape, DEPTH]]), "float16")
+    assert any("f16 weights" in precision for precision in precisions(sprat)) == is_narrow
+
+
+def test_only_the_rows_that_are_read_are_multiplied(sprat, random):
+    dequantize, weights, matrix = dequantized(random, TensorProto.INT4, 0, 32)
+    nodes = [dequantize, node("MatMul", ["x", "w"], ["all"]), node("Gather", ["all", "last"], ["y"])]
+    save(nodes, [port("x", [20, DEPTH])], weights | {"last": np.array([-1])})
+    x = np.load(npy("x.npy", random.standard_normal((20, DEPTH))))
+    assert error(sprat, "model.onnx", x[-1:] @ matrix) < 2e-6
+    assert [step["output"] for step in steps(sprat) if "weights" in step["precision"]] == [f"float32[1, {COLUMNS}]"]
+
+
 def test_a_decoder_keeps_f16_weights_for_any_number_of_rows(sprat, random):
     matrix = random.standard_normal((DEPTH, DEPTH)).astype("float16")
     nodes = [node("MatMul", ["x", "w"], ["new"]), node("Concat", ["x", "new"], ["y"], axis=0)]
