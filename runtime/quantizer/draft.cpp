@@ -43,6 +43,9 @@ void list_tensors(Repeated<proto::Node>& nodes, std::vector<proto::Tensor*>& ten
 
 void list_tensors(proto::Graph& graph, std::vector<proto::Tensor*>& tensors) {
   for (proto::Tensor& initializer : *graph.mutable_initializer()) tensors.push_back(&initializer);
+  for (proto::SparseTensor& sparse : *graph.mutable_sparse_initializer()) {
+    tensors.insert(tensors.end(), {sparse.mutable_values(), sparse.mutable_indices()});
+  }
   list_tensors(*graph.mutable_node(), tensors);
 }
 

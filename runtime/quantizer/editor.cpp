@@ -72,6 +72,7 @@ Draft Editor::finish() && {
   const auto is_unread = [&](const auto& named) { return !live.contains(named.name()); };
   erase_if(*graph.mutable_node(), is_dead);
   erase_if(*graph.mutable_initializer(), is_unread);
+  erase_if(*graph.mutable_sparse_initializer(), [&](const auto& sparse) { return is_unread(sparse.values()); });
   erase_if(*graph.mutable_value_info(), is_unread);
   return std::move(draft_);
 }

@@ -23,7 +23,7 @@ def test_ports_and_metadata_stay(sprat):
     assert before == after
 
 
-@pytest.mark.parametrize("way", ["external", "inputs", "ir3", "constants", "transposed"])
+@pytest.mark.parametrize("way", ["external", "inputs", "ir3", "constants", "transposed", "sparse"])
 def test_however_weights_are_stored_the_result_is_the_same(sprat, way):
     proto = perceptron()
     plain = Quantized(sprat, "--keep", "second")
@@ -37,6 +37,10 @@ def test_however_weights_are_stored_the_result_is_the_same(sprat, way):
     elif way == "transposed":
         graph.initializer[0].CopyFrom(numpy_helper.from_array(noise(40, 70).T, "stored"))
         graph.node.insert(0, node("Transpose", ["stored"], ["w1"]))
+    elif way == "sparse":
+        values = numpy_helper.from_array(numpy_helper.to_array(graph.initializer.pop(0)).ravel(), "w1")
+        indices = numpy_helper.from_array(np.arange(40 * 70))
+        graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [40, 70]))
     onnx.save(proto, "model.onnx", save_as_external_data=way == "external", location="weights", size_threshold=0)
     result = Quantized(sprat, "--keep", "second")
     np.testing.assert_array_equal(result.difference, plain.difference)
