@@ -10,6 +10,9 @@ namespace {
 // Trials beyond this are read and run again each time.
 constexpr size_t most_remembered_bytes = size_t{256} << 20;
 
+// Damping costs a Mul in each run, so is only for a tensor whose largest channel is this many times the median one.
+constexpr float least_damped_excess = 4;
+
 Model load(const Draft& draft, const Settings& settings, const std::vector<std::string>& taps = {}) {
   return {draft.import(taps), {.threads = settings.threads}};
 }
@@ -23,6 +26,60 @@ std::vector<Tensor> run(const Model& model, const Sample& sample) {
   std::vector<Tensor> outputs(model.summary().outputs.size());
   within(sample.name, [&] { model.run(inputs, outputs); });
   return outputs;
+}
+
+// Runs a tapped model on every sample.
+struct Observer {
+  Model model;
+  const Settings& settings;
+  const Samples& samples;
+
+  void observe(const std::string& stage, const std::function<void(const Sample&, ByName<Tensor>)>& see) const {
+    for (size_t index = 0; index < samples.count; ++index) {
+      settings.progress(stage, index, samples.count);
+      const Sample sample = samples.read(index);
+      ByName<Tensor> tensors;
+      for (size_t i = 0; Tensor& output : run(model, sample)) tensors[model.summary().outputs[i++].name] = output;
+      see(sample, std::move(tensors));
+    }
+  }
+};
+
+// The square root splits each channel's excess evenly between the activation and the weights.
+ByName<std::vector<float>> find_dampings(const Observer& observer, const NameSet& names) {
+  if (names.empty()) return {};
+  ByName<std::vector<float>> peaks;
+  observer.observe("Finding outliers", [&](const Sample& /*sample*/, const ByName<Tensor>& tensors) {
+    for (const std::string& name : names) {
+      const Tensor& tensor = tensors.at(name);
+      std::vector<float>& channels = peaks[name];
+      channels.resize(tensor.extents().back());
+      for (const float *next = tensor.data<float>(), *end = next + tensor.count(); next != end;) {
+        for (float& peak : channels) {
+          if (const float x = std::abs(*next++); std::isfinite(x)) peak = std::max(peak, x);
+        }
+      }
+    }
+  });
+  ByName<std::vector<float>> dampings;
+  for (const auto& [name, channels] : peaks) {
+    std::vector<float> live = channels;
+    std::erase(live, 0.F);
+    std::ranges::sort(live);
+    if (live.empty() || live.back() <= least_damped_excess * live[live.size() / 2]) continue;
+    const float median = live[live.size() / 2];
+    for (const float peak : channels) dampings[name].push_back(std::sqrt(median) / std::sqrt(std::max(peak, median)));
+  }
+  return dampings;
+}
+
+Tensor damped(const Tensor& tensor, const std::vector<float>& factors) {
+  Tensor result(Element::f32, tensor.extents());
+  for (int64_t first = 0; first < tensor.count(); first += std::ssize(factors)) {
+    std::transform(factors.begin(), factors.end(), tensor.data<float>() + first, result.data<float>() + first,
+                   std::multiplies());
+  }
+  return result;
 }
 
 std::vector<float> floats_of(const Tensor& tensor) {
@@ -77,14 +134,16 @@ Calibration calibrate(const Network& network, std::span<const Layer> layers, con
       if (placement.groups.contains(name) && seen.insert(name).second) taps.push_back(name);
     }
   }
-  const Model model = load(network.draft(), settings, taps);
+  const Observer observer{load(network.draft(), settings, taps), settings, samples};
 
-  Calibration calibration{.means = std::vector<Means>(layers.size())};
-  for (size_t index = 0; index < samples.count; ++index) {
-    settings.progress("Calibrating", index, samples.count);
-    const Sample sample = samples.read(index);
-    ByName<Tensor> tensors;
-    for (size_t i = 0; Tensor& output : run(model, sample)) tensors[model.summary().outputs[i++].name] = output;
+  NameSet dampable(taps.begin(), taps.end());
+  for (const std::string& name : placement.stored) dampable.erase(name);
+  for (const Layer& layer : layers) {
+    if (layer.is_conv()) dampable.erase(layer.input);
+  }
+  Calibration calibration{.dampings = find_dampings(observer, dampable), .means = std::vector<Means>(layers.size())};
+  observer.observe("Calibrating", [&](const Sample& sample, ByName<Tensor> tensors) {
+    for (const auto& [name, factors] : calibration.dampings) tensors[name] = damped(tensors[name], factors);
     for (const std::string& name : taps) {
       const Tensor& tensor = tensors.at(name);
       Histogram& histogram = calibration.histograms[name];
@@ -96,7 +155,7 @@ Calibration calibrate(const Network& network, std::span<const Layer> layers, con
       if (!choice[i] || layers[i].is_table()) continue;
       calibration.means[i].add(tensors.at(layers[i].input), layers[i].is_conv() ? 1 : -1);
     }
-  }
+  });
   return calibration;
 }
 

@@ -17,6 +17,10 @@ struct Means {
 };
 
 struct Calibration {
+  // A factor for each channel of some inputs of matrix products, by which the weights are divided in turn. It shrinks
+  // the few huge channels that would leave the rest of a transformer's activation only a few levels.
+  ByName<std::vector<float>> dampings;
+  // These are of the damped tensors.
   ByName<Histogram> histograms;
   std::vector<Means> means;  // By layer.
 };

@@ -43,17 +43,17 @@ std::vector<float> corrected_bias(const Layer& layer, const Matrix& matrix, cons
 
 class Rewriter {
  public:
-  Rewriter(const Network& network, const Settings& settings)
-      : network_(network), settings_(settings), editor_(network.draft()) {}
+  Rewriter(const Network& network, const Settings& settings, const Calibration& calibration)
+      : network_(network), settings_(settings), calibration_(calibration), editor_(network.draft()) {}
 
-  void choose_grids(Placement placement, const Calibration& calibration) {
+  void choose_grids(Placement placement) {
     placement_ = std::move(placement);
     ByName<Histogram> merged;
-    for (const auto& [name, group] : placement_.groups) merged[group].add(calibration.histograms.at(name));
+    for (const auto& [name, group] : placement_.groups) merged[group].add(calibration_.histograms.at(name));
     for (const auto& [group, all] : merged) grids_[group] = all.grid(settings_.range_method, settings_.percentile);
   }
 
-  Draft rewrite(std::span<const Layer> layers, const Choice& choice, const Calibration& calibration) && {
+  Draft rewrite(std::span<const Layer> layers, const Choice& choice) && {
     absl::flat_hash_map<const proto::Node*, size_t> chosen;
     absl::flat_hash_set<const proto::Node*> folded;
     for (size_t i = 0; i < layers.size(); ++i) {
@@ -63,7 +63,7 @@ class Rewriter {
     }
     for (const proto::Node* node : network_.nodes()) {
       if (const auto found = chosen.find(node); found != chosen.end()) {
-        add_layer(layers[found->second], found->second, calibration);
+        add_layer(layers[found->second], found->second);
       } else if (!folded.contains(node)) {
         add_plain(*node);
       }
@@ -79,9 +79,9 @@ class Rewriter {
     editor_.copy(node);
   }
 
-  void add_layer(const Layer& layer, size_t index, const Calibration& calibration) {
+  void add_layer(const Layer& layer, size_t index) {
     if (layer.is_table()) return add_table(layer);
-    if (settings_.mode == Mode::static_int8) return add_static(layer, calibration.means[index]);
+    if (settings_.mode == Mode::static_int8) return add_static(layer, calibration_.means[index]);
     settings_.mode == Mode::dynamic_int8 ? add_dynamic(layer) : add_int4(layer);
   }
 
@@ -99,8 +99,13 @@ class Rewriter {
 
   void add_static(const Layer& layer, const Means& means) {
     const float input_scale = grids_.at(placement_.groups.at(layer.input)).scale;
-    const Matrix matrix = layer.matrix();
-    const bool has_integer_bias = layer.node->op_type() != "MatMul";
+    Matrix matrix = layer.matrix();
+    if (const std::vector<float>* factors = damping_of(layer.input)) {
+      for (size_t i = 0; i < matrix.values.size(); ++i) matrix.values[i] /= (*factors)[i % factors->size()];
+    }
+    const Fact* fact = network_.fact(layer.input);
+    const int rank = fact ? fact->rank() : 0;
+    const bool has_integer_bias = layer.node->op_type() != "MatMul" || rank == 2;
     std::vector<float> least_scales;
     if (has_integer_bias) {
       for (const float bias : layer.bias) least_scales.push_back(std::abs(bias) / largest_bias_code / input_scale);
@@ -110,7 +115,10 @@ class Rewriter {
     const std::string input = rounded(layer.input);
     if (!has_integer_bias) {
       const std::string right = dequantized(layer.weights_name, weights.transposed_codes(), weights.scales, 1);
-      return finish_product(layer, editor_.add("MatMul", {input, right}, ""), layer.bias.empty() ? layer.bias : bias);
+      // Given a vector, ONNX Runtime would merge the Add and the MatMul into a float Gemm.
+      const bool as_row = rank > 2;
+      proto::Node& product = editor_.add("MatMul", {input, right}, "");
+      return finish_product(layer, product, layer.bias.empty() ? layer.bias : bias, as_row);
     }
 
     const Tensor bias_scales(Element::f32, {matrix.rows});
@@ -120,7 +128,7 @@ class Rewriter {
       bias_codes.set(row, std::rint(bias[row] / bias_scales.get<double>(row)));
     }
     const Tensor codes = layer.is_conv() ? weights.codes.reshaped(layer.weights.extents()) : weights.codes;
-    proto::Node& node = editor_.add(layer.node->op_type(),
+    proto::Node& node = editor_.add(layer.is_conv() ? "Conv" : "Gemm",
                                     {input, dequantized(layer.weights_name, codes, weights.scales, 0),
                                      dequantized(layer.output + "_bias", bias_codes, bias_scales, 0)},
                                     layer.output);
@@ -176,11 +184,12 @@ class Rewriter {
   }
 
   // Names `product` and its output, and adds the bias unless that is empty.
-  void finish_product(const Layer& layer, proto::Node& product, const std::vector<float>& bias) {
+  void finish_product(const Layer& layer, proto::Node& product, const std::vector<float>& bias, bool as_row = false) {
     product.set_name(layer.node->name());
     product.set_output(0, bias.empty() ? layer.output : editor_.new_name(layer.output + "_product"));
     if (bias.empty()) return;
-    const std::string terms = editor_.constant(layer.output + "_bias", Tensor::of({layer.channels()}, bias));
+    const Extents extents = as_row ? Extents{1, layer.channels()} : Extents{layer.channels()};
+    const std::string terms = editor_.constant(layer.output + "_bias", Tensor::of(extents, bias));
     editor_.add("Add", {product.output(0), terms}, layer.output);
   }
 
@@ -198,12 +207,23 @@ class Rewriter {
     const std::string& group = placement_.groups.at(name);
     const std::string scale = editor_.constant(group + "_scale", Tensor::scalar(Element::f32, grids_.at(group).scale));
     const std::string zero = editor_.constant(group + "_zero", Tensor::scalar(Element::u8, grids_.at(group).zero));
-    const std::string codes = editor_.apply("QuantizeLinear", {name, scale, zero}, name + "_codes");
+    std::string source = name;
+    if (const std::vector<float>* factors = damping_of(name)) {
+      const std::string damping = editor_.constant(name + "_damping", Tensor::of({std::ssize(*factors)}, *factors));
+      source = editor_.apply("Mul", {name, damping}, name + "_damped");
+    }
+    const std::string codes = editor_.apply("QuantizeLinear", {source, scale, zero}, name + "_codes");
     return result = editor_.apply("DequantizeLinear", {codes, scale, zero}, name + "_rounded");
+  }
+
+  const std::vector<float>* damping_of(const std::string& name) const {
+    const auto found = calibration_.dampings.find(name);
+    return found == calibration_.dampings.end() ? nullptr : &found->second;
   }
 
   const Network& network_;
   const Settings& settings_;
+  const Calibration& calibration_;
   Editor editor_;
   Placement placement_;
   ByName<Grid> grids_;  // By group.
@@ -215,10 +235,9 @@ class Rewriter {
 
 Draft rewrite(const Network& network, std::span<const Layer> layers, const Choice& choice, const Settings& settings,
               const Calibration& calibration) {
-  Rewriter rewriter(network, settings);
-  if (settings.mode == Mode::static_int8)
-    rewriter.choose_grids(place(network, layers, choice, settings.lean), calibration);
-  return std::move(rewriter).rewrite(layers, choice, calibration);
+  Rewriter rewriter(network, settings, calibration);
+  if (settings.mode == Mode::static_int8) rewriter.choose_grids(place(network, layers, choice, settings.lean));
+  return std::move(rewriter).rewrite(layers, choice);
 }
 
 }  // namespace sprat::quantizer

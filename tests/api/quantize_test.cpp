@@ -91,7 +91,8 @@ TEST_CASE("What a callback of the quantizer throws ends the work, and reaches th
   };
   subject.count = 2;
   CHECK_THROWS_AS(subject.quantize(options), std::domain_error);
-  CHECK(steps == std::vector<std::string>{"Calibrating 0/2", "Calibrating 1/2", "Measuring 0/2"});
+  CHECK(steps == std::vector<std::string>{"Finding outliers 0/2", "Finding outliers 1/2", "Calibrating 0/2",
+                                          "Calibrating 1/2", "Measuring 0/2"});
   CHECK_FALSE(exists(subject.output));
 }
 

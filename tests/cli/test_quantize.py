@@ -48,6 +48,13 @@ def test_each_mode_quantizes_matmul_and_gemm(sprat, mode, operator):
     np.testing.assert_array_equal(output_of(sprat, "out.sprat", "all.npy"), output_of(sprat, "out.onnx", "all.npy"))
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_matmul_of_sequences_keeps_its_shape_and_bias(sprat, mode):
+    nodes = [node("MatMul", ["x", "w"], ["a"]), node("Add", ["a", "b"], ["y"])]
+    save(nodes, {"w": noise(40, 8), "b": noise(8) * 10}, (2, *ROWS), 3)
+    assert Quantized(sprat, "--mode", mode).error < MODES[mode]
+
+
 @pytest.mark.parametrize("mode", ["dynamic", "int4"])
 def test_two_modes_need_no_data(sprat, mode):
     perceptron()
@@ -74,7 +81,7 @@ def test_smaller_blocks_are_closer(sprat):
 def test_range_methods_treat_an_outlier_differently(sprat):
     save([node("MatMul", ["x", "w"], ["y"])], {"w": noise(40, 4)}, ROWS, 2)
     values = np.random.default_rng(0).uniform(0, 1, (50_000, 40)).astype("float32")
-    values[0, 0] = 10
+    values[0, 0] = 3.9
     np.save("values.npy", values)
     for file in Path("data").iterdir():
         file.unlink()
@@ -83,11 +90,11 @@ def test_range_methods_treat_an_outlier_differently(sprat):
     def top(*flags):
         return Quantized(sprat, "--range", *flags).scales()["x"] * 255
 
-    assert top("minmax") == top("percentile", "--percentile", 100) == pytest.approx(10)
+    assert top("minmax") == top("percentile", "--percentile", 100) == pytest.approx(3.9)
     assert top("percentile") == pytest.approx(1, rel=0.03)
     assert top("percentile", "--percentile", 75) == pytest.approx(0.75, rel=0.03)
-    # The squared error is (10 - top)^2 + count * (top / 255)^2 / 12.
-    assert top("mse") == pytest.approx(10 / (1 + values.size / 255**2 / 12), rel=0.05)
+    # The squared error is (3.9 - top)^2 + count * (top / 255)^2 / 12.
+    assert top("mse") == pytest.approx(3.9 / (1 + values.size / 255**2 / 12), rel=0.05)
 
 
 def test_the_bias_takes_back_the_mean_error_of_rounded_weights(sprat):
@@ -99,11 +106,24 @@ def test_the_bias_takes_back_the_mean_error_of_rounded_weights(sprat):
     assert np.abs(Quantized(sprat).difference.mean(axis=(0, 2, 3))).max() < 0.05  # Else up to 1.5.
 
 
+def test_a_huge_channel_is_damped(sprat):
+    gains = np.float32([100] + [1] * 39)
+    nodes = [
+        node("Mul", ["x", "gains"], ["a"]),
+        node("MatMul", ["a", "w"], ["b"]),
+        node("Gemm", ["a", "w", "b"], ["y"]),
+    ]
+    save(nodes, {"gains": gains, "w": noise(40, 8) / gains[:, None]}, ROWS, 2)
+    result = Quantized(sprat)
+    assert result.scales().keys() == {"a_damped"}
+    assert result.error < 0.05  # Else 0.25.
+
+
 def fragile_chain():
     """The input of 'to_c' has one channel that dwarfs the others, and that nothing reads."""
     nodes = [node("MatMul", [x, f"w{y}"], [y], name=f"to_{y}") for x, y in ["xa", "ab", "bc", "cy"]]
     weights = {f"w{y}": noise(40, 40, seed=ord(y)) for y in "abcy"}
-    weights["wb"][:, 0] *= 100
+    weights["wb"][:, 0] *= 10_000
     weights["wc"][0] = 0
     save(nodes, weights, ROWS, 2)
 
@@ -114,7 +134,7 @@ def test_a_bound_keeps_the_most_sensitive_layer_in_float(sprat, mode):
     assert Quantized(sprat, "--mode", mode).error > 0.3
     result = Quantized(sprat, "--mode", mode, "--max-error", 0.05)
     assert result.error <= 0.05
-    assert re.search(r"Quantized 3 of 4 layers. These stay in float:\n  to_c +MatMul +0\.\d+ alone\n", result.report)
+    assert re.search(r"Quantized 3 of 4 layers. These stay in float:\n  to_c +MatMul +[\d.]+ alone\n", result.report)
     assert "Quantized 4 of 4" in Quantized(sprat, "--mode", mode, "--max-error", 5).report
 
 

@@ -65,8 +65,8 @@ Examples:
   sprat compile bert.onnx -o bert.sprat --tune --dim length=128,512)";
 
 constexpr const char* quantize_help =
-    R"(The static mode suits convolutional networks, and calibrates on --data. The others suit transformers,
-and use --data only to measure the error: the norm of the difference from float32, as a share of the output's.
+    R"(The static mode calibrates on --data. The others leave Conv in float, and use --data only to measure the error:
+the norm of the difference from float32, as a share of the output's.
 
 Examples:
   sprat quantize resnet50.onnx --data photos --size 224 --crop 0.875 --imagenet -o resnet50.int8.onnx
