@@ -73,7 +73,7 @@ Tensor exactly_as(Element element, const Tensor& weights) {
   // Scaled so, a number has the narrow type's exponent, even if it is subnormal there.
   constexpr auto down = std::bit_cast<float>(bias << 23);
   constexpr auto up = std::bit_cast<float>((254 - bias) << 23);
-  const Tensor halves(element, weights.extents());
+  Tensor halves(element, weights.extents());
   for (int64_t first = 0; first < weights.count(); first += piece) {
     const std::byte* from = weights.bytes() + first * sizeof(float);
     uint16_t* to = halves.data<uint16_t>() + first;
