@@ -164,8 +164,7 @@ Ribbons pack_ribbons(Device& device, const NarrowMatMul& op, Facts weights) {
     std::atomic<bool> is_fractional = false;
     parallel(device.executor, static_cast<double>(bytes), ribbons.count(), [&](Interval share, int) {
       for (int64_t index = share.begin; index < share.end; ++index) {
-        if (packer.pack(index, reinterpret_cast<std::byte*>(floats) + index * ribbons.bytes_each))
-          is_fractional = true;
+        if (packer.pack(index, reinterpret_cast<std::byte*>(floats) + index * ribbons.bytes_each)) is_fractional = true;
       }
     });
     notes[0] = is_fractional ? 1 : 0;
