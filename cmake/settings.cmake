@@ -22,6 +22,8 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 # Conversions of f16 and bf16 are linked in, because older systems' libgcc_s lacks them. The unwinder stays shared.
 string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lgcc")
 
+# RE2 asks for this later. Flags would then change in the second configuration, and all be compiled again.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 # A static library of the sources that match the patterns, so that adding a file needs no edit here.
