@@ -44,7 +44,7 @@ class Keywords {
 
   // Throws if any has not been read.
   void finish() const {
-    if (unread_.size() == 0) return;
+    if (unread_.empty()) return;
     throw nb::type_error(nb::str("there is no option {!r}").format(unread_.keys()[0]).c_str());
   }
 

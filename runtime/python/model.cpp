@@ -50,7 +50,7 @@ nb::object call(Runner& runner, const nb::args& by_position, const nb::kwargs& b
   Outputs outputs = run(runner, feed);
   if (outputs.size() == 1) return adopt(std::move(outputs[0]));
   nb::list values;
-  for (size_t i = 0; i < outputs.size(); ++i) values.append(adopt(std::move(outputs[i])));
+  for (size_t i = 0; i < runner.outputs().size(); ++i) values.append(adopt(std::move(outputs[i])));
   return nb::tuple(values);
 }
 

@@ -102,7 +102,7 @@ nb::object copy_of_items(const View& container) {
   nb::list items;
   for (const View& item : container.items()) items.append(copy_of(item));
   if (container.element() == Element::sequence) return items;
-  if (container.element() == Element::optional) return items.size() == 0 ? nb::none() : nb::object(items[0]);
+  if (container.element() == Element::optional) return items.empty() ? nb::none() : nb::object(items[0]);
   const nb::list keys(items[0].attr("tolist")());
   const nb::list values(items[1].attr("tolist")());
   nb::dict map;
@@ -124,7 +124,7 @@ Element element_named(std::string_view name) {
 }
 
 nb::object text_of(std::string_view bytes) {
-  return checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
+  return checked(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "surrogateescape"));
 }
 
 bool is_array(nb::handle value) { return PyArray_Check(value.ptr()); }
