@@ -65,6 +65,7 @@ TEST_CASE("a chain in one of MegEngine's formats copies only at its ends, and no
           subject.check({Random(2).tensor(format.data, -9, 9, is_quantized ? Element::i8 : Element::f32)});
       INFO(format.name << ": " << kernels);
       std::string_view inner = kernels;
+      if (inner.starts_with("recode ")) inner.remove_prefix(7);  // To unsigned bytes.
       if (format.name != "NHWC" && inner.starts_with("copy ")) inner.remove_prefix(5);
       if (format.name != "NHWC" && inner.ends_with(" copy")) inner.remove_suffix(5);
       for (const char* unwanted : {"copy", "pack", "reference"}) CHECK(inner.find(unwanted) == inner.npos);
