@@ -56,9 +56,11 @@ void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interva
   if (right.is_bfloat) return multiply_bfloats(cpu, left, right, panels, finish, scratch);
   finish.scales[0] = right.scales;
   const Interval whole{panels.begin, std::min(panels.end, right.columns / right.width)};
-  if (right.pairing != nullptr && whole.size() > 0) {
-    right.pairing->multiply(left, right, whole, finish, scratch);
-    panels.begin = whole.end;
+  const Interval paired{panels.begin,
+                        right.pairing != nullptr ? std::min(panels.end, Pairing::panels_taken(right)) : 0};
+  if (paired.size() > 0) {
+    right.pairing->multiply(left, right, paired, finish, scratch);
+    panels.begin = paired.end;
   } else if (multiply_if_sparse(cpu, left, right, whole, finish, scratch)) {
     panels.begin = whole.end;
   }

@@ -14,9 +14,12 @@ class Pairing {
  public:
   // Whether it pays for weights of this shape, whose depth comes in segments of `segment_depth`.
   static bool suits(const Cpu& cpu, const Problem& problem, const Panels& shape, int64_t segment_depth);
+  static int64_t width_for(const Cpu& cpu);  // Of its panels.
+  // All but a last panel of one vector.
+  static int64_t panels_taken(const Panels& shape);
   // What it adds to a packing of such panels. Its floats follow theirs.
   static Packing::Size size_for(const Panels& shape);
-  // Scales the columns of `panels`, which are two vectors wide, and writes the floats and notes that it adds.
+  // Scales the columns of `panels`, which have its width, and writes the floats and notes that it adds.
   // It leaves alone weights that are not safe.
   static void prepare(Device& device, const Panels& panels, std::span<float> notes);
   // Gives prepared panels their scales and a pairing, if they were safe.
@@ -24,7 +27,6 @@ class Pairing {
 
   int64_t tile_rows() const { return leaves_.tile_rows; }
   size_t scratch_bytes(int64_t rows) const;
-  // Takes whole panels only.
   void multiply(const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 std::byte* scratch) const;
 
@@ -36,6 +38,7 @@ class Pairing {
   void measure(Executor& executor, const Panels& panels, std::span<float> energies) const;
 
   const PairedLeaves& leaves_;
+  const PairedPackers& packers_;
   float* scales_;
   float* loudness_;
   float* column_terms_;  // [panels][stretches][width]

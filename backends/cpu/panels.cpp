@@ -49,7 +49,7 @@ class Packer {
     shape_.is_bfloat = may_round && shape_.depth >= least_bfloat_depth && !is_thin;
     pairs_ = !shape_.is_bfloat && problem != nullptr && matrices_.count() == 1 &&
              Pairing::suits(cpu, *problem, shape_, depth_.count);
-    if (pairs_) shape_.width = 2 * shape_.lanes;
+    if (pairs_) shape_.width = Pairing::width_for(cpu);
   }
 
   const Panels& shape() const { return shape_; }
@@ -138,7 +138,9 @@ Panels Panels::shaped(const Cpu& cpu, int64_t depth, int64_t columns) {
   };
   int64_t best = 1;
   for (int64_t each = 2; each <= GemmLeaves::max_panel_vectors && leaves.widths[each - 1].tile_rows > 0; ++each) {
-    if (cost(each) < cost(best)) best = each;
+    // The widest are all but as fast as the best. With no odd one at the end, all can skip zeros and be shared evenly.
+    const bool widest_fit = each == GemmLeaves::max_panel_vectors && vectors % each == 0;
+    if (cost(each) < cost(best) || widest_fit) best = each;
   }
   return {.depth = depth, .columns = columns, .width = best * leaves.lanes, .lanes = leaves.lanes};
 }

@@ -37,10 +37,10 @@ TEST_CASE("products of mostly zeros match the reference") {
 TEST_CASE("paired products match the reference") {
   for_seeds(25, [](Random& random) {
     check_kernel({.kernel = "gemm", .tolerance = 6e-5}, [&](Builder& b) {
-      const int64_t depth = 8 * random.between(6, random.one_of({20, 120}));
+      const int64_t depth = 8 * random.between(4, random.one_of({20, 120}));
       const Value x = scattered_input(b, random, {random.between(16, 40), depth});
       return random_epilogue(b, random,
-                             b.linear(random.chance(0.5) ? apply(Function::abs, x) : x, random.between(160, 200)), 1);
+                             b.linear(random.chance(0.5) ? apply(Function::abs, x) : x, random.between(96, 200)), 1);
     });
   });
 }

@@ -1,8 +1,8 @@
 // The leaves of paired products: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1.
 //
-// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. The two
-// vectors of a panel take turns, one multiplied plainly and the other as a pair, which keeps multipliers and adders
-// both busy. A vector's pairs alternate in sign, so that the extra terms of positive inputs cancel and do not pile up.
+// The last two terms belong to a row and a column alone, so this trades a multiplication for two additions. At each
+// step one vector of a panel is multiplied plainly and the others as pairs, which keeps multipliers and adders both
+// busy. A vector's pairs alternate in sign, so that the extra terms of positive inputs cancel and do not pile up.
 #pragma once
 
 #include "backends/cpu/simd/gemm.hpp"
@@ -21,11 +21,16 @@ struct PairedStretch {
   float typical_square;   // The mean square of a weight.
 };
 
-struct PairedRow {
-  std::array<float, 2> terms;  // For each vector, the signed sum of a0 a1.
-  float unscale;               // Undoes the power of two that gave the row the weights' magnitude.
-  bool safe;                   // If not, the row is multiplied plainly.
-  bool tile_safe;              // In a tile's first row: whether all of its rows are.
+// What packing found of each row of a tile.
+struct PairedTile {
+  static constexpr int most_rows = 8;
+  using PerRow = std::array<float, most_rows>;
+
+  uint32_t unsafe_among(int rows) const { return unsafe_rows & ((1U << rows) - 1); }
+
+  std::array<PerRow, 2> terms;  // For the first vector and for the others, the signed sum of a0 a1.
+  PerRow unscales;              // Each undoes the power of two that gave its row the weights' magnitude.
+  uint32_t unsafe_rows;         // A bit for each that must be multiplied plainly.
 };
 
 // Rows cut into tiles. The last tiles are a row short, as far as that spares the very last from having gaps.
@@ -44,12 +49,13 @@ struct PairedTiling {
   int64_t full;
 };
 
-// Packed rows times one stretch of one panel, which is two vectors wide.
+// Packed rows times one stretch of one panel, which is two vectors wide or more.
 struct PairedStrip {
-  const float* tiles;      // [tiles][depth / chunk][tile rows][chunk]
-  const PairedRow* notes;  // [tiles][tile rows]
+  const float* tiles;  // [tiles][depth / chunk][tile rows][chunk]
+  const PairedTile* notes;
   int64_t rows;
   int64_t depth;
+  int64_t columns;
   const float* panel;
   const float* column_terms;
   const float* next_panel;  // To fetch meanwhile.
@@ -58,16 +64,21 @@ struct PairedStrip {
 
 struct PairedLeaves {
   int tile_rows;
+  int most_vectors;  // Of a panel.
+  void (*multiply)(const PairedStrip&);
+};
+
+struct PairedPackers {
   // For each column of `depth` rows of a panel, `width` floats each.
   void (*sum_squares)(const float* panel, int64_t depth, int64_t width, float* sums);
   void (*scale_columns)(float* panel, int64_t depth, int64_t width, const float* factors);
   // The signed sum of b0 b1 for each column.
-  void (*column_terms)(const float* panel, int64_t depth, float* terms);
+  void (*column_terms)(const float* panel, int64_t depth, int64_t width, float* terms);
 
-  void (*pack)(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedRow* notes);
-  void (*multiply)(const PairedStrip&);
+  void (*pack_rows)(const RowTable& left, const PairedStretch& stretch, float* tiles, PairedTile* notes);
 };
 
 const PairedLeaves& paired_leaves(Isa isa);
+const PairedPackers& paired_packers(Isa isa);
 
 }  // namespace sprat::cpu
