@@ -64,7 +64,7 @@ class Depthwise final : public Sweep {
         filters_(filters),
         epilogue_(cpu.isa, binder, program, {channels_last(input_.rank())}),
         window_{image_.across.taps, image_.across.stride, image_.across.dilation, image_.across.pad},
-        leaf_(depthwise_leaf(cpu.isa, window_, image_.across.output)) {
+        leaves_(depthwise_leaves(cpu.isa, window_, image_.across.output)) {
     source = matrix_of(input_, channels_last(input_.rank()), image_.channels);
     target = epilogue_.matrix();
     grain = image_.across.output;
@@ -82,8 +82,8 @@ class Depthwise final : public Sweep {
     const Finish finish = epilogue_.finish(ends.target);
     for (int64_t strip = 0; strip < strips_; ++strip) {
       const Interval across = share_of(grain, strip, strips_, strip_grain);
-      for (int64_t line = pixels.begin / grain; line < pixels.end / grain; ++line) {
-        convolve(images, line, across, finish);
+      for (Interval lines{pixels.begin / grain, pixels.end / grain}; lines.size() > 0;) {
+        lines.begin += convolve(images, lines, across, finish);
       }
     }
   }
@@ -91,24 +91,37 @@ class Depthwise final : public Sweep {
  private:
   static constexpr int64_t strip_grain = 8;
 
-  void convolve(const float* images, int64_t line, Interval across, const Finish& finish) const {
+  // Takes the first line or two, and returns how many.
+  int64_t convolve(const float* images, Interval lines, Interval across, const Finish& finish) const {
     const Slide& down = image_.down;
-    const int64_t y = line % down.output;
-    const Interval taps = down.taps_inside(y);
+    const int64_t y = lines.begin % down.output;
+    const Interval own = down.taps_inside(y);
+    const Interval shared{std::max<int64_t>(own.begin, 1), own.end};
+    const bool takes_two = leaves_.two_lines != nullptr && down.stride == 1 && down.dilation == 1 && lines.size() > 1 &&
+                           y + 1 < down.output && shared.size() > 0;
+    const Interval taps = takes_two ? shared : own;
     RowWindow window = window_;
     window.pad -= across.begin * window.stride;
-    leaf_({.input = images + line / down.output * image_.image_pitch + down.position(y, taps.begin) * down.pitch,
-           .row_pitch = down.dilation * down.pitch,
-           .pixel_pitch = image_.across.pitch,
-           .rows = taps.size(),
-           .input_width = image_.across.input,
-           .window = window,
-           .weights = filters_[0].data + taps.begin * window_.taps * filters_.shape.width,
-           .weights_pitch = filters_.shape.depth * filters_.shape.width,
-           .width = across.size(),
-           .channels = image_.channels,
-           .finish = finish.at(line * grain + across.begin, 0)});
-    epilogue_.complete(finish, across.shifted(line * grain), {0, image_.channels});
+    (takes_two ? leaves_.two_lines : leaves_.one_line)(
+        {.input = images + lines.begin / down.output * image_.image_pitch + down.position(y, taps.begin) * down.pitch,
+         .row_pitch = down.dilation * down.pitch,
+         .pixel_pitch = image_.across.pitch,
+         .rows = taps.size(),
+         .input_width = image_.across.input,
+         .window = window,
+         .weights = filters_[0].data + taps.begin * window_.taps * filters_.shape.width,
+         .weights_pitch = filters_.shape.depth * filters_.shape.width,
+         .width = across.size(),
+         .channels = image_.channels,
+         .finish = finish.at(lines.begin * grain + across.begin, 0),
+         .line_pixels = grain,
+         .has_row_above = own.begin == 0,
+         .has_row_below = down.position(y, down.taps) < down.input});
+    const int64_t count = takes_two ? 2 : 1;
+    for (int64_t line = lines.begin; line < lines.begin + count; ++line) {
+      epilogue_.complete(finish, across.shifted(line * grain), {0, image_.channels});
+    }
+    return count;
   }
 
   View input_;
@@ -116,7 +129,7 @@ class Depthwise final : public Sweep {
   PackedMatrices filters_;
   Epilogue epilogue_;
   RowWindow window_;
-  DepthwiseLeaf leaf_;
+  DepthwiseLeaves leaves_;
   int64_t strips_;  // A wide image is cut up, so that the lines under a window are still in L2 for the next.
 };
 

@@ -1,4 +1,4 @@
-// The leaves of depthwise convolution: one row of output pixels, channels last.
+// The leaves of depthwise convolution: a line or two of output pixels, channels last.
 #pragma once
 
 #include "backends/cpu/cpu.hpp"
@@ -26,10 +26,20 @@ struct DepthwiseRow {
   int64_t width;
   int64_t channels;
   Finish finish;
+
+  // For two lines, all of the above is the upper one's, but counts only the input rows that both cover.
+  int64_t line_pixels = 0;     // From the upper one to the lower one, in the target.
+  bool has_row_above = false;  // The upper one covers it.
+  bool has_row_below = false;  // The lower one covers it.
 };
 
-using DepthwiseLeaf = void (*)(const DepthwiseRow&);
+// Both give the same bits.
+struct DepthwiseLeaves {
+  void (*one_line)(const DepthwiseRow&);
+  // For windows that are one input row apart. Null if the registers cannot hold the sums, or the window does not suit.
+  void (*two_lines)(const DepthwiseRow&) = nullptr;
+};
 
-DepthwiseLeaf depthwise_leaf(Isa isa, const RowWindow& window, int64_t width);
+DepthwiseLeaves depthwise_leaves(Isa isa, const RowWindow& window, int64_t width);
 
 }  // namespace sprat::cpu
