@@ -55,8 +55,10 @@ void transpose_words(const PlaneCopy& plane) {
   const hn::Full128<uint8_t> bytes;
   const hn::Full128<uint32_t> words;
   const hn::Full128<uint64_t> pairs;
-  const int64_t rows = plane.rows / 4 * 4;
-  const int64_t columns = plane.columns / 4 * 4;
+  // Rows of three with no gaps, as in a colour image, are stored with a fourth word, which the next row overwrites.
+  const bool overlaps = plane.columns == 3 && plane.to_row_stride == 3;
+  const int64_t rows = (plane.rows - (overlaps ? 1 : 0)) / 4 * 4;
+  const int64_t columns = overlaps ? 3 : plane.columns / 4 * 4;
   const int64_t from_pitch = plane.from_column_stride * 4;
   const int64_t to_pitch = plane.to_row_stride * 4;
   for (int64_t row = 0; row < rows; row += 4) {
@@ -70,7 +72,7 @@ void transpose_words(const PlaneCopy& plane) {
         StoreU(BitCast(bytes, InterleaveUpper(pairs, BitCast(pairs, left), BitCast(pairs, right))), bytes,
                to + (i + 1) * to_pitch);
       };
-      const std::array v{load(0), load(1), load(2), load(3)};
+      const std::array v{load(0), load(1), load(2), load(overlaps ? 2 : 3)};
       store(0, InterleaveLower(words, v[0], v[1]), InterleaveLower(words, v[2], v[3]));
       store(2, InterleaveUpper(words, v[0], v[1]), InterleaveUpper(words, v[2], v[3]));
     }

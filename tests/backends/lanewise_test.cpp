@@ -42,6 +42,13 @@ TEST_CASE("softmax matches the reference") {
   });
 }
 
+TEST_CASE("softmax of rows of about one vector matches the reference") {
+  for (int64_t length = 7; length <= 17; ++length) {
+    check_kernel({.kernel = "softmax", .tolerance = 1e-6},
+                 [&](Builder& b) { return emit(Softmax{1}, {b.input({5, length}) * 64}); });
+  }
+}
+
 TEST_CASE("reductions match the reference") {
   for_seeds(100, [](Random& random) {
     check_kernel({.tolerance = 5e-5}, [&](Builder& b) {

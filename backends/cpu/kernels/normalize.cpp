@@ -64,7 +64,9 @@ void bind_softmax(Binder& binder, const LanewiseLeaves& leaves, int axis) {
   binder.may_overwrite(input);
   order = with_innermost(order, axis);
   Nest nest(std::array<Strided, 2>{input, output}, std::span(order).first(order.size() - 1));
-  const Nest::Loop lanes = nest.pop();
+  // A block must be worth a call.
+  const auto worth = [&](const Nest::Loop& loop) { return std::min(loop.count * length, block_elements / 4); };
+  const Nest::Loop lanes = goes_down ? nest.pop() : nest.pop_best(worth);
   const Blocks blocks(std::move(nest), lanes, {length}, goes_down ? 64 * length : block_elements, length);
 
   const auto run_block = [=, &leaves](const Blocks::Block& block) {

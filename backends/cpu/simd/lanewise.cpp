@@ -122,8 +122,18 @@ void softmax_of_short_rows(const Lanes& all) {
   }
 }
 
+void softmax_of_vectors(const Lanes& all) {
+  const auto used = FirstN(floats, all.length);
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const Vector x = IfThenElse(used, load(all.from + row * all.from_pitch, all.length), splat(-infinity));
+    const Vector weights = quick_exp(x - MaxOfLanes(floats, x));
+    store(weights / SumOfLanes(floats, weights), all.to + row * all.to_pitch, all.length);
+  }
+}
+
 void softmax(const Lanes& given) {
   const Lanes all = given;
+  if (lanes == short_row && all.length > lanes / 2 && all.length <= lanes) return softmax_of_vectors(all);
   if (all.length <= short_row) return softmax_of_short_rows(all);
   for (int64_t row = 0; row < all.rows; ++row) {
     const float* from = all.from + row * all.from_pitch;
