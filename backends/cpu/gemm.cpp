@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t rows_for_near_weights = 48;
 constexpr int64_t rows_for_far_weights = 130;
 constexpr int64_t least_rows_for_far_weights = 60;
+// Cores with AVX-512 read rows from L2 fast enough, and finish a small block too soon to pay for setting it up.
+constexpr int64_t wide_rows_for_near_weights = 168;
 // With fewer, a last tile that is not full wastes what pairs gain.
 constexpr int64_t least_paired_rows = 16;
 // How many weights can be fetched for the cost of passing one activation between cores.
@@ -50,8 +52,8 @@ class Gemm final : public Sweep {
     tile_rows_ = tile_rows(cpu, shape);
 
     const bool weights_stay = weights() * static_cast<int64_t>(sizeof(float)) <= cpu.l2_bytes / 4;
-    block_rows_ =
-        round_up(std::min(left_->rows, weights_stay ? rows_for_near_weights : rows_for_far_weights), tile_rows_);
+    const int64_t near_rows = cpu.isa == Isa::avx512 ? wide_rows_for_near_weights : rows_for_near_weights;
+    block_rows_ = round_up(std::min(left_->rows, weights_stay ? near_rows : rows_for_far_weights), tile_rows_);
     // Pairs even out their own tiles.
     row_grain_ = shape.pairing != nullptr && left_->rows >= 2 * least_rows_for_far_weights ? 1 : tile_rows_;
     least_rows = weights_stay ? 2 * tile_rows_ : least_rows_for_far_weights;
@@ -88,9 +90,13 @@ class Gemm final : public Sweep {
     const int64_t tiles = divide_up(rows, tile_rows_);
     const int64_t wanted = divide_up(parts_for(cycles, left_->batches * tiles * panels(), threads), left_->batches);
     const int64_t busy = std::min<int64_t>(wanted, threads);
-    const bool has_light_weights =
-        shape.floats() <= weights_an_activation * rows * (shape.depth / left_->segments + shape.columns);
+    // Activations that overflow those caches are in none of them.
+    const int64_t cached = threads * cpu_.l2_bytes / 2 / static_cast<int64_t>(sizeof(float));
+    const int64_t activations = std::min(rows * (shape.depth / left_->segments + shape.columns), cached);
+    const bool has_light_weights = shape.floats() <= weights_an_activation * activations;
     const int64_t thread_rows = has_light_weights ? 2 * tile_rows_ : least_rows;
+    // A chain may cut the rows as finely as this task would alone.
+    least_rows = std::min(least_rows, std::max(thread_rows, rows / threads));
     row_parts_ = std::clamp<int64_t>(rows / thread_rows, 1, busy);
     while (busy % row_parts_ != 0) --row_parts_;
     const int64_t grain = sums_->column_grain;
