@@ -28,6 +28,7 @@ void find_features([[maybe_unused]] Cpu& cpu) {
   if (cpu.isa != widest_supported()) return;
   const bool is_wide = cpu.isa == Isa::avx512;
   cpu.has_vnni = is_wide ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
+  cpu.has_vbmi = is_wide && __builtin_cpu_supports("avx512vbmi");
   cpu.has_bf16 = is_wide && __builtin_cpu_supports("avx512bf16");
   cpu.has_amx = cpu.has_bf16 && __builtin_cpu_supports("amx-bf16");
 #endif

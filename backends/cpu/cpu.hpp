@@ -24,6 +24,7 @@ struct Cpu {
   bool has_spare_adders = false;  // Two vector additions can start in each cycle, beside two multiply-adds.
   // Each is false if `isa` is not the widest that the processor has.
   bool has_vnni = false;  // AVX512-VNNI with AVX-512, or AVX-VNNI with AVX2.
+  bool has_vbmi = false;  // AVX512-VBMI.
   bool has_bf16 = false;  // AVX512-BF16.
   bool has_amx = false;   // AMX's tiles, for bf16.
 

@@ -44,7 +44,7 @@ Kernel blocked_conv_kernel;
 Kernel reblock_kernel;
 Kernel upsampling_conv_kernel;
 Kernel transposed_conv_kernel;
-Kernel planar_transposed_conv_kernel;
+Kernel conv_grad_input_kernel;
 Kernel conv_grad_weight_kernel;
 Kernel onednn_conv_kernel;
 Kernel local_conv_kernel;
@@ -88,7 +88,7 @@ inline constexpr std::array kernels{
     reblock_kernel,
     upsampling_conv_kernel,
     transposed_conv_kernel,
-    planar_transposed_conv_kernel,
+    conv_grad_input_kernel,
     conv_grad_weight_kernel,
     onednn_conv_kernel,
     local_conv_kernel,

@@ -160,6 +160,17 @@ TEST_CASE("instance norms of channels-last images match the reference") {
   });
 }
 
+TEST_CASE("a convolution of pads alone gives its bias") {
+  for (const int64_t groups : {1, 8}) {
+    check_cpu_kernel({}, [&](Builder& b) {
+      Window window = square_window(2);
+      window.pads_before = window.pads_after = {1, 1};
+      return emit(Conv{window, groups}, {b.input({1, 8, 5, 0}), b.weights({8, 8 / groups, 2, 2})}) +
+             b.weights({8, 1, 1});
+    });
+  }
+}
+
 TEST_CASE("depthwise convolutions match the reference") {
   for_seeds(80, [](Random& random) {
     check_kernel({.kernel = "depthwise"}, [&](Builder& b) {

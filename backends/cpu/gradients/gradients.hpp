@@ -48,6 +48,9 @@ Task planewise_weight_gradient(const Cpu& cpu, const Convolved& conv);
 bool suits_pixels(const Convolved& conv);
 Task pixelwise_input_gradient(const Cpu& cpu, const Convolved& conv);
 Task pixelwise_weight_gradient(const Cpu& cpu, Binder& binder, const Convolved& conv);
+// At stride 1, the input's gradient is a convolution of y by the flipped filters. It takes the binder's inputs and
+// output.
+void bind_flipped_depthwise(Binder& binder, const Cpu& cpu, Window window);
 
 // For int32. All is dense and row-major.
 Task integer_input_gradient(const Convolved& conv);

@@ -111,7 +111,7 @@ Offer cast_kernel(const Problem& problem, Device& device) {
 Offer byte_coding_kernel(const Problem& problem, Device& device) {
   const ByteLeaves& leaves = byte_leaves(device.cpu.isa);
   if (problem.as<Recode>() != nullptr) {
-    return Step{[leaf = device.cpu.has_bf16 ? leaves.recode_with_vbmi : leaves.recode](Binder& binder) {
+    return Step{[leaf = device.cpu.has_vbmi ? leaves.recode_with_vbmi : leaves.recode](Binder& binder) {
       add_conversion(binder, {.kernel = "recode", .precision = "int8"}, 0.25,
                      [leaf, table = binder.input(1, {0}, Fit::dense)](auto* from, auto* to, int64_t count) {
                        leaf(reinterpret_cast<const uint8_t*>(from), reinterpret_cast<uint8_t*>(to), count,

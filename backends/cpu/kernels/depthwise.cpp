@@ -3,6 +3,7 @@
 #include "backends/cpu/simd/depthwise.hpp"
 
 #include "backends/cpu/epilogue.hpp"
+#include "backends/cpu/gradients/gradients.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/panels.hpp"
 
@@ -19,8 +20,9 @@ Panels filter_shape(const Cpu& cpu, const Extents& weights) {
   return {.depth = count_of(spatial(weights)), .columns = weights[0], .width = lanes, .lanes = lanes};
 }
 
-void fill(const Panels& filters, const std::byte* weights) {
-  filters.fill({0, filters.depth}, {0, filters.count()}, weights, 1, filters.depth);
+void fill(const Panels& filters, const std::byte* weights, bool flipped = false) {
+  const std::byte* first = weights + (flipped ? (filters.depth - 1) * sizeof(float) : 0);
+  filters.fill({0, filters.depth}, {0, filters.count()}, first, flipped ? -1 : 1, filters.depth);
 }
 
 PackedMatrices pack_filters(Device& device, const Tensor& weights) {
@@ -32,11 +34,11 @@ PackedMatrices pack_filters(Device& device, const Tensor& weights) {
   return {shape, &device.weights.pack(weights, "depthwise", {shape.floats()}, pack).buffer};
 }
 
-PackedMatrices pack_filters_each_run(Binder& binder, const Cpu& cpu) {
+PackedMatrices pack_filters_each_run(Binder& binder, const Cpu& cpu, bool flipped = false) {
   const View weights = binder.input(1, all_axes(binder.facts()[1].rank()), Fit::dense);
   const Panels shape = filter_shape(cpu, weights.extents);
   const PackedMatrices filters{shape, binder.floats({shape.floats()}).buffer};
-  binder.add({.kernel = "pack", .run = [=](const Workspace&) { fill(filters[0], weights.bytes()); }});
+  binder.add({.kernel = "pack", .run = [=](const Workspace&) { fill(filters[0], weights.bytes(), flipped); }});
   return filters;
 }
 
@@ -70,7 +72,7 @@ class Depthwise final : public Sweep {
     grain = image_.across.output;
     const int64_t floats_a_window_row = image_.down.taps * image_.across.input * image_.channels;
     const int64_t fitting = cpu.l2_bytes / 8 / static_cast<int64_t>(sizeof(float));
-    strips_ = std::min(divide_up(floats_a_window_row, fitting), divide_up(grain, strip_grain));
+    strips_ = std::clamp<int64_t>(divide_up(floats_a_window_row, fitting), 1, divide_up(grain, strip_grain));
     cycles = flops() / 16 + static_cast<double>(target.rows * target.columns) * epilogue_.cycles_an_element();
   }
 
@@ -133,7 +135,20 @@ class Depthwise final : public Sweep {
   int64_t strips_;  // A wide image is cut up, so that the lines under a window are still in L2 for the next.
 };
 
+void bind_depthwise(Binder& binder, const Cpu& cpu, const Window& window, const PackedMatrices& filters,
+                    const std::optional<Program>& program) {
+  const auto sweep = std::make_shared<Depthwise>(binder, cpu, window, filters, program);
+  binder.add(sweep_task({"depthwise", sweep->flops()}, sweep));
+}
+
 }  // namespace
+
+void bind_flipped_depthwise(Binder& binder, const Cpu& cpu, Window window) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    window.pads_before[axis] = window.span(axis) - 1 - window.pads_before[axis];
+  }
+  bind_depthwise(binder, cpu, window, pack_filters_each_run(binder, cpu, true), {});
+}
 
 Offer depthwise_kernel(const Problem& problem, Device& device) {
   constexpr int64_t most_filters = 8;  // Of a channel. More fill the vectors of a matrix product.
@@ -145,9 +160,7 @@ Offer depthwise_kernel(const Problem& problem, Device& device) {
   if (at_most(weights.shape[0], most_filters * conv->groups) != true) return Decline{"a channel has many filters"};
   const auto packed = weights.constant ? std::optional(pack_filters(device, weights.constant)) : std::nullopt;
   return Step{[packed, &cpu = device.cpu, window = conv->window, program = problem.epilogue](Binder& binder) {
-                const PackedMatrices filters = packed ? *packed : pack_filters_each_run(binder, cpu);
-                const auto sweep = std::make_shared<Depthwise>(binder, cpu, window, filters, program);
-                binder.add(sweep_task({"depthwise", sweep->flops()}, sweep));
+                bind_depthwise(binder, cpu, window, packed ? *packed : pack_filters_each_run(binder, cpu), program);
               },
               InputSet{packed ? 0b10U : 0}};
 }

@@ -21,6 +21,7 @@ void bind_input_gradient(Binder& binder, Device& device, const Op& op, bool plai
 
   const bool is_float = conv.y.element == Element::f32;
   if (is_float && suits_pixels(conv)) {
+    if (count_of(conv.window.strides) == 1) return bind_flipped_depthwise(binder, device.cpu, conv.window);
     conv.weights = binder.input(1, with_innermost(planar, 0), Fit::dense);
     conv.y = binder.input(0, channels_last(planar.rank()), Fit::dense);
     conv.x = binder.output(channels_last(planar.rank()), Fit::dense);
@@ -47,7 +48,7 @@ void bind_input_gradient(Binder& binder, Device& device, const Op& op, bool plai
 
 }  // namespace
 
-Offer planar_transposed_conv_kernel(const Problem& problem, Device& device) {
+Offer conv_grad_input_kernel(const Problem& problem, Device& device) {
   if (problem.as<ConvTranspose>() == nullptr && problem.as<ConvGradInput>() == nullptr) return {};
   if (problem.output.element != Element::f32 && problem.output.element != Element::i32) return {};
   if (problem.epilogue) return Decline{"it adds to its output in several passes"};
