@@ -43,7 +43,10 @@ HWY_INLINE void start_tile(Vector (&sums)[Rows][Vectors], const float* earlier, 
   }
 }
 
-// Meanwhile it fetches from `ahead` on, `ahead_step` bytes for every four steps of the depth, in `Lines` lines.
+// For every four steps of the depth. Wide vectors use up weights faster, and leave more time between loads.
+constexpr int64_t most_lines_ahead = lanes == 16 ? 8 : 2;
+
+// Meanwhile it fetches from `ahead` on, `ahead_step` bytes for every four steps of the depth, in `Lines` lines or more.
 template <Holds What, int Rows, int Vectors, int Lines = 2>
 HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead, int64_t ahead_step) {
   constexpr int64_t width = Vectors * lanes;
@@ -68,6 +71,8 @@ HWY_INLINE void multiply_tile(const Strip& strip, int64_t row, const char* ahead
     const int64_t end = k + strip.left.depth;
     for (; k + 4 <= end; k += 4, ahead += ahead_step) {
       SPRAT_UNROLL for (int64_t line = 0; line < Lines; ++line) prefetch_to_l2(ahead + 64 * line);
+      const int64_t bytes = Lines > 1 ? std::min(ahead_step, 64 * most_lines_ahead) : 0;
+      for (int64_t byte = int64_t{64} * Lines; byte < bytes; byte += 64) prefetch_to_l2(ahead + byte);
       SPRAT_UNROLL for (int i = 0; i < 4; ++i) step(k + i);
     }
     for (; k < end; ++k) step(k);
@@ -96,7 +101,7 @@ void multiply(const Strip& strip) {
   const int64_t depth = strip.left.segments * strip.left.depth;
   const int64_t tiles = std::max<int64_t>(divide_up(strip.left.rows, rows), 1);
   // A few tiles cannot fetch it all. Skipping lines would then confuse the processor's own prefetcher.
-  const int64_t ahead_step = std::min<int64_t>(4 * row_bytes / tiles + 1, tiles > 1 ? 128 : 64);
+  const int64_t ahead_step = std::min<int64_t>(4 * row_bytes / tiles + 1, tiles > 1 ? 64 * most_lines_ahead : 64);
   const char* ahead = reinterpret_cast<const char*>(strip.panel) + depth * row_bytes;
   // A tile of a row or two would wait on latency, so it shares the rows of the one before.
   const int64_t odd = strip.left.rows % rows;

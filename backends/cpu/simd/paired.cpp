@@ -33,7 +33,11 @@ HWY_INLINE void add_products(Vector (&sums)[Rows][Vectors], Cursor at) {
   constexpr int64_t width = Vectors * lanes;
   for (; at.right < at.right_end; at.right += paired_chunk * width, at.left += chunk_floats) {
     SPRAT_UNROLL for (int k = 0; k < paired_chunk; k += 2) {
-      if (k % steps_a_fetch == 0) prefetch_to_l2(std::exchange(at.ahead, at.ahead + at.ahead_step));
+      if (k % steps_a_fetch == 0) {
+        prefetch_to_l2(at.ahead);
+        if (at.ahead_step > 64) prefetch_to_l2(at.ahead + 64);
+        at.ahead += at.ahead_step;
+      }
       Vector b[2][Vectors];
       SPRAT_UNROLL for (int i = 0; i < 2 * Vectors; ++i) {
         b[i / Vectors][i % Vectors] = load(at.right + k * width + i * lanes);
