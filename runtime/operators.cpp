@@ -24,10 +24,10 @@ constexpr std::pair<std::string_view, std::string_view> gpu_operators[] = {
      "GlobalMaxPool Greater GreaterOrEqual GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization "
      "IsInf IsNaN LRN LayerNormalization LeakyRelu Less LessOrEqual Log Log1p LogSoftmax LpNormalization LpPool MatMul "
      "Max MaxPool MaxRoiPool Mean MeanVarianceNormalization Min Mish Mod Mul Neg NegativeLogLikelihoodLoss Not OneHot "
-     "OptionalGetElement Or PRelu Pad Pow QLinearConv QuantizeLinear RMSNormalization Reciprocal ReduceL1 ReduceL2 "
-     "ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu Reshape Resize "
-     "ReverseSequence RoiAlign RotaryEmbedding Round Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax "
-     "SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum SwiGLU Swish Tan Tanh "
+     "OptionalGetElement Or PRelu Pad Pow QLinearConv QLinearMatMul QuantizeLinear RMSNormalization Reciprocal "
+     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu "
+     "Reshape Resize ReverseSequence RoiAlign RotaryEmbedding Round Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice "
+     "Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum SwiGLU Swish Tan Tanh "
      "ThresholdedRelu Tile Transpose Trilu Unsqueeze Upsample Where Xor"},
     {"ai.onnx.ml", "ArrayFeatureExtractor Binarizer"},
     {"ai.onnx.preview", "FlexAttention"},
