@@ -21,7 +21,7 @@ set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERT
 set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 # At -O2, GCC vectorizes no loop of unknown length.
-set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/cast.cpp cpu/kernels/logic.cpp cpu/kernels/reduce.cpp
+set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/conversion.cpp cpu/kernels/logic.cpp cpu/kernels/reduce.cpp
                             cpu/bytes/panels.cpp cpu/bytes/words.cpp cpu/gradients/integers.cpp cpu/multiply.cpp
                             cpu/ribbons.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -32,8 +32,9 @@ double terms_per_element(const Op& op, Facts inputs) {
   const auto size = [&](int input, int axis) { return static_cast<double>(inputs[input].dim(axis).value()); };
   if (const auto* fused = op.as<Fused>()) return fused->head ? terms_per_element(*fused->head, inputs) : 0;
   if (const auto* sums = op.as<IntegerSums>()) return terms_per_element(sums->product, inputs);
-  if (const auto* bytes = op.as<ByteProduct>())
-    return terms_per_element(bytes->product(), std::array{inputs[0], inputs[2]});
+  if (const auto* bytes = op.as<ByteProduct>()) {
+    return terms_per_element(bytes->product(), std::array{inputs[0], inputs[ByteProduct::weights]});
+  }
   if (op.as<MatMul>() || op.as<NarrowMatMul>()) return size(0, -1);
   if (op.as<Attention>()) return size(1, -1) * size(1, -2);
   if (op.as<Conv>()) return count(inputs[1]) / std::max(size(1, 0), 1.0);

@@ -9,7 +9,7 @@
 #include "ops/pool.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/rules.hpp"
-#include "ops/window.hpp"
+#include "tests/backends/geometry.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {
@@ -38,25 +38,6 @@ Trial exactly(std::string kernel, Random& random, double tolerance = 0) {
 Levels random_levels(Random& random) {
   const auto level = [&](int64_t low, int64_t high) { return static_cast<uint8_t>(random.between(low, high)); };
   return random.chance(0.5) ? Levels{level(0, 255)} : Levels{level(0, 255), level(0, 100), level(100, 255)};
-}
-
-struct Geometry {
-  Window window;
-  Extents input;
-};
-
-Geometry random_geometry(Random& random, int rank, int64_t channels, int64_t widest) {
-  Geometry geometry{.input = {random.between(1, 2), channels}};
-  Window& window = geometry.window;
-  for (int axis = 0; axis < rank; ++axis) {
-    window.kernel.push_back(rank == 3 ? random.between(1, 2) : random.one_of({1, 1, 2, 3, 3, 5}));
-    window.strides.push_back(random.one_of({1, 1, 2, 3}));
-    window.dilations.push_back(random.one_of({1, 1, 1, 2}));
-    window.pads_before.push_back(random.between(0, window.kernel[axis] - 1));
-    window.pads_after.push_back(random.between(0, window.kernel[axis] - 1));
-    geometry.input.push_back(window.span(axis) + random.between(0, axis == rank - 1 ? widest : 2));
-  }
-  return geometry;
 }
 
 // Mostly channels last, as it is inside a region.

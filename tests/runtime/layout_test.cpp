@@ -51,14 +51,14 @@ Value small_network(Builder& b) {
 }
 
 Value from_blocks(Value x, bool by_pixels) {
-  const Shape shape = x.shape();
+  const Shape& shape = x.shape();
   const Dim channels = shape[1] * shape[4];
   if (!by_pixels) return reshape(transpose(x, {0, 1, 4, 2, 3}), {shape[0], channels, shape[2], shape[3]});
   return transpose(reshape(transpose(x, {0, 2, 3, 1, 4}), {shape[0], shape[2], shape[3], channels}), {0, 3, 1, 2});
 }
 
 Value to_blocks(Value x, int64_t lanes, bool by_pixels) {
-  const Shape shape = x.shape();
+  const Shape& shape = x.shape();
   const int64_t blocks = shape[1].value() / lanes;
   if (!by_pixels) return transpose(reshape(x, {shape[0], blocks, lanes, shape[2], shape[3]}), {0, 1, 3, 4, 2});
   return transpose(reshape(transpose(x, {0, 2, 3, 1}), {shape[0], shape[2], shape[3], blocks, lanes}), {0, 3, 1, 2, 4});

@@ -58,12 +58,13 @@ class Remainder {
   }
 
   void sum_columns(int32_t* sums) {
-    std::array<int32_t, widest * word_bytes> parts{};
+    std::array<uint32_t, widest * word_bytes> parts{};  // Sums wrap around.
     for (int64_t word = 0; word < depth_; ++word) {
       std::transform(row(word), row(word + 1), parts.begin(), parts.begin(), std::plus());
     }
     for (int64_t column = 0; column < width_; ++column) {
-      sums[column] = std::accumulate(&parts[column * word_bytes], &parts[column * word_bytes] + word_bytes, 0U);
+      const uint32_t* own = &parts[column * word_bytes];
+      sums[column] = static_cast<int32_t>(std::accumulate(own, own + word_bytes, 0U));
     }
   }
 

@@ -207,9 +207,10 @@ class WeightGradient : Unfolding {
         sum_band(part / shares / groups, part / shares % groups, own, panels, Scratch(workspace.scratch(thread)));
       }
     });
-    if (bands_ > 1)
+    if (bands_ > 1) {
       add_bands(leaves, workspace.executor, sums_.data(), bands_,
                 {output_.data(), static_cast<size_t>(output_.count())});
+    }
   }
 
   void sum_band(int64_t band, int64_t group, Interval own, Interval panels, Scratch scratch) const {

@@ -47,9 +47,9 @@ class BytePixels final : public GemmRows {
     const View bytes = binder.input(0);
     Window window = op.conv->window.resolved(bytes.extents);
     groups = op.conv->groups;
-    if (!joins_taps(op, bytes.extents[1]))
-      return {input = as_words(binder, bytes, groups), window, binder.output_extents()};
-    input = as_padded_words(binder, bytes, window, zero_);
+    const bool joins = joins_taps(op, bytes.extents[1]);
+    input = joins ? as_padded_words(binder, bytes, window, zero_) : as_words(binder, bytes, groups);
+    if (!joins) return {input, window, binder.output_extents()};
     window.pads_before = window.pads_after = Extents(window.rank(), 0);
     WindowedImage image(input, window, binder.output_extents());
     image.channels *= std::exchange(image.across.taps, 1);

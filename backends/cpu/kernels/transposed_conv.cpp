@@ -25,7 +25,7 @@ std::optional<Conv> as_conv(const ConvTranspose& transposed) {
 
 // Reverses the taps, and swaps the input and output channels of each group.
 Tensor flipped(Device& device, const Tensor& weights, int64_t groups) {
-  const Extents sizes = weights.extents();
+  const Extents& sizes = weights.extents();
   const Extents extents = joined({groups * sizes[1], sizes[0] / groups}, spatial(sizes));
   return device.weights.derived(weights, text("flipped in {} groups", groups), extents, [=] {
     const Tensor by_group = weights.reshaped({groups, sizes[0] / groups, sizes[1], count_of(spatial(sizes))});
