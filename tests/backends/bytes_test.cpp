@@ -58,7 +58,8 @@ Value random_product(Builder& b, Random& random, ByteProduct op, Value x, const 
                                       : random.tensor(extents, middle - reach, middle + reach, element);
   const Tensor zeros = random.chance(0.3) ? random_bytes(random, {channels}, element)
                                           : random.tensor({channels}, middle, middle, element);
-  const Value zero = random.chance(0.3) ? b.input({}) : b.number(static_cast<double>(random.between(0, 255)));
+  const Value zero =
+      random.chance(0.3) ? b.input({}) : b.number(random.chance(0.4) ? 0 : static_cast<double>(random.between(0, 255)));
   Values inputs{x, zero, b.graph().constant(weights), cast(b.graph().constant(zeros), Element::f32)};
   const Shape shape = op.infer(facts_of(inputs)).shape;
 

@@ -85,8 +85,8 @@ class ByteTarget final : public GemmTarget {
   // A few rows of sums wait in L1 to be finished. Meanwhile each tile fetches its share of the next panel.
   void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 int64_t row, int64_t column, std::byte* /*scratch*/) const override {
-    constexpr int64_t most_vectors = 96;
-    alignas(64) std::array<int32_t, most_vectors * 16> sums;
+    constexpr int64_t block_vectors = 96;
+    alignas(64) std::array<int32_t, 2 * block_vectors * 16> sums;
     const BytePanel* own = weights_.panels.data() + column / right.columns * right.count();
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       const Interval columns = right.columns_of({index, index + 1});
@@ -101,11 +101,10 @@ class ByteTarget final : public GemmTarget {
                       .sums = sums.data(),
                       .ahead = reinterpret_cast<const char*>(own[index].words) + right.depth * row_bytes,
                       .ahead_step = std::min<int64_t>(divide_up(row_bytes, tiles), 64)};
-      const int64_t tiles_a_block = most_vectors / vectors / tile;
-      // The last two blocks share their rows evenly, so that no tile is short by much.
+      const int64_t block = block_vectors / vectors / tile * tile;
+      // The last block takes up to twice the rows, so that none of its tiles is short by much.
       for (int64_t rest = left.rows; rest > 0; rest -= strip.rows, strip.first_row += strip.rows) {
-        const int64_t most = tiles_a_block * tile;
-        strip.rows = rest <= most ? rest : rest < 2 * most ? std::min(most, round_up(rest / 2, tile)) : most;
+        strip.rows = rest < 2 * block ? rest : block;
         leaf(strip);
         output_.store(finish, {sums.data(), strip.rows, columns.size()}, row + strip.first_row, column + columns.begin);
         strip.ahead += divide_up(strip.rows, tile) * right.depth * strip.ahead_step;

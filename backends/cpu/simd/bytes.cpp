@@ -21,14 +21,15 @@ HWY_INLINE Vector load_bytes(const uint8_t* from, int64_t count) { return widen(
 class Narrower {
  public:
   explicit Narrower(Levels levels)
-      : zero_(Set(shorts, levels.zero)), low_(Set(bytes, levels.low)), high_(Set(bytes, levels.high)) {}
+      : origin_(BitCast(integers, splat(rounder)) - Set(integers, levels.zero)),
+        low_(Set(bytes, levels.low)),
+        high_(Set(bytes, levels.high)) {}
 
   // The bytes of the vectors in order, and then any.
   template <int Vectors>
   HWY_INLINE Bytes operator()(const Vector (&x)[Vectors]) const {
     const auto pair = [&](int first) SPRAT_INLINE {
-      return SaturatedAdd(ReorderDemote2To(shorts, rounded(x[first]), rounded(x[std::min(first + 1, Vectors - 1)])),
-                          zero_);
+      return ReorderDemote2To(shorts, level_of(x[first]), level_of(x[std::min(first + 1, Vectors - 1)]));
     };
     const auto front = pair(0);
     const auto back = Vectors > 2 ? pair(std::min(2, Vectors - 1)) : front;
@@ -36,20 +37,15 @@ class Narrower {
   }
 
  private:
-  // x86's own conversion is right for all but what is too high. Floats above zero are in the order of their bits, and
-  // AMD's cores have more units for comparing those.
-  static HWY_INLINE Sums rounded(Vector x) {
-    const Vector bounded = BitCast(floats, Min(BitCast(integers, x), BitCast(integers, splat(256))));
-#if HWY_TARGET == HWY_AVX3
-    return {_mm512_cvtps_epi32(bounded.raw)};
-#elif HWY_TARGET == HWY_AVX2
-    return {_mm256_cvtps_epi32(bounded.raw)};
-#else
-    return NearestInt(bounded);
-#endif
+  // Floats near it lie 1 apart, so adding it rounds, and their bits count on as integers do.
+  static constexpr float rounder = 0x1.8p23F;
+
+  // Far from the bytes it is only on the right side of them.
+  HWY_INLINE Sums level_of(Vector x) const {
+    return Max(BitCast(integers, x + splat(rounder)), Zero(integers)) - origin_;
   }
 
-  hn::Vec<decltype(shorts)> zero_;
+  Sums origin_;
   Bytes low_;
   Bytes high_;
 };
