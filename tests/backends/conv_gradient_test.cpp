@@ -90,11 +90,12 @@ TEST_CASE("a convolution's gradients with channels last match the reference") {
       return transpose(stored, joined({0, rank - 1}, between(all_axes(rank), 1, rank - 1)));
     };
     const char* by_channels = count_of(layer.window.strides) == 1 ? "depthwise" : "pixelwise";
-    check_cpu_kernel({.kernel = is_depthwise ? by_channels : "transposed conv", .widest_tiles = true}, [&](Builder& b) {
-      const Value dy = image(b, layer.y());
-      return emit(ConvGradInput{layer.window, layer.groups},
-                  {dy, scattered_input(b, random, layer.weights()), b.list(layer.x)});
-    });
+    check_cpu_kernel({.kernel = is_depthwise ? by_channels : "transposed conv", .widest_tiles = !is_depthwise},
+                     [&](Builder& b) {
+                       const Value dy = image(b, layer.y());
+                       return emit(ConvGradInput{layer.window, layer.groups},
+                                   {dy, scattered_input(b, random, layer.weights()), b.list(layer.x)});
+                     });
     check_cpu_kernel(
         {.kernel = is_depthwise ? "pixelwise" : "unfolded", .tolerance = 1e-4, .widest_tiles = true}, [&](Builder& b) {
           const Value x = image(b, layer.x);

@@ -12,7 +12,7 @@ Trial exact(const std::string& kernel) {
   return {.kernel = kernel,
           .tolerance = 0,
           .input = input,
-          .widest_tiles = true,
+          .widest_tiles = kernel == std::string_view("gemm"),  // A convolution may use the leaves for bytes.
           .gpu = {.precisions = {Element::f32}, .may_use_cpu = true}};
 }
 

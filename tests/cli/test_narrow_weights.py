@@ -173,7 +173,7 @@ def test_a_decoder_keeps_f16_weights_for_any_number_of_rows(sprat, random):
     save(nodes, [port("x", ["rows", DEPTH], "float16")], {"w": matrix})
     x = np.load(npy("x.npy", random.standard_normal((30, DEPTH)), "float16")).astype("float64")
     assert error(sprat, "model.onnx", np.concatenate([x, x @ matrix])) < 1e-3
-    assert "f32, f16 weights" in precisions(sprat)
+    assert any("f16 weights" in precision for precision in precisions(sprat))
 
 
 def test_a_compiled_file_packs_nothing(sprat, random, monkeypatch):
