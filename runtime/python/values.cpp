@@ -133,7 +133,8 @@ View Borrower::view(nb::handle value, const Port& declared) {
   if (is_array(value)) {
     if (const Native* native = native_of(as_array(value))) return view_of_array(value, native->element);
   } else if (nb::hasattr(value, "__dlpack__")) {
-    return view_of_dlpack(value);
+    // PyTorch exports a lazily negated view without its sign.
+    return view_of_dlpack(nb::hasattr(value, "resolve_neg") ? value.attr("resolve_neg")() : nb::borrow(value));
   }
   const nb::object plain = from_module("sprat.values", "to_plain")(value, to_python(declared));
   const Element element = element_named(nb::cast<std::string>(plain[0]));

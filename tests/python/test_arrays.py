@@ -40,6 +40,12 @@ def test_any_arrangement_goes_in(name, wrap):
     assert_array_equal(identity(np.float32, array.ndim)(wrap(array)), array, strict=True)
 
 
+def test_a_lazily_negated_tensor_keeps_its_sign():
+    negated = Foreign(GRID)
+    negated.resolve_neg = lambda: Foreign(-GRID)  # As in PyTorch.
+    assert_array_equal(identity(np.float32, 2)(negated), -GRID, strict=True)
+
+
 def test_swapped_and_unaligned_bytes_go_in():
     unaligned = np.frombuffer(b"." + GRID.tobytes(), np.float32, offset=1).reshape(GRID.shape)
     for array in GRID.astype(">f4"), unaligned:
