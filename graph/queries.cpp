@@ -36,6 +36,18 @@ std::optional<double> filling(Value value) {
   return tensor.get<double>(0);
 }
 
+std::optional<std::vector<double>> by_channel(Value numbers, Value whole, int axis) {
+  const Tensor& tensor = numbers.fact().constant;
+  if (!tensor || numbers.rank() > whole.rank()) return {};
+  const int own_axis = axis - (whole.rank() - numbers.rank());
+  const int64_t channels = whole.shape()[axis].value();
+  const bool varies = tensor.count() != 1;
+  if (varies && (own_axis < 0 || tensor.extents()[own_axis] != channels || tensor.count() != channels)) return {};
+  std::vector<double> found(channels);
+  for (int64_t i = 0; i < channels; ++i) found[i] = tensor.get<double>(varies ? i : 0);
+  return found;
+}
+
 bool takes_epilogue(const Node& node) {
   return node.op() && can_be_head(*node.op()) && node.outputs.front().element() == Element::f32;
 }

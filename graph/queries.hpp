@@ -19,11 +19,14 @@ inline const Node* producer_of(Value value) {
 // Whether one node reads the value, and nothing else does.
 bool has_one_reader(Value value);
 
+inline bool is_constant(Value value) { return static_cast<bool>(value.fact().constant); }
 bool is_float_constant(Value value);
 // Whether it is a constant of about a bias's size at most, so that arithmetic on it and copies of it cost nothing.
 bool is_small_constant(Value value);
 // The number that every element is known to be.
 std::optional<double> filling(Value value);
+// One for each position along `axis` of `whole`, if `numbers` is a constant that varies along no other.
+std::optional<std::vector<double>> by_channel(Value numbers, Value whole, int axis);
 
 // A float32 Conv, ConvTranspose, MatMul or Normalize, whose kernel can also do the arithmetic that follows it.
 bool takes_epilogue(const Node& node);

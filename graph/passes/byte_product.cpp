@@ -16,18 +16,6 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-// One for each position along `axis` of `whole`, if `numbers` is a constant that varies along no other.
-std::optional<Numbers> by_channel(Value numbers, Value whole, int axis) {
-  const Tensor& tensor = numbers.fact().constant;
-  const int own_axis = axis - (whole.rank() - numbers.rank());
-  if (!tensor || numbers.rank() > whole.rank()) return {};
-  const bool varies = tensor.count() != 1;
-  if (varies && (own_axis < 0 || tensor.extents()[own_axis] != tensor.count())) return {};
-  Numbers found(whole.shape()[axis].value());
-  for (int64_t i = 0; i < std::ssize(found); ++i) found[i] = tensor.get<double>(varies ? i : 0);
-  return found;
-}
-
 Value constant_like(Value like, const Numbers& numbers, const Extents& extents) {
   return like.emitter().constant(Tensor::of(extents, std::vector<float>(numbers.begin(), numbers.end())));
 }

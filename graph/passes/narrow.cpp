@@ -14,7 +14,6 @@
 namespace sprat::passes {
 namespace {
 
-bool is_constant(Value value) { return static_cast<bool>(value.fact().constant); }
 bool is_large_matrix(Value value) { return is_constant(value) && value.rank() == 2 && !is_small_constant(value); }
 
 // A Cast to float32 from 16 bits, or one to 16 bits that the file does not ask for.

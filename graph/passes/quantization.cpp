@@ -9,8 +9,6 @@
 namespace sprat::passes {
 namespace {
 
-bool is_constant(Value value) { return static_cast<bool>(value.fact().constant); }
-
 // The node's scales or zero points, so that they broadcast to its first input.
 Value parameter(const Node& node, int input, const ScaleBlocks& blocks) {
   const Value numbers = node.inputs[input];

@@ -10,9 +10,7 @@ namespace sprat::passes {
 namespace {
 
 Rule constants(Folding effort) {
-  const auto reads_constants = [](const Node& node) {
-    return std::ranges::all_of(node.inputs, [](Value input) { return static_cast<bool>(input.fact().constant); });
-  };
+  const auto reads_constants = [](const Node& node) { return std::ranges::all_of(node.inputs, is_constant); };
   return {"constants", node_if(reads_constants, {}), [effort](const Match& m) {
             const Node& node = m.root_node();
             const Tensor folded = fold(*node.op(), facts_of(node.inputs), m.root().fact(), effort);

@@ -16,15 +16,10 @@ Pattern linear(const Pattern& x, const Pattern& weights) {
 }
 
 // One finite number for each channel of `output`, if `factor` varies along no other axis.
-std::optional<std::vector<float>> per_channel(const Tensor& factor, Value output, int axis) {
-  const int own_axis = axis - (output.rank() - factor.rank());
-  const int64_t channels = output.shape()[axis].value();
-  const bool varies = factor.count() != 1;
-  if (varies && (own_axis < 0 || factor.extents()[own_axis] != channels || factor.count() != channels)) return {};
-  std::vector<float> numbers(channels);
-  for (int64_t i = 0; i < channels; ++i) numbers[i] = factor.get<float>(varies ? i : 0);
-  if (!std::ranges::all_of(numbers, [](float number) { return std::isfinite(number); })) return {};
-  return numbers;
+std::optional<std::vector<float>> finite_factors(Value factor, Value output, int axis) {
+  const auto numbers = by_channel(factor, output, axis);
+  if (!numbers || !std::ranges::all_of(*numbers, [](double number) { return std::isfinite(number); })) return {};
+  return std::vector<float>(numbers->begin(), numbers->end());
 }
 
 // Weights seen as [groups, repeats, channels of a group, run].
@@ -106,7 +101,7 @@ Rule scale_into_weights() {
             if (m[divisor] && !is_small_constant(m[divisor])) return decline;
             const Value scale = m[factor] ? m[factor] : scalar_like(m[divisor], 1) / m[divisor];
             const int axis = node.as<MatMul>() ? m[product].rank() - 1 : 1;
-            const auto factors = per_channel(scale.fact().constant, m[product], axis);
+            const auto factors = finite_factors(scale, m[product], axis);
             if (!factors) return m.refuse("the factor is not one finite number for each channel");
             Value result;
             if (unscaled.count() <= most_scaled_weights) {
