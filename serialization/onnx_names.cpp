@@ -68,6 +68,16 @@ std::vector<std::string_view> names_read_by(const proto::Node& node) {
   return names;
 }
 
+Repeated<proto::ValueInfo> parameters_of(const proto::Graph& subgraph) {
+  NameSet constants;
+  for (const proto::Tensor& initializer : subgraph.initializer()) constants.insert(initializer.name());
+  Repeated<proto::ValueInfo> parameters;
+  for (const proto::ValueInfo& input : subgraph.input()) {
+    if (!constants.contains(input.name())) *parameters.Add() = input;
+  }
+  return parameters;
+}
+
 // Depth first, on a stack of its own, since a chain of nodes can be longer than the call stack is deep.
 std::vector<const proto::Node*> sorted_nodes(const Repeated<proto::Node>& nodes, const Scope& scope) {
   enum class State : uint8_t { unseen, waiting, placed };

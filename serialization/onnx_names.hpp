@@ -13,6 +13,9 @@ std::vector<std::string_view> captured_names(const proto::Node& node);
 // Those, and its inputs that are not omitted.
 std::vector<std::string_view> names_read_by(const proto::Node& node);
 
+// The inputs that a subgraph is given. Before IR version 4, its initializers are listed among them.
+Repeated<proto::ValueInfo> parameters_of(const proto::Graph& subgraph);
+
 // Each node after those whose outputs it reads, and otherwise as listed. `scope` has what is defined before them.
 // Throws on a cycle, and on a name that is defined twice or not at all.
 std::vector<const proto::Node*> sorted_nodes(const Repeated<proto::Node>& nodes, const Scope& scope);

@@ -127,6 +127,7 @@ class Importer {
     Call call{.domain = std::string(domain_named(node.domain())),
               .name = node.op_type(),
               .output_count = used_count(node.output())};
+    if (is_operator(node, "Split")) call.output_count = node.output_size();  // A part without a name is still cut.
     const auto opset = frame_.opsets.find(call.domain);
     require(opset != frame_.opsets.end(), "the model imports no opset of the domain '{}'; is it cut short?",
             call.domain.empty() ? "ai.onnx" : call.domain);
@@ -196,8 +197,9 @@ class Importer {
     const proto::Graph& stored = branch_named("body", attributes);
     attributes.erase("body");
     const std::vector<std::string_view> names = captured_names(node);
-    const Subgraph body{build_branch(stored, names, stored.input()), captures_named(names),
-                        declared_facts(stored.input()), declared_facts(stored.output())};
+    const Repeated<proto::ValueInfo> parameters = parameters_of(stored);
+    const Subgraph body{build_branch(stored, names, parameters), captures_named(names), declared_facts(parameters),
+                        declared_facts(stored.output())};
     return import_loop(graph_, call_of(node, attributes), origin_of(node), std::move(inputs), body);
   }
 

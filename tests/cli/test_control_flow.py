@@ -43,6 +43,19 @@ def test_what_ends_a_loop(sprat, inputs, made):
     check(sprat, graph, {"n": 5, "yes": True, "no": False}, [np.arange(made)])
 
 
+def test_a_body_may_list_its_initializers_as_inputs(sprat):
+    """As IR version 3 requires."""
+    graph = """g (int64 n, float[2, 3, 4] x) => (raised, halves) {
+        raised = Loop(n, "", x) <body = b (i, go, v, float step = {10}) => (go, w) { w = Add(v, step) }>
+        halves = Scan(x) <num_scan_inputs = 1, body = b (item, float two = {2}) => (half) { half = Div(item, two) }>
+    }"""
+    check(sprat, graph, {"n": 3, "x": X}, [X + 30, X / 2], opset=9)
+
+
+def test_a_split_counts_the_outputs_that_have_no_name(sprat):
+    check(sprat, 'g (float[2, 3, 4] x) => (y) { y, "", "" = Split <axis = 1> (x) }', {"x": X}, [X[:, :1]], opset=13)
+
+
 def test_a_loop_appends_to_a_sequence_and_may_also_read_it(sprat):
     graph = """g (int64 n) => (numbers, lengths) {
         empty = SequenceEmpty <dtype = 7> ()
