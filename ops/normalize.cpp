@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ops/attention/formulas.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/lanes.hpp"
@@ -90,11 +91,13 @@ Values lower_layer_normalization(Arguments& call) {
   return {y, cast(mean, stash), cast(scalar_like(x, 1) / deviation(variance, read_epsilon(call)), stash)};
 }
 
+// The result has the scale's type.
 Value lower_rms_normalization(Arguments& call) {
   require_float(call[1].fact());
   require_broadcasts_to(call[1].fact(), call[0].shape(), "the scale");
-  const Value scale = cast(call[1], call[0].element());
-  return normalize(call, call[0], call.axis(-1), false) * scale;
+  const Value x = widen(call[0]);
+  const Value scale = cast(call[1], x.element());
+  return round_to(normalize(call, x, call.axis(-1), false) * scale, call[1].element());
 }
 
 Value scale_channels(Arguments& call, Value x) {
@@ -240,7 +243,7 @@ constexpr Lowering lowerings[] = {
     {"LpNormalization", 1, 1, Work::arithmetic, lower_lp_normalization},
     {"LRN", 1, 1, Work::arithmetic, lower_lrn},
     {"MeanVarianceNormalization", 1, 1, Work::arithmetic, lower_mean_variance_normalization},
-    {"RMSNormalization", 2, 2, Work::mixed_arithmetic, lower_rms_normalization},
+    {"RMSNormalization", 2, 2, Work::movement, lower_rms_normalization},
     {"Softmax", 1, 1, Work::arithmetic, along_axis<softmax>},
 };
 

@@ -218,7 +218,9 @@ Value lower_reshape(Arguments& call) { return emit(Reshape{call.flag("allowzero"
 
 Value lower_squeeze(Arguments& call) {
   const Value axes = call.optional_list("axes", 1);
-  return axes ? emit(Squeeze{}, {call[0], axes}) : emit(Squeeze{}, {call[0]});
+  // An empty attribute counts as none, but an empty input does not.
+  const bool has_axes = call[1] || (axes && axes.shape().count() != 0);
+  return has_axes ? emit(Squeeze{}, {call[0], axes}) : emit(Squeeze{}, {call[0]});
 }
 
 Value lower_unsqueeze(Arguments& call) { return emit(Unsqueeze{}, {call[0], call.list("axes", 1)}); }

@@ -81,7 +81,9 @@ class Raiser {
   void migrate(proto::Node& node, const Migration& migration, const Fact* input) {
     const Element real = input && node.op_type() != "Dropout" ? input->element : Element::f32;
     for (const std::string_view name : migration.attributes) {
-      const auto attribute = take(node, name);
+      auto attribute = take(node, name);
+      // As an input, an empty list would mean no axes rather than all.
+      if (attribute && node.op_type() == "Squeeze" && attribute->ints().empty()) attribute.reset();
       node.add_input(attribute ? editor_.constant(text("{}_{}", label_of(node), name), tensor_of(*attribute, real))
                                : "");
     }

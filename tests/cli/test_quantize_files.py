@@ -162,6 +162,13 @@ def test_an_old_operator_means_the_same_in_opset_13(sprat, opset, rank, last):
     assert [each.version for each in result.proto.opset_import] == [13]
 
 
+def test_an_old_squeeze_of_no_axes_still_takes_all(sprat):
+    squeeze = node("Squeeze", ["a"], ["y"])
+    squeeze.attribute.append(helper.make_attribute("axes", [], attr_type=onnx.AttributeProto.INTS))
+    save([conv("x", "w", "a"), squeeze], {"w": noise(1, 4, 1, 1)}, IMAGE, 3, 11)
+    assert Quantized(sprat).difference.shape == (16, 8, 8)
+
+
 def test_old_operators_in_subgraphs_are_raised_too(sprat):
     nodes = [node("Softmax", ["a"], ["b"]), node("ReduceSum", ["b"], ["c"], axes=[1])]
     branch = helper.make_graph(nodes, "branch", [], [port("c", None)])

@@ -31,6 +31,14 @@ TEST_CASE("each normalization has its own lanes") {
   check_close(run("RMSNormalization", {x, scale}), floats({1, 2, 2}, {-2, -3, 2, 3}));
 }
 
+TEST_CASE("RMSNormalization gives the type of its scale") {
+  const auto halves = [](const Tensor& x) { return run("Cast", {x}, {{"to", static_cast<int64_t>(Element::f16)}}); };
+  const Tensor x = floats({-4, 4});
+  const Attributes exact{{"epsilon", 0.F}};
+  CHECK(run("RMSNormalization", {halves(x), floats({1e6, 3})}, exact) == floats({-1e6, 3}));
+  CHECK(run("RMSNormalization", {x, halves(floats({2, 3}))}, exact) == halves(floats({-2, 3})));
+}
+
 TEST_CASE("BatchNormalization is a Mul and an Add, unless it trains") {
   std::vector<Input> inputs{floats({2, 1}, {3, 11}), floats({2}), floats({10}), floats({1}), floats({4})};
   CHECK(run("BatchNormalization", inputs, {{"epsilon", 0.F}}) == floats({2, 1}, {12, 20}));

@@ -22,6 +22,8 @@ TEST_CASE("Squeeze, Unsqueeze and Flatten") {
   const Tensor x = counting({1, 3, 1});
   CHECK(run("Squeeze", {x}) == counting({3}));
   CHECK(run("Squeeze", {x}, {{"axes", Ints{-1}}}, 11) == counting({1, 3}));
+  CHECK(run("Squeeze", {x}, {{"axes", Ints{}}}, 11) == counting({3}));
+  CHECK(run("Squeeze", {x, ints({})}) == x);
   CHECK(run("Unsqueeze", {counting({3}), ints({-1, 0})}) == x);
   CHECK(run("Flatten", {x}, {{"axis", 3}}) == counting({3, 1}));
   CHECK_FALSE(lowered("Squeeze", {variable({Dim::symbol(), 1})}).outputs[0]);
