@@ -29,6 +29,8 @@ size_t count_values(std::string_view text) {
 }  // namespace
 
 json::value parse_json(std::string_view text, size_t max_values) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";  // Windows' editors put it before a saved request.
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   if (count_values(text) > max_values) {
     throw Refusal(Status::too_large, "the JSON has more than ", max_values,
                   " values; send large tensors as binary data");

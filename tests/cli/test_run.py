@@ -148,13 +148,21 @@ def test_top_scores_of_each_row(sprat):
     assert top(sprat, [1000, 1000 + np.log(3)], 1, "--softmax") == [["75.00%", "1"]]
 
 
-@pytest.mark.parametrize("text", ["sprat\nsea bass\n", "\ufeffsprat\r\nsea bass\r\n\r\n", " sprat \nsea bass"])
-def test_labels_as_people_save_them(sprat, text):
-    Path("labels.txt").write_bytes(text.encode())
-    assert top(sprat, [[1, 2]], 2, "--labels", "labels.txt") == [["2", "1", "sea bass"], ["1", "0", "sprat"]]
+@pytest.mark.parametrize("form", ["{}\n{}\n", "\ufeff{}\r\n{}\r\n\r\n", "{}\r{}\r", " {} \n{}"])
+def test_labels_as_people_save_them(sprat, form):
+    Path("labels.txt").write_bytes(form.format("鯡", "bar moucheté").encode())
+    assert top(sprat, [[1, 2]], 2, "--labels", "labels.txt") == [["2", "1", "bar moucheté"], ["1", "0", "鯡"]]
 
 
-@pytest.mark.parametrize(("data", "words"), [(b"a\nb\nc\n", "3 labels"), ("a\nb\n".encode("utf-16"), "UTF-8")])
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"a\nb\nc\n", "3 labels"),
+        ("a\nb\n".encode("utf-16"), "line 1 is not UTF-8"),
+        ("a\nb\n".encode("utf-16-le"), "line 1 is not UTF-8"),
+        ("sprat\nbar moucheté\n".encode("cp1252"), "line 2 is not UTF-8"),
+    ],
+)
 def test_labels_that_do_not_fit(sprat, data, words):
     Path("labels.txt").write_bytes(data)
     flags = ["-i", npy("x.npy", [[1, 2]]), "--top", 1, "--labels", "labels.txt"]

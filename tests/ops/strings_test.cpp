@@ -64,6 +64,7 @@ TEST_CASE("StringNormalizer drops stop words, and changes case") {
   CHECK(run("StringNormalizer", {words({"éTÉ", "привет", ""})}, upper) == words({"ПРИВЕТ", ""}));
   CHECK(run("StringNormalizer", {words({"été"}).reshaped({1, 1})}, upper) == Tensor::strings({1, 1}, {""}));
   CHECK_THROWS_WITH(run("StringNormalizer", {words({"\xff"})}, upper), says("not valid UTF-8"));
+  CHECK_THROWS_WITH(run("StringNormalizer", {words({"caf\xe9"})}, upper), says("not valid UTF-8"));
 }
 
 TEST_CASE("TfIdfVectorizer counts n-grams, with and without gaps") {

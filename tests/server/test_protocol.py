@@ -161,6 +161,12 @@ def test_plain_json_flat_or_nested(server):
     assert answer.json == {"model_name": "arithmetic", "model_version": "2", "outputs": outputs}
 
 
+def test_json_as_windows_saves_it(server):
+    text = json.dumps({"id": "requête", "inputs": INPUTS}, indent=2, ensure_ascii=False)
+    answer = server.infer("arithmetic", text.replace("\n", "\r\n").encode("utf-8-sig")).json
+    assert (answer["id"], answer["outputs"][0]["data"]) == ("requête", [11, 22, 33, 44])
+
+
 def test_scalars_and_an_input_with_a_default(server):
     x, factor = tensor("x", [3], shape=[]), tensor("factor", [5], shape=[])
     assert server.infer("scalar", {"inputs": [x]}).outputs == {"y": [6]}

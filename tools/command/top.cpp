@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <codecvt>
 #include <limits>
 #include <numeric>
 #include <sstream>
@@ -14,6 +15,12 @@ namespace sprat::command {
 namespace {
 
 constexpr size_t most_label_bytes = size_t{64} << 20;
+
+bool is_utf8_text(const std::string& line) {
+  std::mbstate_t state{};
+  const size_t valid = std::codecvt_utf8<char32_t>().length(state, line.data(), line.data() + line.size(), line.size());
+  return valid == line.size() && line.find('\0') == std::string::npos;
+}
 
 size_t count_classes(const View& scores) {
   std::vector<int64_t> shape = scores.shape();
@@ -48,11 +55,14 @@ Labels read_labels(const std::filesystem::path& file) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   constexpr std::string_view blanks = " \t\r\n";
   std::string contents = read_file(file, most_label_bytes);
-  if (contents.find('\0') != std::string::npos) fail("{}: not UTF-8 text; save the labels as UTF-8", file.string());
   if (contents.starts_with(byte_order_mark)) contents.erase(0, byte_order_mark.size());
   std::istringstream lines(contents.erase(contents.find_last_not_of(blanks) + 1));
   Labels labels{file};
-  for (std::string line; std::getline(lines, line);) {
+  const char line_end = contents.find('\n') == std::string::npos ? '\r' : '\n';
+  for (std::string line; std::getline(lines, line, line_end);) {
+    if (!is_utf8_text(line)) {
+      fail("{}: line {} is not UTF-8 text; save the labels as UTF-8", file.string(), labels.names.size() + 1);
+    }
     line.erase(line.find_last_not_of(blanks) + 1);
     labels.names.push_back(line.erase(0, line.find_first_not_of(blanks)));
   }
