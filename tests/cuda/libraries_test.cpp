@@ -317,6 +317,7 @@ TEST_CASE("What a library would get wrong is refused", "[libraries]") {
   CHECK_THAT(changed(convolution(Element::f16), [](auto& o) { o.y.sizes[2] = 6; }), ContainsSubstring("cuDNN"));
   CHECK_THAT(changed(convolution(Element::f16), [](auto& o) { o.x.alignment = 4; }), ContainsSubstring("aligned"));
   CHECK_THAT(changed(attention(Element::f16), [](auto& o) { o.v.strides[2] = 36; }), ContainsSubstring("aligned"));
+  CHECK_THAT(changed(attention(Element::f16), [](auto& o) { o.scale = -1; }), ContainsSubstring("positive scale"));
   CHECK_THAT(refusal_of(bench, attention(Element::f32)), ContainsSubstring("TF32"));
 }
 

@@ -68,6 +68,8 @@ bool has_aligned_rows(const Array& array) {
 
 Order spell_attention(Operation& operation) {
   refuse_unless(is_narrow_float(operation.x.element), "cuDNN's attention would round {} to TF32", operation.x.element);
+  // Its kernels find the largest score of a row before they scale it.
+  refuse_unless(operation.scale > 0, "cuDNN's attention needs a positive scale, not {}", operation.scale);
   for (const Array* array : {&operation.x, &operation.w, &operation.v, &operation.y}) {
     refuse_unless(array->element == operation.x.element && has_aligned_rows(*array),
                   "cuDNN's attention needs arrays of one type, with rows that are aligned to 16 bytes");

@@ -1,4 +1,5 @@
 // Plans and executes the calls to cuDNN and cuBLASLt.
+#include <atomic>
 #include <cstring>
 
 #include "backends/cuda/module/calls.hpp"
@@ -79,8 +80,9 @@ Plan* plan(Device& device, const Operation& operation, PlanFacts& facts) {
     plan_graph(*plan, {.sm = device.properties.sm, .handle = handles->cudnn});
   }
   // The first plan of each kind loads more of a library.
-  static std::once_flag loaded[3];
-  std::call_once(loaded[static_cast<int>(operation.kind)], watch_for_exit);
+  static std::atomic<uint32_t> planned_kinds = 0;
+  const uint32_t kind = 1U << static_cast<int>(operation.kind);
+  if ((planned_kinds.fetch_or(kind) & kind) == 0) watch_for_exit();
   facts = plan->facts;
   return plan.release();
 }
