@@ -4,10 +4,11 @@
 #include <cmath>
 
 #include "ops/indexing/positions.hpp"
+#include "ops/indexing/scatter.hpp"
 #include "ops/rules.hpp"
 #include "ops/sampling/proposals.hpp"
 #include "ops/sampling/regions.hpp"
-#include "ops/shapes.hpp"
+#include "ops/upstream/checks.hpp"
 
 namespace sprat {
 
@@ -49,15 +50,20 @@ RegionPool read_pool(Arguments& call, Kind kind, std::string_view height, std::s
   return op;
 }
 
+Value images_of(Value lod, const Dim& images, const Dim& regions) {
+  // A step with an empty output does not run, and so checks nothing.
+  if (may_equal(regions, 0)) lod = bounded(lod, lod.emitter().sizes({regions}), "an offset of the LoD");
+  return emit(LodToImages{}, {lod, lod.emitter().sizes({images, regions})});
+}
+
 // (X, ROIs[, LoD])
 Value pool(const Arguments& call, const RegionPool& op) {
   require_rank(call[0].fact(), 4, "X");
   const Shape& regions = call[1].shape();
   require(regions.rank() == 2 && may_equal(regions[1], op.coordinates()), "ROIs must have the shape [R, {}], not {}",
           op.coordinates(), regions);
-  Emitter& emitter = call.emitter();
-  const Value images = call[2] ? emit(LodToImages{}, {call[2], emitter.sizes({call[0].shape()[0], regions[0]})})
-                               : expand(constant_list(emitter, {0}), {regions[0]});
+  const Value images = call[2] ? images_of(call[2], call[0].shape()[0], regions[0])
+                               : expand(constant_list(call.emitter(), {0}), {regions[0]});
   return emit(op, {call[0], call[1], images});
 }
 
@@ -76,7 +82,7 @@ Value lower_psroi_pool(Arguments& call) {
           "X has {} channels, but must have output_channels x pooled_height x pooled_width = {} x {} x {}",
           call[0].shape()[1], channels, op.bins[0], op.bins[1]);
   const Value pooled = pool(call, op);
-  return reshape(pooled, {pooled.shape()[0], channels, op.bins[0], op.bins[1]});
+  return with_shape(pooled, {pooled.shape()[0], channels, op.bins[0], op.bins[1]}, "the output");
 }
 
 Value lower_roialign_pool(Arguments& call) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/fractional_pool.hpp"
 #include "ops/gather.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/indexing/sort.hpp"
@@ -36,13 +37,37 @@ Values fractional_pool(Arguments& call, std::string mode) {
   return outputs;
 }
 
+// (sequence, size of its axis) gives the sequence.
+struct CheckSequence {
+  static constexpr std::string_view name = "CheckSequence";
+
+  static Fact infer(Facts inputs) {
+    const Fact& sequence = inputs[0];
+    require(sequence.element == Element::i64 && sequence.rank() == 1 && sequence.shape[0] != 0,
+            "a sequence must be an int64 vector that is not empty, not {}", sequence);
+    return {sequence.element, sequence.shape};
+  }
+
+  static void reference(Tensors inputs, const Tensor& output) {
+    std::copy_n(inputs[0].bytes(), output.byte_size(), output.bytes());
+    check_sequence(std::span(output.data<int64_t>(), output.count()), inputs[1].get<int64_t>(0));
+  }
+
+  bool operator==(const CheckSequence&) const = default;
+};
+
 // The two sequences are the last inputs. `x` is canonical, and null for an average.
 Value fractional_pool_gradient(Arguments& call, Value dy, const Shape& x_shape, Value x) {
   Attributes attributes = call.forward({"overlapping"});
   attributes["mode"] = std::string(x ? "max" : "avg");
-  const size_t count = call.inputs().size();
-  const Values inputs{nhwc().to_canonical(dy, "out_backprop"), call[count - 2], call[count - 1],
-                      call.emitter().sizes(x_shape), x};
+  // A step with an empty output does not run, and so checks nothing.
+  const bool may_be_empty = may_equal(x_shape[0] * x_shape[1], 0);
+  const auto sequence = [&](int axis) {
+    const Value given = call[call.inputs().size() - x_shape.size() + axis];
+    return may_be_empty ? emit(CheckSequence{}, {given, call.emitter().sizes({x_shape[axis]})}) : given;
+  };
+  const Values inputs{nhwc().to_canonical(dy, "out_backprop"), sequence(2), sequence(3), call.emitter().sizes(x_shape),
+                      x};
   return nhwc().from_canonical(apply_own("FractionalPoolGrad", inputs, std::move(attributes)).front());
 }
 

@@ -1,4 +1,6 @@
 // MegEngine's pools: over sliding windows, to a given size, and over regions of interest.
+#include <cmath>
+
 #include "ops/movement.hpp"
 #include "ops/named.hpp"
 #include "ops/pointwise.hpp"
@@ -116,7 +118,11 @@ Value lower_roi_align(Arguments& call) {
   const Value scaled = corners * scalar_like(corners, read_scale(call, "spatial_scale"));
   const Value shifted = scaled + scalar_like(corners, 1.5 - call.real("offset", 0));
   const Value starts = slice(shifted, 1, 0, 2);
-  const Value boxes = emit(Concat{1}, {starts, compute(Function::max, {slice(shifted, 1, 2, 4), starts})});
+  const Value ends = slice(shifted, 1, 2, 4);
+  // An end of -inf is kept, for RegionPool to refuse.
+  const Value is_bottomless = compute(Function::equal, {ends, scalar_like(ends, -INFINITY)});
+  const Value raised = compute(Function::where, {is_bottomless, ends, compute(Function::max, {ends, starts})});
+  const Value boxes = emit(Concat{1}, {starts, raised});
   const Extents bins{read_size(call, "pooled_height"), read_size(call, "pooled_width")};
   const Extents samples{read_size(call, "sample_height", 2), read_size(call, "sample_width", 2)};
   const auto aligned = [&](int64_t height, int64_t width, int64_t ratio) {

@@ -326,6 +326,7 @@ TEST_CASE("MegEngine's other operators refuse what is invalid, in its terms", "[
   refuses("roi_align", {x, variable({2, 4})}, "", "rois is float32[2, 4], but must be float32[R, 5]");
   refuses("roi_align", {sixteen, of(f32, {1, 5}, {1})}, "", "image 1");
   refuses("roi_align", {sixteen, of(f32, {1, 5}, {0, 0, 0, INFINITY, 1})}, "", "must be finite");
+  refuses("roi_align", {sixteen, of(f32, {1, 5}, {0, 0, 0, 1, -INFINITY})}, "", "must be finite");
   refuses("deformable_psroi_pooling", {x, rois, x}, "no_trans=0 part_size=2", "'part_size' is 2");
   refuses("deformable_psroi_pooling", {x, rois}, "no_trans=0", "trans is missing");
   refuses("batch_norm", {x, channels, channels, channels, channels}, "", "must have [1, 1, 5, 5]");
