@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
 #include "ops/rules.hpp"
 
@@ -48,7 +49,7 @@ struct Det {
   void reference(Tensors inputs, const Tensor& output) const {
     if (output.count() == 0) return;
     const int64_t size = inputs[0].extents().back();
-    std::vector<double> matrix(size * size);
+    CountedVector<double> matrix(size * size);
     int64_t next = 0;
     for (int64_t i = 0; i < output.count(); ++i) {
       for (double& element : matrix) element = inputs[0].get<double>(next++);

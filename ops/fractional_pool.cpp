@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "ops/core/counted.hpp"
 #include "ops/gradients/pool.hpp"
 #include "ops/lowering.hpp"
 #include "ops/pool_reference.hpp"
@@ -73,8 +74,8 @@ void cut_evenly(std::span<int64_t> sequence, int64_t size, Philox words) {
   sequence.back() = size;
 }
 
-std::vector<int64_t> checked_sequence(const Tensor& given, int64_t size) {
-  std::vector<int64_t> sequence(given.count());
+CountedVector<int64_t> checked_sequence(const Tensor& given, int64_t size) {
+  CountedVector<int64_t> sequence(given.count());
   for (int64_t i = 0; i < given.count(); ++i) sequence[i] = given.get<int64_t>(i);
   check_sequence(sequence, size);
   return sequence;
@@ -105,9 +106,9 @@ Shape pooled_shape(const Shape& x, Facts inputs) {
 template <class Visitor>
 void for_each_cell(const Tensor& x, Tensors inputs, bool overlapping, Visitor visitor) {
   const Extents& extents = x.extents();
-  const std::vector<int64_t> rows = checked_sequence(inputs[1], extents[2]);
-  const std::vector<int64_t> columns = checked_sequence(inputs[2], extents[3]);
-  const auto length = [&](const std::vector<int64_t>& sequence, size_t cell) {
+  const CountedVector<int64_t> rows = checked_sequence(inputs[1], extents[2]);
+  const CountedVector<int64_t> columns = checked_sequence(inputs[2], extents[3]);
+  const auto length = [&](const CountedVector<int64_t>& sequence, size_t cell) {
     return sequence[cell + 1] - sequence[cell] + (overlapping && cell + 2 < sequence.size() ? 1 : 0);
   };
   int64_t next = 0;
@@ -129,7 +130,7 @@ int64_t truncated_mean(const Tensor& x, const Strided& taps) {
 
 template <class Wide>
 void spread_cells(const FractionalPoolGrad& op, Tensors inputs, const Tensor& output) {
-  std::vector<Wide> sums(output.count());
+  CountedVector<Wide> sums(output.count());
   for_each_cell(output, inputs, op.overlapping, [&](int64_t at, const Strided& taps) {
     const auto add = [&](int64_t tap, Wide share) { sums[tap] = wide::add(sums[tap], share); };
     const auto gradient = inputs[0].get<Wide>(at);

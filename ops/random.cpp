@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 
+#include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
 #include "ops/pointwise.hpp"
@@ -130,7 +131,7 @@ struct Multinomial {
   void reference(Tensors inputs, const Tensor& output) const {
     if (output.count() == 0) return;
     const int64_t samples = output.extents()[1];
-    std::vector<double> ends(inputs[0].extents()[1]);
+    CountedVector<double> ends(inputs[0].extents()[1]);
     int64_t next = 0;
     for (int64_t first = 0; first < output.count(); first += samples) {
       for (double& logit : ends) logit = inputs[0].get<double>(next++);

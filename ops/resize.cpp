@@ -212,8 +212,9 @@ Taps Resize::taps(Facts inputs, int axis) const {
   const int64_t size = geometry.output_size;
   Taps result;
   if (size == 0) return result;
-  // Lists grow unseen by the limits on memory, and are made before the output. An untouched allocation asks them first.
-  allocate(count_of({size, filter_width(*this, geometry), sizeof(int64_t) + sizeof(double)}));
+  const int64_t most_taps = byte_size_of(Element::f64, {size, filter_width(*this, geometry)}) / sizeof(double);
+  result.sources.reserve(most_taps);
+  result.weights.reserve(most_taps);
   if (size == geometry.input_size && geometry.scale.value() == 1 && geometry.region_start == 0 &&
       geometry.region_end == 1) {
     for (int64_t i = 0; i < size; ++i) result.sources.push_back(i);
@@ -267,7 +268,7 @@ void Resize::reference(Tensors inputs, const Tensor& output) const {
     const Taps along = taps(facts, axis);
     if (along.is_identity(x.extents()[axis])) continue;
     x = mode == Mode::nearest
-            ? evaluate(Gather{axis}, std::array{x, Tensor::of({output.extents()[axis]}, along.sources)})
+            ? evaluate(Gather{axis}, std::array{x, to_tensor({output.extents()[axis]}, along.sources)})
             : resample(x, axis, along);
   }
   if (is_integer(output.element()) && x.element() == Element::f64) {

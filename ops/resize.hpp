@@ -1,6 +1,7 @@
 // Resampling, one axis after another.
 #pragma once
 
+#include "ops/core/counted.hpp"
 #include "ops/core/emitter.hpp"
 
 namespace sprat {
@@ -9,10 +10,10 @@ namespace sprat {
 // t]].
 struct Taps {
   int64_t width = 1;
-  std::vector<int64_t> sources;
-  std::vector<double> weights;
+  CountedVector<int64_t> sources;
+  CountedVector<double> weights;
   // Outputs that fall outside the input, and take the extrapolation value. Empty if there are none.
-  std::vector<bool> outside;
+  CountedVector<bool> outside;
 
   bool is_identity(int64_t input_size) const;
 };

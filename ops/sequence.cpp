@@ -86,17 +86,17 @@ Results concatenated(std::vector<Tensor> items, int64_t axis, bool new_axis) {
 }
 
 // The last may be smaller.
-Extents even_parts(int64_t total, int64_t size) {
+Tensor even_parts(int64_t total, int64_t size) {
   require(size >= 1, "the size of a part is {}, but must be at least 1", size);
   if (total / size > max_parts) fail(ErrorCode::too_large, "there would be over {} parts", max_parts);
-  Extents sizes(total / size, size);
-  if (total % size != 0) sizes.push_back(total % size);
+  Tensor sizes(Element::i64, {total / size + (total % size != 0 ? 1 : 0)});
+  for (int64_t i = 0; i < sizes.count(); ++i) sizes.data<int64_t>()[i] = std::min(size, total - i * size);
   return sizes;
 }
 
 Results split_up(const Tensor& x, const Tensor& split, int axis, bool keeps_axis) {
   const Tensor total = Tensor::list({x.extents()[axis]});
-  const Tensor sizes = split.rank() == 1 ? split : Tensor::list(even_parts(x.extents()[axis], split.get<int64_t>(0)));
+  const Tensor sizes = split.rank() == 1 ? split : even_parts(x.extents()[axis], split.get<int64_t>(0));
   const Tensor points = evaluate(SplitPoints{}, std::array{sizes, total});
   const Tensor axes = Tensor::list({axis});
   const Tensor steps = Tensor::list({1});
@@ -118,7 +118,7 @@ Value sizes_of_few_parts(const Dim& total, Value split) {
   if (split.rank() == 1) return is_few(split.shape()[0]) ? split : Value();
   const std::optional<Extents> size = split.fact().integers();
   if (!size || size->front() < 1 || !total.is_known() || !is_few(total.value() / size->front())) return {};
-  return constant_list(split.emitter(), even_parts(total.value(), size->front()));
+  return split.emitter().constant(even_parts(total.value(), size->front()));
 }
 
 Values lower_split_to_sequence(Arguments& call) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 
+#include "ops/core/counted.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/text/common.hpp"
@@ -52,9 +53,9 @@ std::function<Fact(Facts)> broadcast_rule(Element output) {
 
 Tensor make_strings(Tensors inputs, const std::function<std::string(const Extents& positions)>& make) {
   const Broadcast walk(inputs);
-  std::vector<std::string> strings = blank_strings(walk.extents);
-  walk.for_each([&](int64_t i, const Extents& at) { strings[i] = make(at); });
-  return Tensor::strings(walk.extents, std::move(strings));
+  CountedStrings strings(walk.extents);
+  walk.for_each([&](int64_t, const Extents& at) { strings.add(make(at)); });
+  return strings.finish();
 }
 
 // The fewest digits that give the number back, with no exponent.

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
 #include "ops/reference.hpp"
@@ -83,7 +84,7 @@ void Col2Im::reference(Tensors inputs, const Tensor& output) const {
   const int64_t window_count = windows.count();
   const int64_t pixels = count_of(image);
   visit_wide(output.element(), [&]<class Wide>(Wide) {
-    std::vector<Wide> sums(output.count());
+    CountedVector<Wide> sums(output.count());
     for_each_index(windows.extents, [&](const Extents& at) {
       const Window::Overlap overlap = given.overlap(at, image);
       for_each_index(overlap.kernel.extents, [&](const Extents& tap) {

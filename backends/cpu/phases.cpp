@@ -6,6 +6,7 @@
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "ops/core/counted.hpp"
 #include "ops/movement.hpp"
 #include "ops/reference.hpp"
 #include "ops/rules.hpp"
@@ -221,7 +222,7 @@ class Phases {
   int64_t channels_;
   View input_;
   Epilogue epilogue_;
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
   std::vector<Phase> phases_;
 };
 

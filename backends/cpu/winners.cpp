@@ -2,6 +2,7 @@
 
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/winners.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -78,10 +79,10 @@ class Spreader {
   int64_t pixels_;
   int64_t windows_;
   int64_t margin_;  // How far the leaf may read on either side of a plane.
-  std::vector<int32_t> lines_;
-  std::vector<int32_t> row_bounds_{0};
-  std::vector<int64_t> reached_{0};  // The end of what the rows before each one reach.
-  int64_t lead_;                     // Of prefetches.
+  CountedVector<int32_t> lines_;
+  CountedVector<int32_t> row_bounds_{0};
+  CountedVector<int64_t> reached_{0};  // The end of what the rows before each one reach.
+  int64_t lead_;                       // Of prefetches.
   int64_t step_rows_;
 };
 

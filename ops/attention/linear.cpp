@@ -2,6 +2,7 @@
 #include "ops/attention/linear.hpp"
 
 #include "ops/attention/formulas.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat {
 namespace {
@@ -12,7 +13,7 @@ void follow_column(const LinearAttention& op, Tensors inputs, int64_t head, int6
   const int64_t sharers = inputs[0].extents()[3];
   const int64_t depth = inputs[0].extents()[4];
   const int64_t width = output.extents()[3];
-  std::vector<double> state(depth);
+  CountedVector<double> state(depth);
   const auto write = [&](int64_t row, double x) { output.set((head * output.extents()[2] + row) * width + column, x); };
   const auto write_state = [&](int64_t first) {
     for (int64_t i = 0; i < depth; ++i) write(first + i, state[i]);

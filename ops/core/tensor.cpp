@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ops/core/budget.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat {
 
@@ -72,8 +72,10 @@ Tensor Tensor::container(Element element, std::vector<Tensor> items) {
   struct Box {
     std::vector<Tensor> items;
     const std::vector<Tensor>* address = &items;
+    Budget::Claim claim;
   };
   const auto box = std::make_shared<Box>(std::move(items));
+  box->claim.add(box->items.size() * sizeof(Tensor));
   return {element, {}, {box, reinterpret_cast<std::byte*>(&box->address)}};
 }
 
@@ -85,9 +87,9 @@ Tensor Tensor::owned() const {
   }
   if (data_.use_count() > 0) return *this;
   if (element_ == Element::string) {
-    std::vector<std::string> values(count_);
-    for (int64_t i = 0; i < count_; ++i) values[i] = string(i);
-    return strings(extents_, std::move(values));
+    CountedStrings values(extents_);
+    for (int64_t i = 0; i < count_; ++i) values.add(string(i));
+    return values.finish();
   }
   Tensor copy(element_, extents_);
   std::copy_n(bytes(), byte_size(), copy.bytes());

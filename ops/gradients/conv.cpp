@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
 #include "ops/pointwise.hpp"
 #include "ops/reference.hpp"
@@ -103,7 +104,7 @@ void ConvGradInput::reference(Tensors inputs, const Tensor& output) const {
   const Tensor& weights = inputs[1];
   const Conv conv = forward_of(window, groups, output.extents(), weights.extents());
   visit_wide(output.element(), [&]<class Wide>(Wide) {
-    std::vector<Wide> sums(output.count());
+    CountedVector<Wide> sums(output.count());
     for_each_product(conv, output.extents(), weights.extents(), dy.extents(), [&](int64_t x, int64_t w, int64_t y) {
       sums[x] = wide::add(sums[x], wide::multiply(dy.get<Wide>(y), weights.get<Wide>(w)));
     });
@@ -129,7 +130,7 @@ Fact ConvGradWeight::infer(Facts inputs) const {
 void ConvGradWeight::reference(Tensors inputs, const Tensor& output) const {
   const Tensor& input = inputs[0];
   const Tensor& dy = inputs[1];
-  std::vector<double> sums(output.count());
+  CountedVector<double> sums(output.count());
   for_each_product(forward(input.extents(), output.extents()), input.extents(), output.extents(), dy.extents(),
                    [&](int64_t x, int64_t w, int64_t y) { sums[w] += input.get<double>(x) * dy.get<double>(y); });
   for (int64_t i = 0; i < output.count(); ++i) output.set(i, sums[i]);

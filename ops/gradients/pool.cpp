@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
 #include "ops/pool_reference.hpp"
 #include "ops/rules.hpp"
@@ -11,7 +12,7 @@ namespace sprat {
 namespace {
 
 // Powers are taken of ratios to the largest magnitude, so that none overflows.
-void spread_norm(const Tensor& x, const Strided& taps, double p, double gradient, std::vector<double>& sums) {
+void spread_norm(const Tensor& x, const Strided& taps, double p, double gradient, CountedVector<double>& sums) {
   double largest = 0;
   for_each_tap(taps, [&](int64_t tap) { largest = wide::max(largest, std::abs(x.get<double>(tap))); });
   if (largest == 0) return;
@@ -50,7 +51,7 @@ Fact PoolGrad::infer(Facts inputs) const {
 
 void PoolGrad::reference(Tensors inputs, const Tensor& output) const {
   const Tensor& dy = inputs[0];
-  std::vector<double> sums(output.count());
+  CountedVector<double> sums(output.count());
   for_each_window(window.resolved(output.extents()), output, dy, [&](int64_t at, const Extents&, const Strided& taps) {
     const auto gradient = dy.get<double>(at);
     if (taps.count() == 0) return;

@@ -2,8 +2,8 @@
 #include "ops/indexing/scatter.hpp"
 
 #include <algorithm>
-#include <map>
 
+#include "ops/core/counted.hpp"
 #include "ops/gather.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
@@ -52,14 +52,16 @@ Fact scattered(Facts inputs, const Shape& update_shape, Merge merge) {
 template <class Wide>
 void average(std::span<const int64_t> targets, const Tensor& updates, const Tensor& output) {
   using Sum = std::conditional_t<std::is_integral_v<Wide>, __int128_t, long double>;
-  std::map<int64_t, std::pair<Sum, int64_t>> groups;
+  CountedVector<std::pair<Sum, int64_t>> groups(output.count());  // Of the updates to each element.
   for (int64_t i = 0; i < updates.count(); ++i) {
-    auto& [sum, count] = groups.try_emplace(targets[i], output.get<Wide>(targets[i]), 1).first->second;
+    auto& [sum, count] = groups[targets[i]];
     sum += updates.get<Wide>(i);
     ++count;
   }
-  for (const auto& [target, group] : groups) {
-    const auto [sum, count] = group;
+  for (int64_t target = 0; target < output.count(); ++target) {
+    if (groups[target].second == 0) continue;
+    const Sum sum = groups[target].first + output.get<Wide>(target);
+    const int64_t count = groups[target].second + 1;
     const Sum mean = sum / count;
     output.set(target, static_cast<Wide>(std::is_integral_v<Wide> && mean * count > sum ? mean - 1 : mean));
   }
@@ -92,7 +94,7 @@ Fact ScatterElements::infer(Facts inputs) const {
 
 void ScatterElements::reference(Tensors inputs, const Tensor& output) const {
   const Strided data = Strided::dense(output.extents());
-  std::vector<int64_t> targets;
+  CountedVector<int64_t> targets;
   for_each_index(inputs[1].extents(), [&](Extents index) {
     index[axis] = index_in(inputs[1].get<int64_t>(std::ssize(targets)), data.extents[axis]);
     targets.push_back(data.at(index));
@@ -117,7 +119,7 @@ void ScatterND::reference(Tensors inputs, const Tensor& output) const {
   const Extents& sizes = output.extents();
   const auto depth = static_cast<int>(inputs[1].extents().back());
   const int64_t slice_count = count_of(between(sizes, depth, sizes.rank()));
-  std::vector<int64_t> targets;
+  CountedVector<int64_t> targets;
   for (int64_t entry = 0; std::ssize(targets) < inputs[2].count();) {
     int64_t slice = 0;
     for (int axis = 0; axis < depth; ++axis) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 
+#include "ops/core/counted.hpp"
 #include "ops/gather.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
@@ -22,19 +23,19 @@ uint64_t wide_key(int64_t value) { return static_cast<uint64_t>(value) ^ sign_bi
 uint64_t wide_key(double value) { return sort_key(value); }
 
 // Each string's key is the number of those that are below it.
-std::vector<uint64_t> string_keys(const Tensor& x) {
-  std::vector<std::string_view> sorted(x.count());
+CountedVector<uint64_t> string_keys(const Tensor& x) {
+  CountedVector<std::string_view> sorted(x.count());
   for (int64_t i = 0; i < x.count(); ++i) sorted[i] = x.string(i);
   std::ranges::sort(sorted);
-  std::vector<uint64_t> keys(x.count());
+  CountedVector<uint64_t> keys(x.count());
   for (int64_t i = 0; i < x.count(); ++i) keys[i] = std::ranges::lower_bound(sorted, x.string(i)) - sorted.begin();
   return keys;
 }
 
 // For each element, an integer that compares as the element does with the others of this tensor.
-std::vector<uint64_t> sort_keys(const Tensor& x) {
+CountedVector<uint64_t> sort_keys(const Tensor& x) {
   if (x.element() == Element::string) return string_keys(x);
-  std::vector<uint64_t> keys(x.count());
+  CountedVector<uint64_t> keys(x.count());
   visit_wide(x.element(), [&]<class Wide>(Wide) {
     for (int64_t i = 0; i < x.count(); ++i) keys[i] = wide_key(x.get<Wide>(i));
   });
@@ -44,14 +45,14 @@ std::vector<uint64_t> sort_keys(const Tensor& x) {
 // Of a matrix: where each distinct row first occurs, which of those each row is, and how often each occurs.
 std::vector<Tensor> find_distinct_rows(const Tensor& matrix, bool sorted) {
   const int64_t width = matrix.extents()[1];
-  const std::vector<uint64_t> keys = sort_keys(matrix);
+  const CountedVector<uint64_t> keys = sort_keys(matrix);
   const auto row = [&](int64_t i) { return std::span(keys).subspan(i * width, width); };
   const auto precedes = [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(row(a), row(b)); };
-  std::vector<int64_t> order(matrix.extents()[0]);
+  CountedVector<int64_t> order(matrix.extents()[0]);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, precedes);
 
-  std::vector<std::span<const int64_t>> groups;
+  CountedVector<std::span<const int64_t>> groups;
   for (auto first = order.begin(); first != order.end();) {
     const auto last = std::find_if(first, order.end(), [&](int64_t other) { return precedes(*first, other); });
     groups.emplace_back(std::exchange(first, last), last);
@@ -92,11 +93,11 @@ Fact TopK::infer(Facts inputs) const {
 
 void TopK::reference(Tensors inputs, const Tensor& output) const {
   if (output.count() == 0) return;
-  const std::vector<uint64_t> keys = sort_keys(inputs[0]);
+  const CountedVector<uint64_t> keys = sort_keys(inputs[0]);
   const int64_t size = inputs[0].extents()[axis];
   const int64_t k = output.extents()[axis];
   const int64_t inner = count_of(between(output.extents(), axis + 1, output.rank()));
-  std::vector<std::pair<uint64_t, int64_t>> entries(size);
+  CountedVector<std::pair<uint64_t, int64_t>> entries(size);
   for (int64_t lane = 0; lane < output.count() / k; ++lane) {
     for (int64_t i = 0; i < size; ++i) {
       const uint64_t key = keys[(lane / inner * size + i) * inner + lane % inner];

@@ -47,7 +47,7 @@ Tensor suppress(Tensors inputs, bool centred) {
   require(threshold >= 0 && threshold <= 1, "the overlap threshold is {}, but must lie between 0 and 1", threshold);
   const int64_t classes = scores.extents()[1];
   const int64_t count = scores.extents()[2];
-  std::vector<int64_t> selected;
+  CountedVector<int64_t> selected;
   for (int64_t row = 0; row * count < scores.count() && most > 0; ++row) {
     const int64_t image = row / classes;
     KeptBoxes<float, false> kept;
@@ -60,7 +60,7 @@ Tensor suppress(Tensors inputs, bool centred) {
       selected.insert(selected.end(), {image, row % classes, index});
     }
   }
-  return Tensor::of({std::ssize(selected) / 3, 3}, selected);
+  return to_tensor({std::ssize(selected) / 3, 3}, selected);
 }
 
 Values lower_suppression(Arguments& call) {

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 #include <limits>
-#include <vector>
 
+#include "ops/core/counted.hpp"
 #include "ops/indexing/sort.hpp"
 
 namespace sprat {
@@ -31,7 +31,7 @@ class Ranking {
 
   void sort_batch();
 
-  std::vector<Entry> entries_;
+  CountedVector<Entry> entries_;
   int64_t batch_;
   int64_t sorted_ = 0;
   int64_t taken_ = 0;
@@ -93,7 +93,7 @@ class KeptBoxes {
     std::array<Real, batch_size> top, left, bottom, right, area;
   };
 
-  std::vector<Batch> batches_;
+  CountedVector<Batch> batches_;
   int64_t count_ = 0;
 };
 

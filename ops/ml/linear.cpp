@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/core/counted.hpp"
 #include "ops/gather.hpp"
 #include "ops/matmul.hpp"
 #include "ops/ml/common.hpp"
@@ -115,7 +116,7 @@ void for_each_pair(int64_t classes, auto&& visitor) {
 
 // Wu, Lin and Weng's second method: the p that minimizes pᵀQp. It stops where LIBSVM does, so as to give its answers.
 void couple(const float* chances, int64_t classes, float* result) {
-  std::vector<double> q(classes * classes);
+  CountedVector<double> q(classes * classes);
   for_each_pair(classes, [&](int64_t pair, int64_t i, int64_t j) {
     const double wins = std::clamp<double>(chances[pair], 1e-7, 1 - 1e-7);
     q[i * classes + i] += (1 - wins) * (1 - wins);
@@ -123,8 +124,8 @@ void couple(const float* chances, int64_t classes, float* result) {
     q[i * classes + j] = q[j * classes + i] = -wins * (1 - wins);
   });
   const auto count = static_cast<double>(classes);
-  std::vector<double> p(classes, 1 / count);
-  std::vector<double> qp(classes);
+  CountedVector<double> p(classes, 1 / count);
+  CountedVector<double> qp(classes);
   const auto times_p = [&](const double* row) { return std::inner_product(p.begin(), p.end(), row, 0.0); };
   for (int64_t sweep = 0; sweep < std::max<int64_t>(100, classes); ++sweep) {
     for (int64_t i = 0; i < classes; ++i) qp[i] = times_p(&q[i * classes]);

@@ -3,6 +3,7 @@
 
 #include "ops/attention/formulas.hpp"
 #include "ops/conv.hpp"
+#include "ops/core/counted.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement.hpp"
@@ -36,7 +37,7 @@ Shape output_shape(const DeformConv& op, Facts inputs) {
 }
 
 // What the taps of the output at `at`, which is [image, 0, row, column], read: [channels, taps].
-std::vector<double> samples_at(const DeformConv& op, Tensors inputs, const Extents& at) {
+CountedVector<double> samples_at(const DeformConv& op, Tensors inputs, const Extents& at) {
   const Window& window = op.window;
   const Strided x = Strided::dense(inputs[0].extents());
   const int64_t taps = count_of(window.kernel);
@@ -44,7 +45,7 @@ std::vector<double> samples_at(const DeformConv& op, Tensors inputs, const Exten
   const auto entry = [&](int input, int64_t channel) {
     return inputs[input].get<double>(Strided::dense(inputs[input].extents()).at({at[0], channel, at[2], at[3]}));
   };
-  std::vector<double> samples(x.extents[1] * taps);
+  CountedVector<double> samples(x.extents[1] * taps);
   for_each_index(joined({op.offset_groups}, window.kernel), [&](const Extents& index) {
     const int64_t tap = index[1] * window.kernel[1] + index[2];
     const int64_t number = index[0] * taps + tap;
@@ -83,7 +84,7 @@ void DeformConv::reference(Tensors inputs, const Tensor& output) const {
   const int64_t filters = y.extents[1];
   const int64_t depth = inputs[1].count() / filters;
   for_each_index({y.extents[0], 1, y.extents[2], y.extents[3]}, [&](const Extents& at) {
-    const std::vector<double> samples = samples_at(*this, inputs, at);
+    const CountedVector<double> samples = samples_at(*this, inputs, at);
     for (int64_t filter = 0; filter < filters; ++filter) {
       const int64_t first = filter / (filters / groups) * depth;
       double sum = 0;

@@ -102,7 +102,7 @@ class Proposer {
       offsets.push_back(std::ssize(images_));
     }
     const int64_t count = offsets.back();
-    return {Tensor::of({count, 4}, boxes_), Tensor::of({count, 1}, scores_), Tensor::of({count}, images_),
+    return {to_tensor({count, 4}, boxes_), to_tensor({count, 1}, scores_), to_tensor({count}, images_),
             Tensor::list(offsets)};
   }
 
@@ -169,9 +169,9 @@ class Proposer {
   int64_t anchors_;  // Of each cell.
   int64_t cells_;
   std::vector<Tensor> inputs_;
-  std::vector<Real> boxes_;
-  std::vector<Real> scores_;
-  std::vector<int64_t> images_;
+  CountedVector<Real> boxes_;
+  CountedVector<Real> scores_;
+  CountedVector<int64_t> images_;
 };
 
 Values lower_anchor_generator(Arguments& call) { return generate_anchors(call, "strides"); }

@@ -53,7 +53,7 @@ void Dft::reference(Tensors inputs, const Tensor& output) const {
   const DftPlan<double> plan(*this, facts_of(inputs), output.extents());
   const Tensor from = evaluate(Cast{Element::f64}, inputs.first(1));
   const Tensor to(Element::f64, output.extents());
-  std::vector<DftPlan<double>::Point> room(plan.room());
+  CountedVector<DftPlan<double>::Point> room(plan.room());
   for (int64_t group = 0; group < plan.groups(); ++group) {
     plan.run(group, from.data<double>(), to.data<double>(), room.data());
   }

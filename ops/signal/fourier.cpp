@@ -60,7 +60,7 @@ Fourier<Real>::Fourier(int64_t length)
       roots_(size_) {
   for (int64_t k = 0; k < size_; ++k) roots_[k] = root_of_unity<Real>(k, size_);
   if (size_ == length_) return;
-  std::vector<Point> points(room());
+  CountedVector<Point> points(room());
   for (int64_t k = 0; k < length_; ++k) {
     chirp_.push_back(root_of_unity<Real>(k * k, 2 * length_));
     points[k].re[0] = chirp_[k].real();

@@ -3,7 +3,7 @@
 
 #include <complex>
 #include <cstdint>
-#include <vector>
+#include "ops/core/counted.hpp"
 
 namespace sprat {
 
@@ -43,9 +43,9 @@ class Fourier {
 
   int64_t length_;
   int64_t size_;  // The length, or if that has a large prime factor, the size of Bluestein's convolution.
-  std::vector<std::complex<Real>> roots_;
-  std::vector<std::complex<Real>> chirp_;
-  std::vector<std::complex<Real>> filter_;
+  CountedVector<std::complex<Real>> roots_;
+  CountedVector<std::complex<Real>> chirp_;
+  CountedVector<std::complex<Real>> filter_;
 };
 
 }  // namespace sprat

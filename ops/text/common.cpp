@@ -7,13 +7,6 @@ void require_strings(const Fact& input) {
   require(input.element == Element::string, "the input must be of strings, not {}", input);
 }
 
-std::vector<std::string> blank_strings(const Extents& extents) {
-  constexpr int64_t most = int64_t{1} << 27;
-  const int64_t count = count_of(extents);
-  if (count > most) fail(ErrorCode::too_large, "the result string{} would hold over {} strings", extents, most);
-  return std::vector<std::string>(count);
-}
-
 Value emit_procedure(std::string name, Values inputs, std::function<Fact(Facts)> infer,
                      std::function<Tensor(Tensors)> run) {
   Emitter& emitter = inputs.front().emitter();

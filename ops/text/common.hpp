@@ -7,9 +7,6 @@ namespace sprat {
 
 void require_strings(const Fact& input);
 
-// An empty string for each element. Throws if there are too many.
-std::vector<std::string> blank_strings(const Extents& extents);
-
 // Emits a procedure that has one output.
 Value emit_procedure(std::string name, Values inputs, std::function<Fact(Facts)> infer,
                      std::function<Tensor(Tensors)> run);

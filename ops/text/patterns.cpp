@@ -3,13 +3,14 @@
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
 
+#include "ops/core/counted.hpp"
 #include "ops/text/common.hpp"
 
 namespace sprat {
 namespace {
 
 using Pattern = std::shared_ptr<const RE2>;
-using Pieces = std::vector<std::string_view>;
+using Pieces = CountedVector<std::string_view>;
 using Cutter = std::function<Pieces(std::string_view)>;
 
 // Matching takes time in proportion to the string, whatever the pattern.
@@ -43,7 +44,7 @@ Values emit_cut(std::string name, Value x, Cutter cut, std::string padding) {
   };
   const auto run = [cut = std::move(cut), padding = std::move(padding)](Tensors inputs) {
     const Tensor counts(Element::i64, inputs[0].extents());
-    std::vector<Pieces> rows;
+    CountedVector<Pieces> rows;
     int64_t width = 0;
     for (int64_t i = 0; i < counts.count(); ++i) {
       counts.data<int64_t>()[i] = std::ssize(rows.emplace_back(cut(inputs[0].string(i))));
@@ -51,10 +52,11 @@ Values emit_cut(std::string name, Value x, Cutter cut, std::string padding) {
     }
     Extents extents = counts.extents();
     extents.push_back(width);
-    std::vector<std::string> strings = blank_strings(extents);
-    auto next = strings.begin();
-    for (const Pieces& row : rows) next = std::fill_n(std::ranges::copy(row, next).out, width - row.size(), padding);
-    return std::vector{Tensor::strings(extents, std::move(strings)), counts};
+    CountedStrings strings(extents);
+    for (const Pieces& row : rows) {
+      for (int64_t i = 0; i < width; ++i) strings.add(i < std::ssize(row) ? std::string(row[i]) : padding);
+    }
+    return std::vector{strings.finish(), counts};
   };
   return x.emitter().emit(Procedure{std::move(name), 2, infer, run}, {x});
 }

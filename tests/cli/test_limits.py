@@ -33,9 +33,26 @@ def test_a_memory_limit_refuses_a_vast_resize_before_its_tables_are_made(sprat):
     inputs = [port("x", [1, 1, 2]), port("n", [3], "int64")]
     stretch = model([node("Resize", ["x", "", "", "n"], ["y"])], inputs, ["y"])
     files = ["-i", npy("x.npy", [[[1, 2]]]), "-i", npy("n.npy", [1, 1, 10**9], "int64")]
-    assert "needs 16000000000 bytes, but the memory limit" in sprat.fails(
-        1, "run", stretch, *files, "--memory-limit", 5
-    )
+    assert "needs 8000000016 bytes, but the memory limit" in sprat.fails(1, "run", stretch, *files, "--memory-limit", 5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "formula"),
+    [
+        ([10**6], "int8", "v, y = TopK(x, one)"),
+        ([1, 2, 120_000, 1], "float32", "y = ai.sprat.ConvGradWeight <strides = [1, 2]> (x, x, filters)"),
+        ([4000], "int8", "t = Cast <to = 8> (x) y = StringConcat(t, long)"),
+    ],
+)
+def test_an_operators_working_lists_count_against_the_memory_limit(sprat, shape, dtype, formula):
+    """The tensors of numbers fit."""
+    constants = f'<int64[1] one = {{1}}, int64[4] filters = {{2, 2, 1, 1}}, string long = {{"{"." * 10**6}"}}>'
+    header = '<ir_version: 9, opset_import: ["": 20, "ai.sprat": 1]>'
+    parsed = onnx.parser.parse_model(f"{header} g () => (y) {constants} {{{formula}}}")
+    parsed.graph.input.append(port("x", shape, dtype))
+    onnx.save(parsed, "model.onnx")
+    flags = "-i", npy("x.npy", np.zeros(shape), dtype), "--memory-limit", 5, "--threads", 1
+    assert "the memory limit is 5000000" in sprat.fails(1, "run", "model.onnx", *flags)
 
 
 def test_a_run_within_its_limits_is_right(sprat):

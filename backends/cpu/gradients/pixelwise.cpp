@@ -14,8 +14,8 @@ struct Reach {
 };
 
 // For each position of the input, the taps that read it.
-std::vector<std::vector<Reach>> readers_along(const Slide& slide) {
-  std::vector<std::vector<Reach>> readers(slide.input);
+CountedVector<CountedVector<Reach>> readers_along(const Slide& slide) {
+  CountedVector<CountedVector<Reach>> readers(slide.input);
   for (int64_t output = 0; output < slide.output; ++output) {
     const Interval taps = slide.taps_inside(output);
     for (int64_t tap = taps.begin; tap < taps.end; ++tap) readers[slide.position(output, tap)].push_back({tap, output});
@@ -37,7 +37,7 @@ Task pixelwise_input_gradient(const Cpu& cpu, const Convolved& conv) {
     const float* y = conv.y.data() + line / image.down.input * image.down.output * image.across.output * channels;
     const float* weights = conv.weights.data();
     float* x = conv.x.data() + line * image.across.input * channels;
-    for (const std::vector<Reach>& across : columns) {
+    for (const CountedVector<Reach>& across : columns) {
       Factors* end = terms;
       for (const Reach row : rows[line % image.down.input]) {
         for (const Reach column : across) {

@@ -23,8 +23,8 @@ Extents lattice_sizes(const Convolved& conv) {
 }
 
 // Where a plane of `view` lies on a lattice whose points are `strides` apart, and whose first is at minus `pads`.
-std::vector<PlaneRun> lattice_runs(const View& view, const Extents& sizes, const Extents& strides,
-                                   const Extents& pads) {
+CountedVector<PlaneRun> lattice_runs(const View& view, const Extents& sizes, const Extents& strides,
+                                     const Extents& pads) {
   const Extents ones(sizes.rank(), 1);
   Extents lattice{1, 1};
   lattice.insert(lattice.end(), sizes.begin(), sizes.end());
@@ -33,8 +33,8 @@ std::vector<PlaneRun> lattice_runs(const View& view, const Extents& sizes, const
 
 struct Lattices {
   struct Phase {
-    std::vector<PlaneRun> x_runs;
-    std::vector<GradientLeaves::Term> taps;
+    CountedVector<PlaneRun> x_runs;
+    CountedVector<GradientLeaves::Term> taps;
   };
 
   Lattices(const Cpu& cpu, const Convolved& conv)
@@ -94,8 +94,8 @@ struct Lattices {
   int64_t reach = 0;  // The largest shift.
   int64_t size = 0;
   int64_t pitch = 0;
-  std::vector<PlaneRun> y_runs;
-  std::vector<Phase> phases;  // Those that a tap reads.
+  CountedVector<PlaneRun> y_runs;
+  CountedVector<Phase> phases;  // Those that a tap reads.
 };
 
 class InputGradient : Lattices {
@@ -198,7 +198,7 @@ class WeightGradient : Lattices {
     }
   }
 
-  std::vector<int64_t> shifts_;  // For each tap, through the lattices of all phases.
+  CountedVector<int64_t> shifts_;  // For each tap, through the lattices of all phases.
 };
 
 template <class Gradient>

@@ -49,9 +49,9 @@ TapRuns::TapRuns(const WindowedImage& image, Interval pixels, Scratch& scratch)
   }
 }
 
-std::vector<PlaneRun> first_tap_runs(const WindowedImage& image) {
+CountedVector<PlaneRun> first_tap_runs(const WindowedImage& image) {
   const int64_t pixels = image.pixels() / image.batch;
-  std::vector<PlaneRun> runs(most_runs(image, pixels));
+  CountedVector<PlaneRun> runs(most_runs(image, pixels));
   runs.resize(list_runs(image, 0, {0, pixels}, runs.data()));
   return runs;
 }

@@ -4,6 +4,7 @@
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/gradients.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 
@@ -23,7 +24,7 @@ class TapRuns {
 };
 
 // The runs of the first tap, for all of the first image's output.
-std::vector<PlaneRun> first_tap_runs(const WindowedImage& image);
+CountedVector<PlaneRun> first_tap_runs(const WindowedImage& image);
 
 // Adds up partial sums, of which one band's follow another's.
 void add_bands(const GradientLeaves& leaves, Executor& executor, const float* sums, int64_t bands,

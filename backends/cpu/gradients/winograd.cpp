@@ -11,6 +11,7 @@
 #include "backends/cpu/gradients/gradients.hpp"
 #include "backends/cpu/gradients/runs.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -38,7 +39,7 @@ class Windows final : public GemmRows {
 
  private:
   WindowedImage image_;
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
 };
 
 // The forward algorithm's transpose: x and y are transformed tile by tile, each point's products are summed over the
@@ -261,7 +262,7 @@ class WeightGradient {
   int64_t row_pitch_;
   Panels shape_;  // Its depth is [points][tiles].
   View memory_;   // For a round that threads share, or else for the bands' sums.
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "backends/cpu/simd/planes.hpp"
 #include "backends/depthwise.hpp"
 #include "ops/blocked.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -138,7 +139,7 @@ class BlockedDepthwise {
   int64_t line_floats_;
   int64_t span_;
   int64_t band_lines_;
-  std::vector<int64_t> taps_;  // Where each lies among the staged lines.
+  CountedVector<int64_t> taps_;  // Where each lies among the staged lines.
 };
 
 }  // namespace

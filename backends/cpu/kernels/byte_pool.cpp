@@ -5,6 +5,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/bytes.hpp"
 #include "backends/cpu/sweep.hpp"
+#include "ops/core/counted.hpp"
 #include "ops/pool.hpp"
 
 namespace sprat::cpu {
@@ -48,7 +49,7 @@ class BytePool final : public Sweep {
   View input_;
   View output_;
   WindowedImage image_;
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
   decltype(ByteLeaves::largest) largest_;
 };
 

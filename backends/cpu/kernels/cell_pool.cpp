@@ -6,14 +6,15 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/winners.hpp"
 #include "ops/adaptive_pool.hpp"
+#include "ops/core/counted.hpp"
 #include "ops/fractional_pool.hpp"
 #include "ops/gradients/pool.hpp"
 
 namespace sprat::cpu {
 namespace {
 
-std::vector<Cell> cells_of(const Slide& slide) {
-  std::vector<Cell> cells;
+CountedVector<Cell> cells_of(const Slide& slide) {
+  CountedVector<Cell> cells;
   cells.reserve(slide.output);
   const auto nearest = [&](int64_t at, int64_t tap) {
     return std::clamp<int64_t>(slide.position(at, tap), 0, slide.input - 1);

@@ -9,6 +9,7 @@
 #include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "backends/cpu/winograd.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -77,7 +78,7 @@ class Pixels final : public GemmRows {
   }
 
   WindowedImage image_;
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
 };
 
 void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,

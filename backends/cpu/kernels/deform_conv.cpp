@@ -6,6 +6,7 @@
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/simd/taps.hpp"
+#include "ops/core/counted.hpp"
 #include "ops/sampling/deform.hpp"
 
 namespace sprat::cpu {
@@ -83,7 +84,7 @@ class Samples final : public GemmRows {
   int64_t offset_groups_;
   View offsets_;
   std::optional<View> mask_;
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/taps.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -176,8 +177,8 @@ class LineDilator : public Dilator {
 
   StagedLine staged_;
   int64_t slots_;
-  std::vector<int64_t> starts_;  // Of each tap across, in a staged line.
-  std::vector<int64_t> wholly_in_pads_;
+  CountedVector<int64_t> starts_;  // Of each tap across, in a staged line.
+  CountedVector<int64_t> wholly_in_pads_;
 };
 
 bool suits_lines(const View& input, const WindowedImage& image) {

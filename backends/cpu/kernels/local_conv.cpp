@@ -5,6 +5,7 @@
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/multiplicand.hpp"
+#include "ops/core/counted.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -43,7 +44,7 @@ class TilePixels final : public GemmRows {
  private:
   WindowedImage first_tile_;
   int64_t tiles_across_;
-  std::vector<float> zeros_;
+  CountedVector<float> zeros_;
 };
 
 }  // namespace

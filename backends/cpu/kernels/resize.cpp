@@ -49,8 +49,8 @@ struct Resampler {
   }
 
   int64_t width;
-  std::vector<int64_t> sources;
-  std::vector<float> weights;
+  CountedVector<int64_t> sources;
+  CountedVector<float> weights;
   decltype(LanewiseLeaves::blend) blend;
 };
 

@@ -39,7 +39,7 @@ class TapTable {
   }
 
  private:
-  std::vector<WeightedTap> taps_;
+  CountedVector<WeightedTap> taps_;
   std::string widths_;
   int64_t unrolled_ = 1;
 };
