@@ -2,8 +2,8 @@
 #include "endpoint.hpp"
 
 #include <algorithm>
-#include <iostream>
 
+#include "log.hpp"
 #include "request.hpp"
 #include "responses.hpp"
 
@@ -71,7 +71,7 @@ sprat::Model load(const ModelSettings& identity, const Settings& settings) {
     for (int64_t rows = largest; rows > 0; rows = std::min<int64_t>(rows - 1, 8)) warm(model, rows, settings);
   } catch (const sprat::Error& error) {
     // Zeros need not be valid inputs.
-    std::cerr << "sprat-server: model '" << identity.name << "' is not warmed: " << error.what() << '\n';
+    report("model '" + identity.name + "' is not warmed: " + error.what());
   }
   return model;
 }

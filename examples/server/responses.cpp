@@ -16,7 +16,8 @@ HttpResponse json_response(const json::object& body, Status status = Status::ok)
 }
 
 json::object describe(std::string_view name, sprat::Element element, const std::vector<int64_t>& shape) {
-  return {{"name", name}, {"datatype", datatype_of(element)}, {"shape", json::array(shape.begin(), shape.end())}};
+  return {
+      {"name", as_utf8(name)}, {"datatype", datatype_of(element)}, {"shape", json::array(shape.begin(), shape.end())}};
 }
 
 json::array describe(const std::vector<sprat::Port>& ports) {

@@ -123,6 +123,16 @@ def test_a_second_runner_serves_while_the_first_is_busy(lookup):
         occupant.hang_up()
 
 
+def test_a_models_names_stay_text(tmp_path):
+    file = write_model(tmp_path, "odd (float[n] x) => (float[n] plain) { plain = Neg(x) }")
+    model = file.read_bytes().replace(b"plain", b'\x1b"\n\xffy')
+    file.write_bytes(model)
+    with Server(file) as server:
+        assert server.infer("odd", {"inputs": [tensor("x", [1])]}).outputs == {'\x1b"\n?y': [-1]}
+    file.write_bytes(model.replace(b"Neg", b"\x1b\n\xff"))
+    assert failure(file, "--port", 0)[1].endswith("unsupported operator: \\x1b\\x0a\\xff\n")
+
+
 def test_the_memory_limit_fails_one_request(tmp_path):
     with Server(write_model(tmp_path, FILL), "--max-run-memory", 8) as server:
         status, message = server.infer("fill", {"inputs": [tensor("size", [10**7], "INT64")]}).refusal
