@@ -19,7 +19,8 @@ class BlockBinder final : public Binder {
         schedule_(binding.schedule),
         buffers_(binding.schedule),
         facts_(block.value_count),
-        views_(block.value_count) {}
+        views_(block.value_count),
+        starts_(block.value_count, -1) {}
 
   void bind(Tensors inputs) {
     take_inputs(inputs);
@@ -165,6 +166,7 @@ class BlockBinder final : public Binder {
   void infer() {
     const Op& op = instruction_->op;
     Fact& result = facts_[instruction_->output] = op.infer(input_facts_).value();
+    if (const auto* concat = op.as<Concat>()) note_starts(concat->axis);
     const auto is_small = [](const Fact& fact) {
       return fact.constant && fact.constant.count() <= most_bound_elements;
     };
@@ -175,6 +177,14 @@ class BlockBinder final : public Binder {
     inputs.reserve(input_facts_.size());
     for (const Fact& fact : input_facts_) inputs.push_back(fact.constant);
     result.constant = evaluate(op, inputs);
+  }
+
+  void note_starts(int axis) {
+    int64_t start = 0;
+    for (const int input : instruction_->inputs) {
+      if (starts_[input] < 0) starts_[input] = start;
+      start += facts_[input].dim(axis).value();
+    }
   }
 
   void bind_step() {
@@ -221,10 +231,8 @@ class BlockBinder final : public Binder {
     const Block::Instruction& concat = block_.instructions[part.concat];
     if (stored(concat.output) != stored(part.output)) return std::nullopt;
     const int axis = concat.op.as<Concat>()->axis;
-    int64_t start = 0;
-    for (const int input : std::span(concat.inputs).first(part.concat_input)) start += facts_[input].dim(axis).value();
     const auto slice = [&](const Strided& whole) {
-      return whole.sliced(axis, start, facts_[part.output].dim(axis).value());
+      return whole.sliced(axis, starts_[part.output], facts_[part.output].dim(axis).value());
     };
 
     if (!fits(slice(Strided::dense(facts_[concat.output].shape.extents(), order)), order, fit)) return std::nullopt;
@@ -260,6 +268,7 @@ class BlockBinder final : public Binder {
   // By value.
   std::vector<Fact> facts_;
   std::vector<View> views_;
+  std::vector<int64_t> starts_;  // Along the axis of the first Concat that reads it.
   std::vector<int> output_numbers_;
   std::vector<View> homes_;  // Empty, or by output: of those that lie in a room.
 

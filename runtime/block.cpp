@@ -113,11 +113,10 @@ class BlockCompiler::Builder {
     for (Block::Instruction& instruction : block_.instructions) {
       producers[instruction.output] = &instruction;
       if (instruction.op.as<Concat>() == nullptr) continue;
-      for (size_t i = 0; i < instruction.inputs.size(); ++i) {
-        Block::Instruction* producer = producers[instruction.inputs[i]];
+      for (const int input : instruction.inputs) {
+        Block::Instruction* producer = producers[input];
         if (producer == nullptr || producer->concat >= 0) continue;
         producer->concat = static_cast<int>(&instruction - block_.instructions.data());
-        producer->concat_input = static_cast<int>(i);
       }
     }
   }

@@ -39,9 +39,8 @@ struct Block {
     std::vector<int> inputs;
     int output = 0;
     bool shaping = false;  // A shape rule needs its result, or the backend has no kernel: it runs while binding.
-    // The Concat that reads the output, if any, and as which input.
+    // The Concat that reads the output first, if any.
     int concat = -1;
-    int concat_input = 0;
     std::string operation;  // "Conv+Add+Clamp"
     std::string label;      // "Conv node '/stem/conv'"
     std::vector<std::string> origins;

@@ -7,7 +7,6 @@
 #include "ops/core/budget.hpp"
 #include "runtime/block_runner.hpp"
 #include "runtime/loop.hpp"
-#include "runtime/sharing.hpp"
 
 namespace sprat {
 namespace {
@@ -85,7 +84,8 @@ void Context::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& o
   device.begin(reads_gpu || writes_gpu ? std::optional(options.stream) : std::nullopt);
   const absl::Cleanup end = [&] { device.end(); };
   run_frame(*root_, inputs, outputs);
-  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) deliver(i, outputs[i]);
+  separator_.separate(outputs, destinations_);
 }
 
 void Context::trim() {
@@ -239,12 +239,11 @@ void Context::bring_to_cpu(Tensor& tensor) {
   if (profile_) profile_->add_download(tensor, start);
 }
 
-void Context::deliver(size_t index, std::span<Tensor> outputs) {
-  Tensor& output = outputs[index];
+void Context::deliver(size_t index, Tensor& output) {
   if (destinations_.empty() || !destinations_[index]) {
     bring_to_cpu(output);
     output = output.owned();
-    return unshare(output, outputs.first(index));
+    return;
   }
   require(!is_boxed(output.element()), "output {} is {}, which cannot lie in the caller's memory", index, output);
   const Tensor& memory = destinations_[index];

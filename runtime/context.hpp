@@ -4,6 +4,7 @@
 #include "runtime/output_memory.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/profile.hpp"
+#include "runtime/sharing.hpp"
 
 namespace sprat {
 
@@ -40,7 +41,7 @@ class Context {
   // The caller's memory for this output, if a block on this side can write there directly.
   Tensor destination(int output, const Schedule::Port& port, Place place) const;
   void bring_to_cpu(Tensor& tensor);
-  void deliver(size_t index, std::span<Tensor> outputs);
+  void deliver(size_t index, Tensor& output);
   void check_stop() const;
 
   Compiler& compiler_;
@@ -48,6 +49,7 @@ class Context {
   std::unique_ptr<Queue> gpu_;
   std::unique_ptr<Frame> root_;
   std::array<OutputMemory<32>, 2> passing_memory_;  // By place: for large values that only pass between stages.
+  Separator separator_;
   size_t live_bytes_ = 0;
 
   // Of the current run.

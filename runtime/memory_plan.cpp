@@ -28,15 +28,19 @@ class Occupancy {
     });
   }
 
-  // The lowest offset at which there is room for all of this life.
+  // The lowest offset at which there is room for all of this life. Where memory is in very many pieces, only the
+  // highest are searched, so that planning stays linear.
   size_t lowest_gap(const Lifetime& life) {
+    constexpr ptrdiff_t most_searched = 16;
     taken_.clear();
+    size_t offset = 0;
     descend(life, 1, 0, leaves_, [&](Node& node, bool covered) {
       const std::vector<Region>& regions = covered ? node.sometime : node.throughout;
-      taken_.insert(taken_.end(), regions.begin(), regions.end());
+      const auto first = regions.end() - std::min(std::ssize(regions), most_searched);
+      if (first != regions.begin()) offset = std::max(offset, std::prev(first)->end);
+      taken_.insert(taken_.end(), first, regions.end());
     });
     std::ranges::sort(taken_, {}, &Region::begin);
-    size_t offset = 0;
     for (const Region& region : taken_) {
       if (region.begin >= offset + life.bytes) break;
       offset = std::max(offset, region.end);
@@ -86,6 +90,28 @@ std::vector<size_t> breadths(std::span<const Lifetime> buffers) {
   return alive;
 }
 
+// The largest of any stretch of a list, from a tree whose leaves are the list.
+class Maxima {
+ public:
+  explicit Maxima(const std::vector<size_t>& list) : nodes_(list.size()) {
+    nodes_.insert(nodes_.end(), list.begin(), list.end());
+    for (size_t i = list.size() - 1; i > 0; --i) nodes_[i] = std::max(nodes_[2 * i], nodes_[2 * i + 1]);
+  }
+
+  size_t during(const Lifetime& life) const {
+    const size_t leaves = nodes_.size() / 2;
+    size_t most = 0;
+    for (size_t begin = leaves + life.first, end = leaves + life.last + 1; begin < end; begin /= 2, end /= 2) {
+      if (begin % 2 == 1) most = std::max(most, nodes_[begin++]);
+      if (end % 2 == 1) most = std::max(most, nodes_[--end]);
+    }
+    return most;
+  }
+
+ private:
+  std::vector<size_t> nodes_;
+};
+
 using Priority = std::function<std::pair<size_t, size_t>(const Lifetime&)>;
 
 // In order of falling priority, each as low as it fits.
@@ -114,13 +140,11 @@ MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
   if (buffers.empty()) return {};
   const std::vector<size_t> alive = breadths(buffers);
   const size_t live_bytes = std::ranges::max(alive);
-  const auto breadth = [&](const Lifetime& life) {
-    return *std::max_element(&alive[life.first], &alive[life.last + 1]);
-  };
+  const Maxima breadth(alive);
   const std::array<Priority, 4> priorities{
       [](const Lifetime& life) { return std::pair(life.bytes, 0); },
-      [&](const Lifetime& life) { return std::pair(breadth(life), life.last - life.first); },
-      [&](const Lifetime& life) { return std::pair(breadth(life), life.bytes); },
+      [&](const Lifetime& life) { return std::pair(breadth.during(life), life.last - life.first); },
+      [&](const Lifetime& life) { return std::pair(breadth.during(life), life.bytes); },
       [](const Lifetime& life) { return std::pair(life.last - life.first, life.bytes); },
   };
   MemoryPlan best;

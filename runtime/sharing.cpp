@@ -32,4 +32,27 @@ void unshare(Tensor& tensor, std::span<const Tensor> others) {
   if (!is_boxed(tensor.element()) && overlap_any(tensor, others)) tensor = borrowed(tensor).owned();
 }
 
+void Separator::add(const Tensor& tensor, Tensor* owner) {
+  if (is_container(tensor.element())) {
+    for (const Tensor& item : tensor.items()) add(item, nullptr);
+  } else if (!is_boxed(tensor.element()) && tensor.count() > 0) {
+    const auto begin = reinterpret_cast<uintptr_t>(tensor.bytes());
+    regions_.push_back({begin, begin + tensor.byte_size(), owner});
+  }
+}
+
+void Separator::separate(std::span<Tensor> outputs, std::span<const Tensor> destinations) {
+  regions_.clear();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (destinations.empty() || !destinations[i]) add(outputs[i], &outputs[i]);
+  }
+  std::ranges::sort(regions_, {}, &Region::begin);
+  Region kept{};  // The one that ends last, of those that have stayed.
+  for (const Region& next : regions_) {
+    Tensor* moved = next.begin < kept.end ? (next.owner ? next.owner : kept.owner) : nullptr;
+    if (moved) *moved = borrowed(*moved).owned();
+    if (moved ? moved == kept.owner : next.end > kept.end) kept = next;
+  }
+}
+
 }  // namespace sprat

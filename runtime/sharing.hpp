@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "ops/core/tensor.hpp"
 
@@ -18,5 +19,24 @@ Tensor borrowed(const Tensor& tensor);
 
 // Replaces a tensor of numbers by a copy, if it overlaps any of the others.
 void unshare(Tensor& tensor, std::span<const Tensor> others);
+
+// Does that for a run's outputs among themselves, without comparing every pair. Once it has seen as many, it allocates
+// only the copies.
+class Separator {
+ public:
+  // Those that have a destination lie in the caller's memory, and are left alone.
+  void separate(std::span<Tensor> outputs, std::span<const Tensor> destinations);
+
+ private:
+  struct Region {
+    uintptr_t begin;
+    uintptr_t end;
+    Tensor* owner;  // Null for an item of a container, which stays where it is.
+  };
+
+  void add(const Tensor& tensor, Tensor* owner);
+
+  std::vector<Region> regions_;
+};
 
 }  // namespace sprat

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/core/expression.hpp"
 #include "runtime/sharing.hpp"
 
 namespace sprat {
@@ -38,19 +39,13 @@ void check_input(const Declaration& declared, const Tensor& given) {
 }
 
 Signature::Signature(std::span<const Declaration> inputs) : declarations_(inputs) {
-  std::multimap<std::string, std::pair<Dim, Axis>> seen;
+  std::map<Dim, Axis, decltype(&precedes)> seen(precedes);
   for (size_t input = 0; input < inputs.size(); ++input) {
     const Shape shape = inputs[input].shape.value_or(Shape());
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (shape[axis].is_known()) continue;
-      const std::string name = to_string(shape[axis]);
-      const auto [begin, end] = seen.equal_range(name);
-      const auto first = std::find_if(begin, end, [&](const auto& entry) { return entry.second.first == shape[axis]; });
-      if (first == end) {
-        seen.insert({name, {shape[axis], {input, axis}}});
-      } else {
-        namesakes_.emplace_back(first->second.second, Axis{input, axis});
-      }
+      const auto [first, is_new] = seen.try_emplace(shape[axis], Axis{input, axis});
+      if (!is_new) namesakes_.emplace_back(first->second, Axis{input, axis});
     }
   }
 }

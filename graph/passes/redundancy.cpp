@@ -18,7 +18,14 @@ Rule constants(Folding effort) {
           }};
 }
 
-Value twin_of(const Node& node) { return graph_of(node.outputs.front()).find(*node.op(), node.inputs, &node); }
+// A much-read value stays, and takes its twins' readers. Else they would all move again for each further twin.
+Value twin_of(const Node& node) {
+  constexpr size_t few_readers = 32;
+  const Graph& graph = graph_of(node.outputs.front());
+  const Value twin = graph.find(*node.op(), node.inputs, &node);
+  const size_t readers = graph.uses(node.outputs.front()).size();
+  return twin && readers <= std::max(few_readers, graph.uses(twin).size()) ? twin : Value();
+}
 
 Rule common_subexpression() {
   const auto has_twin = [](const Node& node) { return static_cast<bool>(twin_of(node)); };

@@ -10,7 +10,7 @@ namespace {
 TEST_CASE("buffers that are alive together never overlap") {
   for (int seed = 0; seed < 50; ++seed) {
     Random random(seed);
-    std::vector<Lifetime> lives(random.between(1, 60));
+    std::vector<Lifetime> lives(seed == 0 ? 2000 : random.between(1, 60));  // So many cut the search for gaps short.
     for (Lifetime& life : lives) {
       life = {static_cast<size_t>(random.between(0, 5000)), static_cast<int>(random.between(0, 40))};
       life.last = life.first + static_cast<int>(random.between(0, random.one_of({2, 30})));
@@ -20,11 +20,13 @@ TEST_CASE("buffers that are alive together never overlap") {
     for (size_t i = 0; i < lives.size(); ++i) {
       REQUIRE(plan.offsets[i] % 64 == 0);
       REQUIRE(plan.offsets[i] + lives[i].bytes <= plan.arena_bytes);
+      int overlaps = 0;
       for (size_t j = 0; j < i; ++j) {
         const bool apart_in_time = lives[i].last < lives[j].first || lives[j].last < lives[i].first;
         const size_t shared_end = std::min(plan.offsets[i] + lives[i].bytes, plan.offsets[j] + lives[j].bytes);
-        REQUIRE((apart_in_time || shared_end <= std::max(plan.offsets[i], plan.offsets[j])));
+        if (!apart_in_time && shared_end > std::max(plan.offsets[i], plan.offsets[j])) ++overlaps;
       }
+      REQUIRE(overlaps == 0);
     }
   }
 }
