@@ -14,6 +14,7 @@
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
 #   make bench-libraries      times rapidocr, silero-vad, piper and fastembed on sprat.ort and on ONNX Runtime
 #   make bench-quantizers     compares the error of `sprat quantize` with that of ONNX Runtime's quantizer
+#   make bench-scale          times loads of 10,000 and 100,000 nodes, and runs models of 3 GB
 #   make server               build/bin/sprat-server, the inference server
 #   make bench-server         loads that server with ResNet-50, and compares it with `sprat bench`
 #   make bench-python         times calls from Python, beside ONNX Runtime and `sprat bench`
@@ -60,7 +61,7 @@ simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 .PHONY: python bench-python
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
-.PHONY: bench-quantizers server bench-server environment $(BENCH_ENV)/bin/python
+.PHONY: bench-quantizers bench-scale server bench-server environment $(BENCH_ENV)/bin/python
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command
@@ -115,6 +116,9 @@ bench-libraries: python $(BENCH_PYTHON)
 
 bench-quantizers: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark.quantizers --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS)
+
+bench-scale: all $(BENCH_PYTHON)
+	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark.scale --sprat $(BUILD)/bin/sprat --folder $(BUILD) $(ARGS)
 
 server: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target sprat_command sprat_server
