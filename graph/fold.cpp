@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/allowance.hpp"
 #include "ops/fused.hpp"
+#include "ops/gather.hpp"
 #include "ops/gradients/conv.hpp"
 #include "ops/gradients/pool.hpp"
 #include "ops/matmul.hpp"
@@ -60,13 +62,30 @@ bool is_worth_folding(const Op& op, Facts inputs, const Fact& output, Folding ef
   return written <= max_growth * read;
 }
 
+double longest_string(Facts inputs) {
+  size_t longest = 0;
+  for (const Fact& input : inputs) {
+    if (input.element != Element::string) continue;
+    for (int64_t i = 0; i < input.constant.count(); ++i) longest = std::max(longest, input.constant.string(i).size());
+  }
+  return static_cast<double>(longest);
+}
+
+// Many slices may be cut from one weight, and each reads only its own part.
+double work_of(const Op& op, Facts inputs, const Fact& output) {
+  double work = count(output) * std::max({1.0, terms_per_element(op, inputs), longest_string(inputs)});
+  if (op.only_moves() || op.as<Gather>()) return work;
+  for (const Fact& input : inputs) work = std::max(work, count(input));
+  return work;
+}
+
 }  // namespace
 
 Tensor fold(const Op& op, Facts inputs, const Fact& output, Folding effort) {
   const auto is_constant = [](const Fact& fact) { return static_cast<bool>(fact.constant); };
   if (!output.shape.is_known() || !std::ranges::all_of(inputs, is_constant)) return {};
   if (op.reshapes()) return inputs.front().constant.reshaped(output.shape.extents());
-  if (!is_worth_folding(op, inputs, output, effort)) return {};
+  if (!is_worth_folding(op, inputs, output, effort) || !FoldingAllowance::spend(work_of(op, inputs, output))) return {};
   std::vector<Tensor> tensors;
   for (const Fact& input : inputs) tensors.push_back(input.constant);
   if (output.element == Element::string) return evaluate(op, tensors);

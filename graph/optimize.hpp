@@ -8,7 +8,8 @@ namespace sprat {
 
 // Gathers the nodes that read untyped values into a Deferred node, so that no pass or kernel meets one.
 // Afterwards only If and Deferred nodes and the graph's outputs read untyped values, and no Call is left.
-void defer_untyped(Graph& graph);
+// `depth` is the number of bodies around the graph.
+void defer_untyped(Graph& graph, int depth = 0);
 
 // Rewrites the graph into one that gives the same outputs sooner in that place. Follows `defer_untyped`.
 // The bodies of If and Deferred nodes are optimized when they are specialized.

@@ -18,6 +18,9 @@ Value best_known(Graph& graph, Value input, const std::optional<Fact>& fact) {
 // Each such node may put the rest of its body into a body again. A limit to their number keeps that nesting shallow.
 constexpr int max_openers = 16;
 
+// Other nodes may do so too, as a Squeeze of free sizes does. Deeper bodies are smaller, so even a chain of those ends.
+int most_nodes_at(int depth) { return 1 << std::max(18 - depth, 0); }
+
 // Whether its outputs may well be untyped even once its inputs are typed.
 bool opens_types(const Node& node) {
   const auto* call = std::get_if<Call>(&node.action);
@@ -84,7 +87,7 @@ std::unique_ptr<Graph> specialize(const Graph& graph, std::span<const std::optio
   return copy;
 }
 
-void defer_untyped(Graph& graph) {
+void defer_untyped(Graph& graph, int depth) {
   graph.remove_unused();
   // A node that reads an untyped value gives only untyped ones, so these are all that lie downstream.
   std::vector<const Node*> waiting = graph.nodes();
@@ -93,8 +96,8 @@ void defer_untyped(Graph& graph) {
   });
   for (auto first = waiting.begin(); first != waiting.end();) {
     auto last = first;
-    for (int openers = 0; last != waiting.end() && openers < max_openers; ++last)
-      openers += opens_types(**last) ? 1 : 0;
+    const auto end = std::ranges::next(first, most_nodes_at(depth), waiting.end());
+    for (int openers = 0; last != end && openers < max_openers; ++last) openers += opens_types(**last) ? 1 : 0;
     BodyBuilder body(graph, {first, last});
     graph.set_origins((*first)->origins);
     body.replace_nodes_in(graph);

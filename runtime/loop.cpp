@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "graph/allowance.hpp"
 #include "ops/movement.hpp"
 #include "ops/rules.hpp"
 #include "ops/sequence.hpp"
@@ -23,6 +24,8 @@ std::unique_ptr<Graph> specialized_for(const Graph& body, Tensors arguments) try
         given.place() == Place::cpu && is_plain(given.element()) && given.count() <= max_symbolic_count;
     facts.emplace_back(Fact{given.element(), Shape(given.extents()), may_shape ? given : Tensor()});
   }
+  FoldingAllowance allowance;
+  const FoldingAllowance::Scope folding(allowance);
   return specialize(body, facts);
 } catch (const Error&) {
   return nullptr;

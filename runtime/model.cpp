@@ -112,6 +112,8 @@ struct Model::State {
         plan(make_plan(std::move(source))) {}
 
   std::unique_ptr<const Plan> make_plan(Source source) {
+    compiler.allowance = FoldingAllowance(summary.weight_count);
+    const FoldingAllowance::Scope folding(compiler.allowance);
     compiler.tuned = picks_in(source.attachments, machine());
     // A model that will be saved numbers its constants anew, and so must pack anew.
     if (source.is_compiled && !options.saveable) {

@@ -18,7 +18,7 @@ std::vector<int> ids_of(const Values& values) {
 }
 
 // `facts` are those of the node's inputs. What holds of a carried value in the end holds in every trip.
-Nested nested_loop(const Node& node, const Graph& graph, MaybeFacts facts) {
+Nested nested_loop(const Node& node, const Graph& graph, int depth, MaybeFacts facts) {
   Loop loop = std::get<Loop>(node.action);
   facts.erase(facts.begin());
   facts.front() = Fact{Element::i64};
@@ -33,11 +33,11 @@ Nested nested_loop(const Node& node, const Graph& graph, MaybeFacts facts) {
       scanned.declared = std::move(fact);
     }
   }
-  return {node, std::move(facts), std::move(loop)};
+  return {node, depth, std::move(facts), std::move(loop)};
 }
 
 // Of a node that is in no block.
-Plan::Stage lone_stage(const Node& node, const Graph& graph, BlockCompiler& blocks, Plan& plan) {
+Plan::Stage lone_stage(const Node& node, const Graph& graph, int depth, BlockCompiler& blocks, Plan& plan) {
   std::vector<std::optional<Fact>> facts;
   for (const Value input : node.inputs) {
     facts.push_back(graph.is_typed(input) ? std::optional(input.fact()) : std::nullopt);
@@ -46,10 +46,10 @@ Plan::Stage lone_stage(const Node& node, const Graph& graph, BlockCompiler& bloc
   }
   if (Eager::takes(node, graph)) return {Eager(node, graph), ids_of(node.inputs), ids_of(node.outputs)};
   if (std::holds_alternative<Loop>(node.action)) {
-    return {nested_loop(node, graph, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
+    return {nested_loop(node, graph, depth, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
   }
   if (std::holds_alternative<If>(node.action)) facts.erase(facts.begin());
-  return {Nested(node, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
+  return {Nested(node, depth, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
 }
 
 // Notes when each value that a stage makes can be let go.
@@ -71,8 +71,8 @@ void find_last_readers(Plan& plan) {
 
 }  // namespace
 
-Nested::Nested(const Node& node, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop)
-    : label_(to_string(node)), captures_(std::move(captures)), loop_(std::move(loop)) {
+Nested::Nested(const Node& node, int depth, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop)
+    : label_(to_string(node)), depth_(depth), captures_(std::move(captures)), loop_(std::move(loop)) {
   if (const auto* branches = std::get_if<If>(&node.action)) {
     bodies_ = {branches->else_branch, branches->then_branch};
   } else {
@@ -96,6 +96,11 @@ Nested::Key Nested::key(Tensors inputs) const {
   return key;
 }
 
+std::unique_ptr<const Plan> Nested::compile_body(size_t body, const MaybeFacts& inputs, Compiler& compiler) const {
+  const FoldingAllowance::Scope folding(compiler.allowance);
+  return compile(*specialize(*bodies_[body], inputs), compiler, depth_ + 1);
+}
+
 const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
   const Key wanted = key(inputs);
   const ForkSafeLock lock(compiler.mutex);
@@ -108,7 +113,7 @@ const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
     facts[i] = Fact{capture.element(), Shape(capture.rank())};
     for (Dim& dim : facts[i]->shape) dim = Dim::symbol();
   }
-  plan = compile(*specialize(*bodies_[wanted[0]], facts), compiler, true);
+  plan = compile_body(wanted[0], facts, compiler);
   return *plan;
 }
 
@@ -118,7 +123,7 @@ std::vector<const Plan*> Nested::compile_ahead(Compiler& compiler) const {
   for (size_t body = 0; is_typed && body < bodies_.size(); ++body) {
     std::unique_ptr<const Plan>& plan = plans_[{static_cast<uint8_t>(body)}];
     try {
-      if (!plan) plan = compile(*specialize(*bodies_[body], captures_), compiler, true);
+      if (!plan) plan = compile_body(body, captures_, compiler);
     } catch (const Error& error) {
       // A branch that is never taken need not be valid.
       log(LogLevel::debug, text("{} has a body that cannot be compiled: {}", label_, error.what()));
@@ -131,8 +136,8 @@ std::vector<const Plan*> Nested::compile_ahead(Compiler& compiler) const {
   return compiled;
 }
 
-void run_passes(Graph& graph, const Options& options, Journal& journal) {
-  defer_untyped(graph);
+void run_passes(Graph& graph, const Options& options, Journal& journal, int depth) {
+  defer_untyped(graph, depth);
   Names disabled = options.disabled;
   // Products in bf16 hold their weights in 16 bits anyway, and are faster on many rows.
   if (options.precision == Element::bf16) disabled.emplace("exact-halves");
@@ -154,18 +159,15 @@ void choose_layouts(Graph& graph, const Options& options, Journal& journal) {
   }
 }
 
-void prepare(Graph& graph, const Options& options, Journal& journal) {
-  run_passes(graph, options, journal);
-  choose_layouts(graph, options, journal);
+std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, int depth) {
+  run_passes(graph, compiler.options, compiler.journal, depth);
+  choose_layouts(graph, compiler.options, compiler.journal);
+  return plan_of(graph, compiler, depth);
 }
 
-std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body) {
-  prepare(graph, compiler.options, compiler.journal);
-  return plan_of(graph, compiler, is_body);
-}
-
-std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, bool is_body) {
+std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, int depth) {
   const Options& options = compiler.options;
+  const bool is_body = depth > 0;
   auto plan = std::make_unique<Plan>();
   plan->value_count = graph.value_count();
   for (const Port& port : graph.inputs()) plan->inputs.push_back(port.value.id());
@@ -181,7 +183,7 @@ std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, bool is_bo
       for (const Node* node : stage.nodes) log(LogLevel::debug, text("{} stays on the CPU", to_string(*node)));
     }
     if (!stage.is_block) {
-      plan->stages.push_back(lone_stage(*stage.nodes[0], graph, blocks, *plan));
+      plan->stages.push_back(lone_stage(*stage.nodes[0], graph, depth, blocks, *plan));
     } else if (!stage.outputs.empty()) {
       Values inputs;
       Block block = blocks.compile(stage.nodes, stage.place, stage.outputs, inputs);

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "graph/allowance.hpp"
 #include "runtime/block.hpp"
 #include "runtime/eager.hpp"
 #include "runtime/model.hpp"
@@ -21,6 +22,7 @@ struct Compiler {
   Journal journal;
   TunedBlocks tuned;
   std::atomic<size_t> warmed_sizes;  // How many times the model has been warmed.
+  FoldingAllowance allowance{0};
 };
 
 struct Plan;
@@ -31,8 +33,8 @@ class Nested {
   // Which body, then the element type and rank of each untyped input.
   using Key = absl::InlinedVector<uint8_t, 16>;
 
-  // `captures` are what holds of the body's inputs.
-  Nested(const Node& node, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop = {});
+  // `captures` are what holds of the body's inputs, and `depth` is that of the node's own graph.
+  Nested(const Node& node, int depth, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop = {});
 
   const std::string& label() const { return label_; }
   bool has_condition() const { return bodies_.size() > 1; }
@@ -45,7 +47,10 @@ class Nested {
   std::vector<const Plan*> compile_ahead(Compiler& compiler) const;
 
  private:
+  std::unique_ptr<const Plan> compile_body(size_t body, const MaybeFacts& inputs, Compiler& compiler) const;
+
   std::string label_;
+  int depth_;
   std::vector<std::shared_ptr<const Graph>> bodies_;
   std::vector<std::optional<Fact>> captures_;
   std::optional<Loop> loop_;
@@ -76,14 +81,13 @@ struct Plan {
   std::vector<Made> delivered;  // The outputs that stages make.
 };
 
-// These rewrite the graph as the options say. `prepare` does both, in this order.
-void run_passes(Graph& graph, const Options& options, Journal& journal);
+// These rewrite the graph as the options say. Its `depth` is the number of bodies around it.
+void run_passes(Graph& graph, const Options& options, Journal& journal, int depth = 0);
 void choose_layouts(Graph& graph, const Options& options, Journal& journal);
-void prepare(Graph& graph, const Options& options, Journal& journal);
 
-// Of a prepared graph. The outputs of a body may share memory with its inputs.
-std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, bool is_body = false);
-// Prepares the graph first.
-std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, bool is_body = false);
+// Of a graph that both have rewritten. The outputs of a body may share memory with its inputs.
+std::unique_ptr<const Plan> plan_of(Graph& graph, Compiler& compiler, int depth = 0);
+// Rewrites the graph first.
+std::unique_ptr<const Plan> compile(Graph& graph, Compiler& compiler, int depth = 0);
 
 }  // namespace sprat

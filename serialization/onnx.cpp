@@ -3,6 +3,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "graph/allowance.hpp"
 #include "ops/core/log.hpp"
 #include "serialization/onnx_nodes.hpp"
 #include "serialization/onnx_summary.hpp"
@@ -42,6 +43,8 @@ ImportedModel import_onnx(OnnxFile&& file, const std::vector<std::string>& taps,
   check_supported(file.model(), summary);
   read_fallbacks(file, summary.inputs);
 
+  FoldingAllowance allowance(summary.weight_count);
+  const FoldingAllowance::Scope folding(allowance);
   Scope inputs;
   for (const Declaration& input : summary.inputs) {
     require(!inputs.contains(input.name), "the input '{}' is declared twice", input.name);

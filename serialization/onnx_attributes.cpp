@@ -3,20 +3,28 @@
 
 namespace sprat {
 
+const proto::Attribute* attribute_meant(const proto::Attribute& attribute, const StoredAttributes& arguments) {
+  if (attribute.ref_attr_name().empty()) return &attribute;
+  const auto argument = arguments.find(attribute.ref_attr_name());
+  return argument == arguments.end() ? nullptr : argument->second;
+}
+
 StoredAttributes attributes_of(const proto::Node& node, const StoredAttributes& arguments) {
   StoredAttributes attributes;
   for (const proto::Attribute& attribute : node.attribute()) {
-    const proto::Attribute* meant = &attribute;
-    if (!attribute.ref_attr_name().empty()) {
-      const auto argument = arguments.find(attribute.ref_attr_name());
-      if (argument == arguments.end()) continue;
-      meant = argument->second;
-      if (meant->has_g())
-        fail(ErrorCode::unsupported, "a graph cannot be passed to a function, as '{}' is", meant->name());
+    const proto::Attribute* meant = attribute_meant(attribute, arguments);
+    if (meant == nullptr) continue;
+    if (meant != &attribute && meant->has_g()) {
+      fail(ErrorCode::unsupported, "a graph cannot be passed to a function, as '{}' is", meant->name());
     }
     require(attributes.emplace(attribute.name(), meant).second, "the attribute '{}' is given twice", attribute.name());
   }
   return attributes;
+}
+
+StoredAttributes arguments_of(const proto::Function& function, StoredAttributes given) {
+  for (const proto::Attribute& fallback : function.attribute_proto()) given.emplace(fallback.name(), &fallback);
+  return given;
 }
 
 Attribute read_attribute(const proto::Attribute& stored, TensorReader& tensors) {

@@ -7,8 +7,12 @@ namespace sprat {
 
 using StoredAttributes = absl::flat_hash_map<std::string_view, const proto::Attribute*>;
 
-// A reference stands for one of `arguments`, those of the enclosing function. If there is none, it is left out.
+// A reference stands for one of `arguments`, those of the enclosing function. Null if there is none.
+const proto::Attribute* attribute_meant(const proto::Attribute& attribute, const StoredAttributes& arguments);
+// Without the references to nothing.
 StoredAttributes attributes_of(const proto::Node& node, const StoredAttributes& arguments);
+// The attributes of a call, and the function's defaults for the others.
+StoredAttributes arguments_of(const proto::Function& function, StoredAttributes given);
 
 Attribute read_attribute(const proto::Attribute& stored, TensorReader& tensors);
 

@@ -10,6 +10,10 @@
 namespace sprat {
 namespace {
 
+// Each node that a call emits keeps a copy of its origin, and each call of a function a copy of the opsets.
+constexpr size_t max_origin_bytes = 1024;
+constexpr size_t max_domains = 100;
+
 // What the nodes of the main graph, or of one call of a function, share with their subgraphs.
 struct Frame {
   OnnxFile& file;
@@ -80,7 +84,9 @@ class Importer {
     return found->second;
   }
 
-  std::string origin_of(const proto::Node& node) const { return frame_.prefix + std::string(label_of(node)); }
+  std::string origin_of(const proto::Node& node) const {
+    return (frame_.prefix + std::string(label_of(node).substr(0, max_origin_bytes))).substr(0, max_origin_bytes);
+  }
 
   void import_nodes(const Repeated<proto::Node>& nodes) {
     scope_.reserve(scope_.size() + nodes.size());
@@ -139,11 +145,10 @@ class Importer {
 
   Values inline_function(const proto::Node& node, const proto::Function& function, const Values& inputs,
                          const StoredAttributes& attributes) {
-    Frame frame{frame_.file, frame_.custom, opsets_of(function.opset_import()), attributes, origin_of(node) + "/"};
+    Frame frame{frame_.file, frame_.custom, opsets_of(function.opset_import()), arguments_of(function, attributes),
+                origin_of(node) + "/"};
     frame.opsets.insert(frame_.opsets.begin(), frame_.opsets.end());
     check_opsets(frame.opsets);
-    for (const proto::Attribute& fallback : function.attribute_proto())
-      frame.arguments.emplace(fallback.name(), &fallback);
 
     require(inputs.size() <= function.input_size(), "it has {} inputs, but the function takes {}", inputs.size(),
             function.input_size());
@@ -254,6 +259,7 @@ Values import_node(OnnxFile& file, const CustomOperators& custom, Graph& graph, 
 }
 
 void check_opsets(const Opsets& opsets) {
+  if (opsets.size() > max_domains) fail(ErrorCode::too_large, "opsets of over {} domains are imported", max_domains);
   const auto standard = opsets.find("");
   if (standard == opsets.end() || (standard->second >= oldest_opset && standard->second <= newest_opset)) return;
   fail(ErrorCode::unsupported, "opset {} is not supported; sprat runs opsets {} to {}", standard->second, oldest_opset,

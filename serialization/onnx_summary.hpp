@@ -25,7 +25,10 @@ class Declarer {
 // Empty if only a run can tell the input's type or rank.
 std::optional<Fact> fact_of(const Declaration& input);
 
-// Throws if the local functions would expand past the limits. Inputs have no fallbacks yet.
+// Empty if sprat has no such type.
+std::optional<Element> supported_element(int number);
+
+// Throws if the model is past the limits on its size. Inputs have no fallbacks yet.
 Summary summarize(const OnnxFile& file, const CustomOperators& custom = {});
 
 // What a container holds, or a map's values. Null for any other type.

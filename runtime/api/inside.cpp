@@ -65,10 +65,12 @@ sprat_error* sprat_optimize(const char* path, const sprat_options* options, cons
     const Options given = checked(read_options(options));
     const Source source = read_source(non_null(path, "path"), read_reading(options));
     const Options settings = options_for(source, given);
+    FoldingAllowance allowance(source.model.summary.weight_count);
+    const FoldingAllowance::Scope folding(allowance);
     write_onnx(output_path, source.model, [&](Graph& graph) {
       Journal unread;
-      const bool is_rewritten = source.is_compiled && &graph == source.model.graph.get();
-      (is_rewritten ? choose_layouts : prepare)(graph, settings, unread);
+      if (!source.is_compiled || &graph != source.model.graph.get()) run_passes(graph, settings, unread);
+      choose_layouts(graph, settings, unread);
     });
   });
 }

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "graph/allowance.hpp"
 #include "graph/optimize.hpp"
 #include "serialization/compiled/compiled.hpp"
 #include "serialization/compiled/graph_reader.hpp"
@@ -78,6 +79,8 @@ CompiledModel read_model(const Mapping& file, const CustomOperators& custom) {
                        .rewrites = decoder.get<Rewrites>(index.rewrites()),
                        .attachments = read_attachments(decoder, index)};
   const auto& [summary, graph] = result.model;
+  FoldingAllowance allowance(summary.weight_count);
+  const FoldingAllowance::Scope folding(allowance);
   for (const Declaration& input : summary.inputs) graph->add_input(input.name, fact_of(input));
   const auto [constants, outputs] = read_graph(decoder, custom, *index.graph(), *graph);
   require(!outputs.empty() && outputs.size() == summary.outputs.size(), "the graph has {} outputs, but declares {}",
