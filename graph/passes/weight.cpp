@@ -1,6 +1,7 @@
 // Constant factors and addends after a convolution or matrix product, folded into its weights and bias.
 // BatchNormalization is one of each.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -79,6 +80,14 @@ Tensor scale_channels(const Tensor& weights, std::span<const float> factors, con
   return result;
 }
 
+// Sums by such weights may be exact, as a count under a window is, and then so may their quotients.
+bool has_few_bits(const Tensor& weights) {
+  for (int64_t i = 0; i < weights.count(); ++i) {
+    if ((std::bit_cast<uint32_t>(weights.get<float>(i)) & 0xFFFF) != 0) return false;
+  }
+  return true;
+}
+
 // Larger weights are not worth a copy. Their factor moves ahead of the bias, where kernels apply it in registers.
 constexpr int64_t most_scaled_weights = 1 << 16;
 
@@ -99,6 +108,7 @@ Rule scale_into_weights() {
             }
             if (m.root().shape() != m[product].shape() || (m[bias] && !is_small_constant(m[bias]))) return decline;
             if (m[divisor] && !is_small_constant(m[divisor])) return decline;
+            if (m[divisor] && has_few_bits(unscaled)) return m.refuse("a reciprocal would round exact quotients");
             const Value scale = m[factor] ? m[factor] : scalar_like(m[divisor], 1) / m[divisor];
             const int axis = node.as<MatMul>() ? m[product].rank() - 1 : 1;
             const auto factors = finite_factors(scale, m[product], axis);

@@ -47,6 +47,14 @@ TEST_CASE("only finite factors of whole channels fold") {
   CHECK(after_conv([](Builder& b, Value y) { return b.output(y) * 3; }) == "Conv Mul");
 }
 
+TEST_CASE("a divisor stays out of weights that count, so that a full window gives exactly 1") {
+  CHECK(optimized([](Builder& b) {
+          const Value ones = b.graph().constant(Tensor::of({41, 1}, std::vector(41, 1.0F)));
+          const Value mask = cast(compute(Function::less, {b.input({2, 41}), b.number(5)}), Element::f32);
+          return apply(Function::floor, emit(MatMul{}, {mask, ones}) / 41);
+        }) == "Less Cast MatMul+Div+Floor");
+}
+
 TEST_CASE("factors fold into every layout of weights") {
   CHECK(optimized([](Builder& b) { return b.linear(b.input({2, 5}), 19) * b.weights({19}); }) == "MatMul");
   CHECK(optimized([](Builder& b) {
