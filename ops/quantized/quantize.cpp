@@ -90,6 +90,8 @@ float rounded_to(Element precision, float x) {
 }
 
 Values with_parameters(Value x, Value scale, Value zero) {
+  // Beside one scale, a free count of zero points can only be 1.
+  if (scale && zero && scale.rank() == 0 && !zero.shape().is_known()) zero = single(zero);
   const auto as_floats = [&](Value given, double fallback) {
     return given ? cast(given, Element::f32) : x.emitter().constant(Tensor::scalar(Element::f32, fallback));
   };

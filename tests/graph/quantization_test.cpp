@@ -32,6 +32,15 @@ TEST_CASE("a pool sees floats, whose order a negative scale reverses") {
         }).ends_with("Mul MaxPool"));
 }
 
+TEST_CASE("one scale takes zero points of a free size, if a run gives one") {
+  Builder b;
+  const Value zero = b.input({Dim::symbol()}, Element::u8);
+  const Value codes = b.graph().constant(Tensor::of<uint8_t>({1, 2}, {3, 5}));
+  b.output(b.call("DequantizeLinear", {codes, b.graph().constant(Tensor::of<float>({1}, {2})), zero}));
+  CHECK(run(b.graph(), std::array{Tensor::of<uint8_t>({1}, {1})})[0] == Tensor::of<float>({1, 2}, {4, 8}));
+  CHECK_THROWS(run(b.graph(), std::array{Tensor::of<uint8_t>({2}, {1, 1})}));
+}
+
 TEST_CASE("blocks and small floats are spelled out too") {
   const std::string outline = optimized([](Builder& b) {
     const ScaleBlocks blocks{1, 2};
