@@ -8,6 +8,7 @@
 #include "graph/graph.hpp"
 #include "graph/items.hpp"
 #include "graph/provenance.hpp"
+#include "ops/pointwise.hpp"
 #include "ops/shapes.hpp"
 #include "ops/stored.hpp"
 
@@ -27,6 +28,24 @@ std::string describe(const Node& node, const Values& inputs) {
 bool is_identity(const Call& call, const Values& inputs) {
   return call.name == "Identity" && call.domain.empty() && call.attributes.empty() && call.output_count == 1 &&
          inputs.size() == 1 && inputs[0];
+}
+
+bool is_formula(const Dim& size) { return !size.is_known() && !size.is_symbol(); }
+bool has_formulas(Value x) { return x && (x.fact().symbolic || std::ranges::any_of(x.shape(), is_formula)); }
+
+// The same integers, by an operator whose contents are not followed.
+Value unfollowed(Value integers) { return compute(Function::bit_or, {integers, integers}); }
+
+// The same tensor, with a new symbol in place of each formula.
+Value without_formulas(Value x) {
+  if (!has_formulas(x)) return x;
+  if (x.fact().symbolic) return unfollowed(x);
+  const Value unknown = emit(Reshape{.allow_zero = true}, {x, unfollowed(x.emitter().sizes(x.shape()))});
+  Shape shape = x.shape();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (is_formula(shape[axis])) shape[axis] = unknown.shape()[axis];
+  }
+  return reshape(unknown, shape);
 }
 
 template <class Work>
@@ -85,7 +104,7 @@ Values Graph::emit(Procedure procedure, Values inputs) {
 
 Value Graph::sizes(const Shape& sizes) {
   const Value measured = measure({Element::i64, Shape{Dim(sizes.rank())}}, {sizes.begin(), sizes.end()});
-  require(static_cast<bool>(measured), "no tensor has the sizes in {}", sizes);
+  if (!measured) fail(ErrorCode::too_large, "the formulas for the sizes {} are too long to follow", sizes);
   return measured;
 }
 
@@ -120,8 +139,13 @@ Values Graph::call(const Call& call, Values inputs) {
     if (const Value followed = follow_items(*this, call, inputs)) outputs = {followed};
     return outputs;
   } catch (const Error& error) {
-    throw error.within(describe({call, {}, {}, origins_}, inputs));
+    if (error.code() != ErrorCode::too_large || std::ranges::none_of(inputs, has_formulas)) {
+      throw error.within(describe({call, {}, {}, origins_}, inputs));
+    }
   }
+  // A lowering that multiplies long formulas gets one that is forgotten, and so cannot be computed in a run.
+  std::ranges::transform(inputs, inputs.begin(), without_formulas);
+  return this->call(call, std::move(inputs));
 }
 
 Values Graph::branch(Value condition, If branches, Values captures) {

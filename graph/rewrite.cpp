@@ -53,6 +53,15 @@ Value attempt(const std::function<Value()>& make) {
   }
 }
 
+// Of the value, and of the sizes that are read off it.
+size_t count_uses(Value value) {
+  size_t count = 0;
+  for (const Use& use : uses_of(value)) {
+    count += 1 + (use.node && use.node->as<Sizes>() ? uses_of(use.node->outputs.front()).size() : 0);
+  }
+  return count;
+}
+
 using Enabled = std::vector<const Rule*>;
 
 Value apply_first(const Enabled& rules, const Node& node, Journal& journal) {
@@ -98,11 +107,11 @@ bool sweep(Graph& graph, const Enabled& rules, Journal& journal) {
 Value try_replace(Value old, const std::function<Value()>& make) {
   Graph& graph = graph_of(old);
   const int first = graph.value_count();
-  const size_t use_count = graph.uses(old).size();
+  const size_t use_count = count_uses(old);
   graph.set_origins({});
   const Value result = attempt(make);
   // A new use would close a cycle. It comes of reading a size that only `old` can tell.
-  const bool is_sound = result && result != old && graph.is_typed(result) && graph.uses(old).size() == use_count &&
+  const bool is_sound = result && result != old && graph.is_typed(result) && count_uses(old) == use_count &&
                         result.element() == old.element() && result.shape() == old.shape();
   const std::vector<const Node*> removed = is_sound ? graph.replace(old, result) : std::vector<const Node*>();
   graph.remove_unused(first);

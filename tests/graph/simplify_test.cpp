@@ -71,6 +71,26 @@ TEST_CASE("a Reshape whose sizes depend on data is not rebuilt from its own outp
         }) == "Cast Cast Reshape Reshape");
 }
 
+TEST_CASE("a Slice whose size depends on data is not rebuilt from a Shape of its own output") {
+  CHECK(optimized([](Builder& b) {
+          const Value x = b.call("Unsqueeze", {b.input({5}), b.list({0})});
+          const Value part = b.call("Slice", {x, b.list({0}), b.input({1}, Element::i64), b.list({1})});
+          b.output(b.call("Shape", {part}));
+          return part;
+        }) == "Unsqueeze Slice");
+}
+
+TEST_CASE("sizes whose product is too long a formula can still be flattened") {
+  const std::string outline = optimized([](Builder& b) {
+    const Value x = b.input({2, Dim::symbol(), Dim::symbol(), Dim::symbol(), Dim::symbol()});
+    const Value cut = b.call("Slice", {x, b.list({1, 1, 1, 1}), b.list({4, 4, 4, 4}), b.list({1, 2, 3, 4})});
+    const Value flat = b.call("Flatten", {b.call("Pad", {cut, b.list({0, 1, 1, 1, 1, 0, 0, 0, 0, 0})})});
+    CHECK(flat.shape()[0] == 2);
+    return flat;
+  });
+  CHECK(outline == "Slice Pad BitwiseOr Reshape Reshape");
+}
+
 TEST_CASE("MatMul absorbs a Transpose of its right matrices only") {
   const auto product = [](const Extents& axes) {
     return optimized([&](Builder& b) {
