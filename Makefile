@@ -9,6 +9,7 @@
 #   make test-package         builds programs against the unpacked archive, with the system's own tools; installs the wheel
 #   make test-ray             runs examples/ray on a local Ray, and kills one of its workers
 #   make test-models          builds real models, and checks sprat's answers on them
+#   make test-random-graphs   runs random graphs on sprat and on ONNX Runtime; GRAPHS=N says how many
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
@@ -58,7 +59,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: python bench-python
+.PHONY: python bench-python test-random-graphs
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
 .PHONY: bench-quantizers bench-scale server bench-server environment $(BENCH_ENV)/bin/python
@@ -94,6 +95,12 @@ test-ray: python $(RAY_ENV)/bin/python
 
 test-models: all $(BENCH_PYTHON)
 	PYTHONPATH=tools $(BENCH_PYTHON) -m benchmark.check --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+test-random-graphs: python $(BENCH_PYTHON)
+	cmake --build $(BUILD) --target runtime_tests
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
+	SPRAT_TEST_FOLDER="$$folder" SPRAT_TEST_GRAPHS=$(or $(GRAPHS),3000) $(BUILD)/bin/runtime_tests '[.export]' && \
+	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.random_graphs "$$folder"
 
 operators: all
 	python tools/operator_table.py $(BUILD)/bin/sprat

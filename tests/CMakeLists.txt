@@ -35,7 +35,7 @@ sprat_tests(graph sprat_graph)
 sprat_tests(serialization sprat_serialization)
 sprat_tests(backends sprat_test_harness)
 sprat_tests(cuda sprat_test_harness)
-sprat_tests(runtime sprat_runtime)
+sprat_tests(runtime sprat_test_harness)
 set_source_files_properties(runtime/stored_graph_test.cpp serialization/compiled_names_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS SPRAT_SOURCE="${PROJECT_SOURCE_DIR}")
 sprat_tests(api sprat Threads::Threads)
