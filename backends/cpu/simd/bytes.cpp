@@ -181,14 +181,15 @@ constexpr auto recode_with_vbmi = nullptr;
 #endif
 
 // A shuffle looks up 16 entries, and gives zero for a negative index. So each half of the table is the exclusive or of
-// eight shuffles, with indices that fall by 16, in the differences between its successive parts.
+// eight shuffles, with indices that fall by 16, in the differences between its successive parts. NEON's gives zero for
+// an index over 15 as well, so it looks in the parts themselves.
 void recode(const uint8_t* from, uint8_t* to, int64_t count, const uint8_t* table) {
   int64_t i = 0;
   if (HWY_TARGET != HWY_SSE2 && count >= 4 * lanes) {
     Bytes parts[16];
     SPRAT_UNROLL for (int p = 0; p < 16; ++p) {
       parts[p] = LoadDup128(bytes, table + 16 * p);
-      if (p % 8 > 0) parts[p] = Xor(parts[p], LoadDup128(bytes, table + 16 * (p - 1)));
+      if (HWY_ARCH_X86 && p % 8 > 0) parts[p] = Xor(parts[p], LoadDup128(bytes, table + 16 * (p - 1)));
     }
     for (; i + 4 * lanes <= count; i += 4 * lanes) {
       const Bytes x = LoadU(bytes, from + i);
