@@ -34,17 +34,18 @@ void find_features([[maybe_unused]] Cpu& cpu) {
 #endif
 }
 
-// Some virtual machines report no caches.
+// Arm and some virtual machines report no caches.
 int64_t cache_bytes(int level, int64_t least) { return std::max<int64_t>(sysconf(level), least); }
 
 }  // namespace
 
-std::string_view name_of(Isa isa) { return isa_names.at(static_cast<size_t>(isa)); }
+// Compiled files know packings by this name, and NEON's are not SSE2's: it has twice the registers.
+std::string_view name_of(Isa isa) { return HWY_ARCH_ARM ? "neon" : isa_names.at(static_cast<size_t>(isa)); }
 
 Isa best_isa() {
   static const Isa widest = widest_supported();
   const char* cap = std::getenv("SPRAT_ISA");
-  if (cap == nullptr || *cap == '\0') return widest;
+  if (cap == nullptr || *cap == '\0' || cap == name_of(widest)) return widest;
   const auto* found = std::ranges::find(isa_names, cap);
   require(found != isa_names.end(), "SPRAT_ISA is '{}', but must be baseline, avx2 or avx512", cap);
   return std::min(widest, static_cast<Isa>(found - isa_names.begin()));
