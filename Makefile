@@ -10,6 +10,7 @@
 #   make test-ray             runs examples/ray on a local Ray, and kills one of its workers
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make test-random-graphs   runs random graphs on sprat and on ONNX Runtime; GRAPHS=N says how many
+#   make test-arm             cross-compiles the kernels' tests for 64-bit Arm, and runs them under QEMU
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
@@ -35,6 +36,7 @@ BENCH_ENV := $(CACHE)/benchmark-env
 BENCH_PYTHON ?= $(BENCH_ENV)/bin/python
 BENCH_MODELS ?= $(CACHE)/benchmark-models
 RAY_ENV := $(CACHE)/ray-env
+ARM := $(CACHE)/arm
 # The wheel is for the user's own Python.
 PYTHON := $(or $(shell command -v python3),$(ENV)/bin/python)
 GPU_PACK := $(BUILD)/sprat-gpu-check.tar.xz
@@ -59,7 +61,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: python bench-python test-random-graphs
+.PHONY: python bench-python test-random-graphs test-arm
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
 .PHONY: bench-quantizers bench-scale server bench-server environment $(BENCH_ENV)/bin/python
@@ -101,6 +103,22 @@ test-random-graphs: python $(BENCH_PYTHON)
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
 	SPRAT_TEST_FOLDER="$$folder" SPRAT_TEST_GRAPHS=$(or $(GRAPHS),3000) $(BUILD)/bin/runtime_tests '[.export]' && \
 	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.random_graphs "$$folder"
+
+test-arm: export SPRAT_ARM := $(ARM)
+test-arm: export CMAKE_TOOLCHAIN_FILE := $(CURDIR)/cmake/arm/toolchain.cmake
+test-arm: export LDFLAGS := -Wl,-rpath,$(ARM)/libraries/lib -Wl,-rpath-link,$(ARM)/libraries/lib
+test-arm: environment $(ARM)/catch2
+	@$(call conda_environment,$(ARM)/tools,cmake/arm/tools.yml)
+	@export CONDA_SUBDIR=linux-aarch64 CONDA_OVERRIDE_GLIBC=2.39; \
+	$(call conda_environment,$(ARM)/libraries,cmake/arm/libraries.yml)
+	cmake -B $(BUILD)/arm -G Ninja -DSPRAT_CARRY=OFF -DSPRAT_CUDA=OFF -DSPRAT_PYTHON=OFF
+	cmake --build $(BUILD)/arm --target backends_tests
+	SPRAT_TEST_DEVICE=cpu ctest --test-dir $(BUILD)/arm --verbose -R backends
+
+# The one library that comes from Debian.
+$(ARM)/catch2:
+	mkdir -p $(ARM) && rm -rf $@.part
+	mmdebstrap --variant=extract --arch=arm64 --include=libcatch2-dev trixie $@.part && mv $@.part $@
 
 operators: all
 	python tools/operator_table.py $(BUILD)/bin/sprat
@@ -160,15 +178,18 @@ $(DEMO)/resnet50.onnx: | environment
 	python examples/demo/prepare.py $(DEMO)
 
 # Each environment keeps a copy of the list that it was made from, and is updated when the list differs.
+# $(call conda_environment,FOLDER,LIST)
+conda_environment = cmp -s $(2) $(1)/environment.yml && exit; \
+  if [ -z "$(CONDA)" ]; then \
+    echo 'sprat needs micromamba, mamba or conda. Install the first with: "$${SHELL}" <(curl -L micro.mamba.pm/install.sh)' >&2; \
+    exit 1; \
+  fi; \
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+    $(CONDA) env $(if $(wildcard $(1)/conda-meta),update,create) --prefix $(1) --file $(2) && \
+  cp $(2) $(1)/environment.yml
+
 environment:
-	@cmp -s environment.yml $(ENV)/environment.yml && exit; \
-	if [ -z "$(CONDA)" ]; then \
-	  echo 'sprat needs micromamba, mamba or conda. Install the first with: "$${SHELL}" <(curl -L micro.mamba.pm/install.sh)' >&2; \
-	  exit 1; \
-	fi; \
-	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-	  $(CONDA) env $(if $(wildcard $(ENV)/conda-meta),update,create) --prefix $(ENV) --file environment.yml && \
-	cp environment.yml $(ENV)
+	@$(call conda_environment,$(ENV),environment.yml)
 
 # $(call virtual_environment,FOLDER,REQUIREMENTS,OPTIONS)
 virtual_environment = cmp -s $(2) $(1)/requirements.txt || \

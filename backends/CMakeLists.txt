@@ -1,5 +1,4 @@
 find_package(absl REQUIRED)
-find_package(dnnl 3.12 REQUIRED)
 find_package(hwy REQUIRED)
 
 sprat_library(sprat_backends cpu/*.cpp cuda/kernels/*.cpp)
@@ -11,7 +10,16 @@ add_custom_command(OUTPUT device_headers.cpp DEPENDS ${device_headers} ${embed}
                    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=device_headers.cpp -P ${embed})
 target_sources(sprat_backends PRIVATE ${planning} device_headers.cpp)
 target_link_libraries(sprat_backends PUBLIC sprat_ops absl::function_ref Threads::Threads
-                                     PRIVATE absl::strings DNNL::dnnl hwy::hwy ${CMAKE_DL_LIBS})
+                                     PRIVATE absl::strings hwy::hwy ${CMAKE_DL_LIBS})
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_package(dnnl 3.12 REQUIRED)
+  target_link_libraries(sprat_backends PRIVATE DNNL::dnnl)
+  set(left_out cpu/without_onednn.cpp)
+else()
+  set(left_out cpu/amx.cpp cpu/onednn.cpp cpu/kernels/onednn_conv.cpp)
+endif()
+set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
 
 # On x86, GCC interleaves independent chains of instructions only if asked to.
 set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERTIES COMPILE_OPTIONS

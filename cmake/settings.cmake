@@ -19,6 +19,11 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
 # GCC takes the spare room of an InlinedVector for an uninitialized read.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# As on x86, where `char` is signed, and only the leaves have a fused multiply-add for the compiler to choose.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-fsigned-char -ffp-contract=off)
+endif()
+
 # Conversions of f16 and bf16 are linked in, because older systems' libgcc_s lacks them. The unwinder stays shared.
 string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lgcc")
 

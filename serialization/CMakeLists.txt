@@ -7,7 +7,7 @@ file(MAKE_DIRECTORY ${generated})
 
 sprat_library(sprat_serialization *.cpp)
 protobuf_generate(TARGET sprat_serialization PROTOS onnx.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}
-                  PROTOC_OUT_DIR ${generated})
+                  PROTOC_OUT_DIR ${generated} PROTOC_EXE ${SPRAT_PROTOC})  # Only a cross build names one.
 
 set(index_schema ${CMAKE_CURRENT_SOURCE_DIR}/compiled/index.fbs)
 set(index_header ${generated}/serialization/compiled/index_generated.h)

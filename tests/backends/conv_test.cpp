@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
+#include "backends/cpu/has_onednn.hpp"
 #include "backends/executor.hpp"
 #include "ops/blocked.hpp"
 #include "ops/movement.hpp"
@@ -92,7 +93,7 @@ TEST_CASE("3-D convolutions match the reference") {
 
 TEST_CASE("depthwise 3-D convolutions match the reference") {
   for_seeds(3, [](Random& random) {
-    check_kernel({.kernel = "onednn"}, [&](Builder& b) {
+    check_kernel({.kernel = cpu::has_onednn ? "onednn" : "conv"}, [&](Builder& b) {
       const auto [window, input] = random_geometry(random, 3, 5, 6);
       return emit(Conv{window, 5}, {b.input(Shape(input)), filters(b, random, 5, 1, window, 0.7)});
     });

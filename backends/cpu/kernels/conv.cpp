@@ -5,6 +5,7 @@
 #include "backends/cpu/amx.hpp"
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/gemm.hpp"
+#include "backends/cpu/has_onednn.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/sweep.hpp"
@@ -110,7 +111,7 @@ Offer conv_kernel(const Problem& problem, Device& device) {
   if (conv == nullptr) return {};
   if (conv->window.rank() > 3) return Decline{"more than three spatial axes"};
   const bool is_depthwise = conv->groups > 1 && problem.inputs[1].shape[0] == conv->groups;
-  if (conv->window.rank() == 3 && is_depthwise) return Decline{"a depthwise volume would use one lane"};
+  if (has_onednn && conv->window.rank() == 3 && is_depthwise) return Decline{"a depthwise volume would use one lane"};
   const Multiplicand filters(device, problem, as_filters(conv->groups));
   std::shared_ptr<Winograd> winograd;
   if (filters.constant() && conv->groups == 1 && !problem.plain_arithmetic) {
