@@ -42,7 +42,7 @@ def agree(a: np.ndarray, b: np.ndarray) -> bool:
     return np.allclose(a, b, rtol=share, atol=share * sizes.max(initial=1, where=sizes < 1e8), equal_nan=True)
 
 
-def arbitrate(model: onnx.ModelProto, feed: Arrays) -> str:
+def arbitrate(model: onnx.ModelProto, feed: Arrays, optimized: list[np.ndarray]) -> str:
     tapped = onnx.ModelProto()
     tapped.CopyFrom(model)
     names = [name for node in model.graph.node for name in node.output]
@@ -54,8 +54,11 @@ def arbitrate(model: onnx.ModelProto, feed: Arrays) -> str:
     )
     name = next((name for name in names if not agree(ours[name], theirs[name])), None)
     if name is None:
-        return f"{WRONG} only when it optimizes"
+        is_consistent = all(map(agree, optimized, (ours[output.name] for output in model.graph.output)))
+        return "ONNX Runtime differs from itself" if is_consistent else f"{WRONG} only when it optimizes"
     node = next(node for node in model.graph.node if name in node.output)
+    if node.op_type == "Loop" and theirs[name].shape == ours[name].shape[:1] == (0,):
+        return "ONNX Runtime drops the shape of what a Loop of no trips scans"
     known = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer} | feed | theirs
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     try:
@@ -85,8 +88,9 @@ def compare(folder: Path) -> str:
         return "ONNX Runtime refuses it"
     own = session(sprat.ort, model, optimize=True)
     for feed, theirs in zip(all_feeds, answers, strict=True):
-        if not all(map(agree, own.run(None, feed), theirs)):
-            return arbitrate(model, feed)
+        ours = own.run(None, feed)
+        if not all(map(agree, ours, theirs)):
+            return arbitrate(model, feed, ours)
     return AGREED
 
 

@@ -87,6 +87,15 @@ Tensor noisy_result(const Op& op, std::vector<Tensor> inputs, Random& noise) {
                 [&](double number) { return may_be_exact && is_coarse(number) ? 0 : least + rounding(number); });
 }
 
+// An optimized model skips an implied rounding, and so its overflow.
+Tensor plain_result(const Op& op, Tensors inputs) {
+  Tensor result = evaluate(op, inputs);
+  for (int64_t i = 0; op.as<Cast>() && op.as<Cast>()->implied && i < result.count(); ++i) {
+    require(std::isinf(result.get<double>(i)) == std::isinf(inputs[0].get<double>(i)), "16 bits overflow");
+  }
+  return result;
+}
+
 int64_t work_of(const Op& op, Tensors inputs, int64_t count) {
   constexpr int64_t most_elements = 100'000;
   require(count <= most_elements, "the result is too large");
@@ -105,7 +114,7 @@ class Calculator final : public Emitter {
     std::vector<Tensor> tensors = tensors_of(inputs);
     oracle_.work_left -= work_of(op, tensors, op.infer(facts_of(tensors)).value().shape.count().value());
     require(oracle_.work_left >= 0, "it takes too much work");
-    return constant(oracle_.noise ? noisy_result(op, std::move(tensors), *oracle_.noise) : evaluate(op, tensors));
+    return constant(oracle_.noise ? noisy_result(op, std::move(tensors), *oracle_.noise) : plain_result(op, tensors));
   }
 
   Values emit(Procedure procedure, Values inputs) override {

@@ -63,9 +63,10 @@ Wire transpose_as_batch(Draft& d, Wire x) {
 
 Wire cut(Draft& d, Wire x) {
   const int64_t axis = d.spelled(x, d.axis_of(x));
-  if (d.chance(0.2))
+  if (d.chance(0.2)) {
     return d.slice(x, axis, d.one_of<int64_t>({-1, -1, -2, 2, far}), d.one_of<int64_t>({-far, -far, 0, -4}),
                    d.one_of({-1, -1, -2}));
+  }
   if (x.rank() > 1 && d.chance(0.2)) {
     return d.call("Slice", {x, d.list({d.between(0, 1), d.between(-2, 1)}),
                             d.list({far, d.one_of<int64_t>({far, -1, 3})}), d.list({axis, (axis + 1) % x.rank()})});

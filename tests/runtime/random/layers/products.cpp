@@ -184,14 +184,17 @@ Wire narrow_weights(Draft& d, Wire x) {
   return d.chance(0.5) ? affine(d, y) : y;
 }
 
-// Only so many weights keep their factor out of them.
-Wire many_weights(Draft& d, Wire x) {
+// Products are paired from 16 rows and 96 columns on, and a factor stays out of more than 2^16 weights.
+Wire wide_product(Draft& d, Wire x) {
   require(d.style().is_large, "it is costly");
-  return affine(d, project(d, d.input({{1, 2, 1}, {260, 260, 260}}, x.element()), 256));
+  if (d.chance(0.3)) return affine(d, project(d, d.input({{1, 2, 1}, {260, 260, 260}}, x.element()), 256));
+  const int64_t depth = d.one_of({32, 64, 72});
+  const Wire rows = d.input({{1, 1, 1}, {2, d.between(16, 40), 1}, {depth, depth, depth}}, x.element());
+  return grow(d, project(d, rows, d.between(96, 150)), d.between(0, 2), arithmetic_layers());
 }
 
 constexpr Layer layers[] = {linear,     linear,    linear,    perceptron, perceptron, gemm,           product_of_values,
-                            recurrence, attention, attention, heads,      heads,      narrow_weights, many_weights};
+                            recurrence, attention, attention, heads,      heads,      narrow_weights, wide_product};
 
 }  // namespace
 
