@@ -38,7 +38,9 @@ Shape resolve(const Shape& input, const Shape& target, bool allow_zero) {
   }
   if (rest) {
     require(taken != 0, "the -1 in the target {} has no value beside a 0", target);
-    *rest = floor_div(uncopied.count(), taken);
+    // A free size in the target may be 0 in a run, and then copies the empty axis out of the count.
+    const bool is_open = !allow_zero && !taken.is_known() && uncopied.count() == 0;
+    *rest = is_open ? Dim::symbol() : floor_div(uncopied.count(), taken);
   }
   return result;
 }

@@ -91,6 +91,15 @@ TEST_CASE("sizes whose product is too long a formula can still be flattened") {
   CHECK(outline == "Slice Pad BitwiseOr Reshape Reshape");
 }
 
+TEST_CASE("the -1 of an empty tensor is not taken for 0 beside a size that may copy its empty axis") {
+  Builder b;
+  const Value batch = b.call("Shape", {b.input({Dim::symbol()})});
+  const Value target = emit(Concat{0}, {batch, b.list({-1, 4})});
+  b.output(b.call("Shape", {b.call("Reshape", {b.input({0, 12}), target})}));
+  const std::array inputs{Tensor(Element::f32, {0}), Tensor(Element::f32, {0, 12})};
+  CHECK(run(b.graph(), inputs)[0] == Tensor::list({0, 3, 4}));
+}
+
 TEST_CASE("MatMul absorbs a Transpose of its right matrices only") {
   const auto product = [](const Extents& axes) {
     return optimized([&](Builder& b) {
