@@ -4,7 +4,7 @@ find_package(spdlog REQUIRED)
 
 sprat_library(sprat_ops *.cpp)
 target_link_libraries(sprat_ops PUBLIC absl::inlined_vector
-                      PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings re2::re2 spdlog::spdlog_header_only sprat_images)
+                      PRIVATE absl::hash absl::hash_container_defaults absl::strings re2::re2 spdlog::spdlog_header_only sprat_images)
 set_source_files_properties(core/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
 # At -O2, GCC vectorizes no loop of unknown length.

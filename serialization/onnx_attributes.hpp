@@ -5,7 +5,7 @@
 
 namespace sprat {
 
-using StoredAttributes = absl::flat_hash_map<std::string_view, const proto::Attribute*>;
+using StoredAttributes = HashMap<std::string_view, const proto::Attribute*>;
 
 // A reference stands for one of `arguments`, those of the enclosing function. Null if there is none.
 const proto::Attribute* attribute_meant(const proto::Attribute& attribute, const StoredAttributes& arguments);

@@ -31,8 +31,8 @@ struct OnnxBuilder::Shared {
   CustomOperators custom;
   Opsets imports;  // The domains in use.
   Declarer declarer;
-  absl::flat_hash_set<std::string> names;
-  absl::flat_hash_set<std::string> names_read;
+  HashSet<std::string> names;
+  HashSet<std::string> names_read;
   std::vector<Tensor> tensors;  // The messages point into them.
 
   int64_t version_of(const std::string& domain) const { return versions.contains(domain) ? versions.at(domain) : 1; }

@@ -1,8 +1,7 @@
 // Builds an ONNX model node by node. The importer takes each node as it comes, and so finds mistakes and infers types.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
+#include "ops/core/hashed.hpp"
 #include "serialization/onnx_file.hpp"
 
 namespace sprat {
@@ -51,9 +50,9 @@ class OnnxBuilder {
   std::shared_ptr<OnnxBuilder> outer_;
   int depth_ = 0;
   proto::Graph stored_;
-  Graph inferred_;                                  // It is asked for types, and never run.
-  absl::flat_hash_map<std::string, Value> values_;  // With those that were read from outside.
-  absl::flat_hash_set<std::string> output_names_;
+  Graph inferred_;                      // It is asked for types, and never run.
+  HashMap<std::string, Value> values_;  // With those that were read from outside.
+  HashSet<std::string> output_names_;
 };
 
 }  // namespace sprat

@@ -111,8 +111,8 @@ class Census {
   }
 
   const OnnxFile& file_;
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, int64_t> operators_;  // By domain and name.
-  absl::flat_hash_map<const google::protobuf::MessageLite*, size_t> sizes_;
+  HashMap<std::pair<std::string_view, std::string_view>, int64_t> operators_;  // By domain and name.
+  HashMap<const google::protobuf::MessageLite*, size_t> sizes_;
   int64_t nodes_ = 0;
   int64_t connections_ = 0;
   size_t copied_bytes_ = 0;

@@ -1,11 +1,10 @@
 // A parsed ONNX file, and what the steps of an import look up in it.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <string_view>
 #include <tuple>
 
+#include "ops/core/hashed.hpp"
 #include "serialization/onnx.hpp"
 #include "serialization/onnx_tensor.hpp"
 
@@ -42,8 +41,7 @@ class OnnxFile {
   google::protobuf::Arena arena_;
   proto::Model* model_ = google::protobuf::Arena::Create<proto::Model>(&arena_);
   // By domain, name and overload.
-  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*>
-      functions_;
+  HashMap<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*> functions_;
 };
 
 ImportedModel import_onnx(OnnxFile&& file, const std::vector<std::string>& taps, const CustomOperators& custom);

@@ -1,13 +1,13 @@
 // Finds what subgraphs capture, and sorts nodes by what they read.
 #include "serialization/onnx_names.hpp"
 
-#include <absl/container/flat_hash_set.h>
+#include "ops/core/hashed.hpp"
 
 namespace sprat {
 namespace {
 
 using Names = std::vector<std::string_view>;
-using NameSet = absl::flat_hash_set<std::string_view>;
+using NameSet = HashSet<std::string_view>;
 
 Names free_names(const proto::Graph& graph) {
   NameSet defined;
@@ -25,7 +25,7 @@ Names free_names(const proto::Graph& graph) {
 
 // For each node, the positions of the nodes that it reads.
 std::vector<std::vector<int>> dependencies(const Repeated<proto::Node>& nodes, const Scope& scope) {
-  absl::flat_hash_map<std::string_view, int> producers(nodes.size());
+  HashMap<std::string_view, int> producers(nodes.size());
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : nodes[i].output()) {
       if (name.empty()) continue;
@@ -68,10 +68,10 @@ std::vector<std::string_view> names_read_by(const proto::Node& node) {
   return names;
 }
 
-Repeated<proto::ValueInfo> parameters_of(const proto::Graph& subgraph) {
+const Repeated<proto::ValueInfo>& parameters_of(const proto::Graph& subgraph, google::protobuf::Arena& arena) {
   NameSet constants;
   for (const proto::Tensor& initializer : subgraph.initializer()) constants.insert(initializer.name());
-  Repeated<proto::ValueInfo> parameters;
+  auto& parameters = *google::protobuf::Arena::Create<Repeated<proto::ValueInfo>>(&arena);
   for (const proto::ValueInfo& input : subgraph.input()) {
     if (!constants.contains(input.name())) *parameters.Add() = input;
   }

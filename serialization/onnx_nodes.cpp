@@ -202,7 +202,8 @@ class Importer {
     const proto::Graph& stored = branch_named("body", attributes);
     attributes.erase("body");
     const std::vector<std::string_view> names = captured_names(node);
-    const Repeated<proto::ValueInfo> parameters = parameters_of(stored);
+    google::protobuf::Arena arena;
+    const Repeated<proto::ValueInfo>& parameters = parameters_of(stored, arena);
     const Subgraph body{build_branch(stored, names, parameters), captures_named(names), declared_facts(parameters),
                         declared_facts(stored.output())};
     return import_loop(graph_, call_of(node, attributes), origin_of(node), std::move(inputs), body);

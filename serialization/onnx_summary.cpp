@@ -1,11 +1,11 @@
 // Reads an ONNX file's declarations.
 #include "serialization/onnx_summary.hpp"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
 
+#include "ops/core/hashed.hpp"
 #include "serialization/onnx_census.hpp"
 
 namespace sprat {
@@ -74,7 +74,7 @@ Summary summarize(const OnnxFile& file, const CustomOperators& custom) {
   if (!model.producer_version().empty()) summary.producer += " " + model.producer_version();
   for (const proto::Entry& entry : model.metadata_props()) summary.metadata[entry.key()] = entry.value();
 
-  absl::flat_hash_set<std::string_view> constants;
+  HashSet<std::string_view> constants;
   if (model.ir_version() < first_ir_with_fallbacks) {
     for (const proto::Tensor& initializer : model.graph().initializer()) constants.insert(initializer.name());
   }
@@ -94,7 +94,7 @@ const proto::Type* item_type_of(const proto::Type& type) {
 }
 
 void read_fallbacks(OnnxFile& file, std::vector<Declaration>& inputs) {
-  absl::flat_hash_map<std::string_view, Declaration*> named;
+  HashMap<std::string_view, Declaration*> named;
   for (Declaration& input : inputs) {
     named[input.name] = &input;
     if (input.element == Element::optional) input.fallback = Tensor::container(Element::optional, {});

@@ -19,7 +19,7 @@ class Declarer {
   Declaration declare(const proto::Type& type);
   Dim size_of(const proto::Type::Dimension& dim);
 
-  absl::flat_hash_map<std::string, Dim> symbols_;
+  HashMap<std::string, Dim> symbols_;
 };
 
 // Empty if only a run can tell the input's type or rank.

@@ -1,12 +1,12 @@
 // Lists a file's nodes, and looks up the tensors that a user taps.
 #include "serialization/onnx_taps.hpp"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <bitset>
 
+#include "ops/core/hashed.hpp"
 #include "serialization/onnx_names.hpp"
 
 namespace sprat {
@@ -91,7 +91,7 @@ void add_taps(OnnxFile& file, const std::vector<std::string>& taps) {
     for (const std::string& name : node.output()) tensors[name];
   }
   tensors.erase("");
-  absl::flat_hash_set<std::string_view> outputs;
+  HashSet<std::string_view> outputs;
   for (const proto::ValueInfo& output : graph.output()) outputs.insert(output.name());
   for (const std::string& tap : taps) {
     if (!tensors.contains(tap))

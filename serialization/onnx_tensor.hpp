@@ -1,9 +1,9 @@
 // ONNX's TensorProto, in all the ways that it stores elements.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/strings/cord.h>
 
+#include "ops/core/hashed.hpp"
 #include "ops/core/tensor.hpp"
 #include "serialization/external_data.hpp"
 #include "serialization/onnx.pb.h"
@@ -36,7 +36,7 @@ class TensorReader {
 
   ExternalData external_;
   Mapping mapping_;
-  absl::flat_hash_map<const void*, Tensor> decoded_;
+  HashMap<const void*, Tensor> decoded_;
 };
 
 }  // namespace sprat

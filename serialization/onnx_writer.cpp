@@ -1,9 +1,9 @@
 // Turns graphs into ONNX's messages.
 #include "serialization/onnx_writer.hpp"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
+#include "ops/core/hashed.hpp"
 #include "serialization/onnx_parts.hpp"
 #include "serialization/onnx_spelling.hpp"
 
@@ -16,7 +16,7 @@ constexpr int64_t written_ir_version = 10;
 struct Shared {
   const std::function<void(Graph&)>& prepare;
   Opsets opsets{{"", newest_opset}};
-  absl::flat_hash_set<std::string> names;
+  HashSet<std::string> names;
   std::vector<std::unique_ptr<Graph>> branches;  // The messages point into their constants.
 
   std::string new_name(const std::string& stem) {

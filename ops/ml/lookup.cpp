@@ -1,11 +1,10 @@
 // Lookup, and the encoders of categories that are formulas over it.
 #include "ops/ml/lookup.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <bit>
 #include <cmath>
 
+#include "ops/core/hashed.hpp"
 #include "ops/gather.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/movement.hpp"
@@ -16,8 +15,8 @@ namespace sprat {
 
 struct Lookup::Table {
   Tensor keys;
-  absl::flat_hash_map<std::string_view, int64_t> strings;
-  absl::flat_hash_map<int64_t, int64_t> numbers;
+  HashMap<std::string_view, int64_t> strings;
+  HashMap<int64_t, int64_t> numbers;
 };
 
 namespace {

@@ -1,9 +1,8 @@
 // Reads ONNX's two ways of listing decision trees.
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <cmath>
 
+#include "ops/core/hashed.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/ml/forest.hpp"
 #include "ops/pointwise.hpp"
@@ -163,7 +162,7 @@ class ListedById {
   void find_roots() {
     std::vector<bool> is_child(numbers_.size());
     for (const Trees::Branch& branch : trees_.branches) is_child[branch.if_true] = is_child[branch.if_false] = true;
-    absl::flat_hash_set<int64_t> rooted;
+    HashSet<int64_t> rooted;
     for (size_t i = 0; i < numbers_.size(); ++i) {
       if (!is_child[numbers_[i]] && rooted.insert(tree_ids_[i]).second) trees_.roots.push_back(numbers_[i]);
     }
@@ -186,7 +185,7 @@ class ListedById {
   Extents tree_ids_;
   std::vector<std::string> modes_;
   std::vector<int64_t> numbers_;  // As Trees numbers each listed node.
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> numbers_by_id_;
+  HashMap<std::pair<int64_t, int64_t>, int64_t> numbers_by_id_;
   Trees trees_;
 };
 

@@ -1,10 +1,9 @@
 // Operators on lists of words: StringNormalizer drops and recases them, and TfIdfVectorizer counts their n-grams.
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <clocale>
 #include <cwctype>
 
+#include "ops/core/hashed.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/ml/lookup.hpp"
 #include "ops/pointwise.hpp"
@@ -31,7 +30,7 @@ Value lower_normalizer(Arguments& call) {
   call.ignore({"locale"});
   const auto wanted = call.choice<Case>("case_change_action", {"NONE", "LOWER", "UPPER"});
   const Case compared = call.flag("is_case_sensitive") ? Case::kept : Case::lower;
-  absl::flat_hash_set<std::string> stops;
+  HashSet<std::string> stops;
   if (call.has("stopwords")) {
     for (const std::string& word : call.strings("stopwords")) stops.insert(in_case(compared, word));
   }
@@ -56,8 +55,8 @@ Value lower_normalizer(Arguments& call) {
 
 // A trie of n-grams. Node 0 is the empty one.
 struct Vocabulary {
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> children;  // By node and word.
-  std::vector<int64_t> columns{-1};                                    // Of each node; -1 if it is not counted.
+  HashMap<std::pair<int64_t, int64_t>, int64_t> children;  // By node and word.
+  std::vector<int64_t> columns{-1};                        // Of each node; -1 if it is not counted.
   int64_t width = 0;
 
   void add(std::span<const int64_t> words, int64_t column) {

@@ -32,7 +32,7 @@ Network::Network(Draft draft) : draft_(std::move(draft)) {
 
   std::vector<std::string> taps;
   for (const proto::Node* node : nodes_) {
-    for (const std::string_view name : names_read_by(*node)) readers_[name].push_back(node);
+    for (const std::string_view name : names_read_by(*node)) readers_[std::string(name)].push_back(node);
     taps.insert(taps.end(), node->input().begin(), node->input().end());
     taps.insert(taps.end(), node->output().begin(), node->output().end());
   }

@@ -1,16 +1,15 @@
 // A draft's main graph, with what an import infers of its tensors.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
+#include "ops/core/hashed.hpp"
 #include "runtime/quantizer/draft.hpp"
 #include "serialization/onnx_names.hpp"
 
 namespace sprat::quantizer {
 
 template <class T>
-using ByName = absl::flat_hash_map<std::string, T>;
-using NameSet = absl::flat_hash_set<std::string>;
+using ByName = HashMap<std::string, T>;
+using NameSet = HashSet<std::string>;
 
 // Tensors go by their names.
 class Network {

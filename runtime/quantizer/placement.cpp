@@ -118,8 +118,8 @@ class Placer {
   }
 
   const Network& network_;
-  absl::flat_hash_map<const proto::Node*, const Layer*> quantized_;
-  absl::flat_hash_map<const proto::Node*, const Layer*> kept_;
+  HashMap<const proto::Node*, const Layer*> quantized_;
+  HashMap<const proto::Node*, const Layer*> kept_;
   NameSet images_;
   NameSet sources_;
   Placement placement_;

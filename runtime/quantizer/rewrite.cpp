@@ -54,8 +54,8 @@ class Rewriter {
   }
 
   Draft rewrite(std::span<const Layer> layers, const Choice& choice) && {
-    absl::flat_hash_map<const proto::Node*, size_t> chosen;
-    absl::flat_hash_set<const proto::Node*> folded;
+    HashMap<const proto::Node*, size_t> chosen;
+    HashSet<const proto::Node*> folded;
     for (size_t i = 0; i < layers.size(); ++i) {
       if (!choice[i]) continue;
       chosen[layers[i].node] = i;
