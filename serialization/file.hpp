@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -30,6 +31,32 @@ void refuse_placeholder(std::string_view bytes);
 
 // With `on_disk`, not even a loss of power can leave a part of the file under its name.
 enum class Durability : uint8_t { cached, on_disk };
+
+// A file that is written in full, but does not have its name yet. Until then nothing is left of it, even if the process
+// is killed, unless the file system lacks files without a name.
+class PendingFile {
+ public:
+  PendingFile(std::filesystem::path file, std::span<const std::string_view> pieces,
+              Durability durability = Durability::cached);
+
+  // Takes the place of any file of that name.
+  void publish() &&;
+
+ private:
+  struct Temporary {
+    ~Temporary();
+
+    std::filesystem::path name;
+    bool exists = false;
+  };
+
+  int create();
+
+  std::filesystem::path file_;
+  Temporary temporary_;
+  std::shared_ptr<std::byte> buffer_;
+  std::unique_ptr<FILE, int (*)(FILE*)> stream_{nullptr, std::fclose};
+};
 
 void write_file(const std::filesystem::path& file, std::span<const std::string_view> pieces,
                 Durability durability = Durability::cached);

@@ -1,7 +1,6 @@
 #include "runtime/quantizer/draft.hpp"
 
-#include <absl/container/flat_hash_set.h>
-
+#include "ops/core/hashed.hpp"
 #include "serialization/onnx_parts.hpp"
 #include "serialization/onnx_value.hpp"
 
@@ -14,9 +13,9 @@ constexpr int64_t least_written_ir = 7;  // That of opset 13.
 // Old files had to list every initializer as an input, and some exporters still do: their weights give them away.
 void unlist_initializers(proto::Model& model) {
   proto::Graph& graph = *model.mutable_graph();
-  absl::flat_hash_set<std::string_view> initializers;
+  HashSet<std::string_view> initializers;
   for (const proto::Tensor& stored : graph.initializer()) initializers.insert(stored.name());
-  absl::flat_hash_set<std::string_view> listed;
+  HashSet<std::string_view> listed;
   for (const proto::ValueInfo& input : graph.input()) {
     if (initializers.contains(input.name())) listed.insert(input.name());
   }
@@ -49,7 +48,7 @@ void list_tensors(proto::Graph& graph, std::vector<proto::Tensor*>& tensors) {
   list_tensors(*graph.mutable_node(), tensors);
 }
 
-void move_outside(const std::vector<proto::Tensor*>& tensors, const std::filesystem::path& file) {
+PendingFile move_outside(const std::vector<proto::Tensor*>& tensors, const std::filesystem::path& file) {
   constexpr size_t page = 4096;  // A tensor that starts at one can be mapped.
   absl::Cord bytes;
   for (proto::Tensor* stored : tensors) {
@@ -67,8 +66,8 @@ void move_outside(const std::vector<proto::Tensor*>& tensors, const std::filesys
     bytes.Append(stored->raw_data());
     stored->clear_raw_data();
   }
-  within(file.native(),
-         [&] { write_file(file, std::vector<std::string_view>(bytes.chunk_begin(), bytes.chunk_end())); });
+  const std::vector<std::string_view> pieces(bytes.chunk_begin(), bytes.chunk_end());
+  return within(file.native(), [&] { return PendingFile(file, pieces); });
 }
 
 }  // namespace
@@ -94,8 +93,11 @@ void Draft::write(const std::filesystem::path& file, size_t most_bytes) const {
     stored->clear_data_location();
     stored->clear_external_data();
   }
-  if (whole.ByteSizeLong() > most_bytes) move_outside(all, file.native() + ".data");
+  if (whole.ByteSizeLong() <= most_bytes) return write_model(file, whole);
+  const std::string data = file.native() + ".data";
+  PendingFile weights = move_outside(all, data);  // An older model keeps its own until both files are written.
   write_model(file, whole);
+  within(data, [&] { std::move(weights).publish(); });
 }
 
 const proto::Attribute* attribute_of(const proto::Node& node, std::string_view name) {

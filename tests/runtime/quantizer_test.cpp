@@ -22,7 +22,12 @@ TEST_CASE("A draft that is too large for one file keeps its weights beside it", 
   const Folder folder;
   write_model(folder.path() / "model.onnx", model);
 
-  quantizer::Draft(folder.path() / "model.onnx", {}).write(folder.path() / "out.onnx", 1000);
+  const quantizer::Draft draft(folder.path() / "model.onnx", {});
+  create_directory(folder.path() / "taken.onnx");
+  CHECK_THROWS(draft.write(folder.path() / "taken.onnx", 1000));
+  CHECK_FALSE(exists(folder.path() / "taken.onnx.data"));
+
+  draft.write(folder.path() / "out.onnx", 1000);
   CHECK(file_size(folder.path() / "out.onnx") < 1000);
   CHECK(file_size(folder.path() / "out.onnx.data") == 8192 + 8000);
   const ImportedModel read = import_onnx(folder.path() / "out.onnx");

@@ -46,9 +46,11 @@ std::string read_file(const fs::path& path, size_t most) {
 void write_file(const fs::path& path, std::string_view contents) {
   if (fs::exists(path) && !fs::is_regular_file(path)) fail("{}: not a regular file", path.string());
   const Staging staging(fs::absolute(path).parent_path());
-  const File file = open_file(staging.folder() / path.filename(), "wb");
-  const bool whole = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size();
-  if (!whole || std::fflush(file.get()) != 0) fail_on(path);
+  staging.add(path.filename(), [&](const fs::path& staged) {
+    File file = open_file(staged, "wb");
+    const bool whole = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size();
+    if (!whole || std::fclose(file.release()) != 0) fail_on(staged);
+  });
   staging.publish();
 }
 
@@ -64,6 +66,17 @@ Staging::Staging(fs::path destination) : destination_(std::move(destination)) {
 Staging::~Staging() {
   std::error_code ignored;
   fs::remove_all(folder_, ignored);
+}
+
+void Staging::add(const fs::path& name, const std::function<void(const fs::path&)>& write) const {
+  const std::string staged = folder_ / name;
+  try {
+    write(staged);
+  } catch (const std::runtime_error& error) {
+    const std::string_view message = error.what();
+    if (!message.starts_with(staged)) throw;
+    fail("{}{}", (destination_ / name).string(), message.substr(staged.size()));
+  }
 }
 
 void Staging::publish() const {

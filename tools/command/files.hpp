@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -36,7 +37,8 @@ class Staging {
   Staging& operator=(const Staging&) = delete;
   ~Staging();
 
-  const std::filesystem::path& folder() const { return folder_; }
+  // Has `write` make a file for the destination, at the path that it is given. An error names the file as it would be.
+  void add(const std::filesystem::path& name, const std::function<void(const std::filesystem::path&)>& write) const;
   void publish() const;
 
  private:

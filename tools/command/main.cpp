@@ -1,5 +1,6 @@
 // The `sprat` command: carries out the request, and turns failures into one message and an exit status.
 #include <clocale>
+#include <csignal>
 #include <cstdlib>
 
 #include "request.hpp"
@@ -25,6 +26,7 @@ int main(int argc, char** argv) {
   using namespace sprat::command;
   // ONNX's names are UTF-8, whatever the user's locale. The progress bar sets the locale again, from the environment.
   setenv("LC_ALL", std::setlocale(LC_ALL, "C.UTF-8") ? "C.UTF-8" : "C", 1);
+  std::signal(SIGXFSZ, SIG_IGN);  // A write beyond `ulimit -f` then fails as on a full disk.
   try {
     if (const auto request = parse_arguments(argc, argv)) carry_out(*request);
     return 0;

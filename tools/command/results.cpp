@@ -39,7 +39,9 @@ void Results::deliver(const Outputs& outputs, const std::vector<fs::path>& files
 
 void Results::save(const Outputs& outputs, const std::vector<fs::path>& files) const {
   const Staging staging(files[0].parent_path());
-  for (size_t i = 0; i < outputs.size(); ++i) write(staging.folder() / files[i].filename(), outputs[i], ports_[i].name);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    staging.add(files[i].filename(), [&](const fs::path& staged) { write(staged, outputs[i], ports_[i].name); });
+  }
   staging.publish();
 }
 
