@@ -51,6 +51,7 @@ void expand_quantization(Graph& graph, const PassContext& context) {
   apply_rules(graph, quantize_rules(place), context);
 }
 void recognise_idioms(Graph& graph, const PassContext& context) { apply_rules(graph, idioms(), context); }
+void avoid_subnormals(Graph& graph, const PassContext& context) { apply_rules(graph, subnormal_rules(), context); }
 void fold_and_move(Graph& graph, const PassContext& context) { apply_rules(graph, foldings(), context); }
 
 constexpr std::array pipeline{
@@ -61,6 +62,7 @@ constexpr std::array pipeline{
     Pass{"quantization", expand_quantization<Place::cpu>, Place::cpu},
     Pass{"quantization", expand_quantization<Place::gpu>, Place::gpu},
     Pass{"idioms", recognise_idioms},
+    Pass{"subnormals", avoid_subnormals},
     Pass{"folding", fold_and_move},
     Pass{"merging", merge_products, Place::gpu},
     Pass{"fusion", fuse},

@@ -10,6 +10,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/nest.hpp"
+#include "ops/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -106,7 +107,9 @@ class Packer {
 bool pack_whole(Executor& executor, const Packer& packer, const Tensor& constant, float* floats) {
   const Buffer buffer{reinterpret_cast<std::byte*>(floats)};
   std::atomic<bool> finite = true;
-  const auto check = [&](const float* values, int64_t count) {
+  const bool clears = !packer.shape().is_bfloat && !is_faint(constant);  // Rounding to bf16 has done so.
+  const auto check = [&](float* values, int64_t count) {
+    if (clears) clear_subnormals({values, values + count});
     if (!all_finite(values, count, packer.shape().is_bfloat)) finite = false;
   };
   const auto source = [&](int64_t piece) {

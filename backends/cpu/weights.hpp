@@ -13,7 +13,7 @@
 namespace sprat::cpu {
 
 // Raise it with any change to what a format holds, so that the weights of older compiled files are packed afresh.
-constexpr int packing_version = 2;
+constexpr int packing_version = 3;
 
 // A mapped constant is given back in pieces this large as it is copied, so that it and its copy are never both wholly
 // in memory. Each eviction interrupts the other threads.

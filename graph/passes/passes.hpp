@@ -23,6 +23,7 @@ Rules activation_rules();
 Rules normalization_rules();
 Rules attention_rules();
 
+Rules subnormal_rules();  // In weight.cpp. They go first, before a guard is merged into a bias.
 Rules weight_rules();
 Rules epilogue_rules();
 Rules row_rules();

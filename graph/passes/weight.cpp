@@ -1,5 +1,5 @@
 // Constant factors and addends after a convolution or matrix product, folded into its weights and bias.
-// BatchNormalization is one of each.
+// BatchNormalization is one of each. Before that, subnormal numbers are taken out of all three.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -8,6 +8,7 @@
 #include "graph/passes/passes.hpp"
 #include "ops/conv.hpp"
 #include "ops/matmul.hpp"
+#include "ops/subnormals.hpp"
 
 namespace sprat::passes {
 namespace {
@@ -113,9 +114,12 @@ Rule scale_into_weights() {
             const int axis = node.as<MatMul>() ? m[product].rank() - 1 : 1;
             const auto factors = finite_factors(scale, m[product], axis);
             if (!factors) return m.refuse("the factor is not one finite number for each channel");
+            const Tensor scaled =
+                unscaled.count() <= most_scaled_weights
+                    ? scale_channels(unscaled, *factors, channel_layout(node, unscaled, factors->size()))
+                    : Tensor();
             Value result;
-            if (unscaled.count() <= most_scaled_weights) {
-              const Tensor scaled = scale_channels(unscaled, *factors, channel_layout(node, unscaled, factors->size()));
+            if (scaled && !is_faint(scaled)) {
               result = emit(*node.op(), {m[x], m[x].emitter().constant(scaled)});
             } else {
               Extents extents(m[product].rank() - axis, 1);
@@ -140,8 +144,45 @@ Rule merge_biases() {
           }};
 }
 
+// Huge inputs may give such weights a meaning, so they are scaled by a power of two, which is exact.
+Rule lift_faint_weights() {
+  const Any x;
+  const Constant weights;
+  return {"lift faint weights", linear(x, weights), [=](const Match& m) {
+            constexpr int lifted_exponent = -24;  // No input makes a sum overflow, and the way back is a normal number.
+            const Tensor& faint = m[weights].fact().constant;
+            if (!is_faint(faint)) return decline;
+            float largest = 0;
+            for (int64_t i = 0; i < faint.count(); ++i) largest = std::max(largest, std::abs(faint.get<float>(i)));
+            if (largest == 0) return decline;
+            const std::array factor{std::ldexp(1.0F, lifted_exponent - std::ilogb(largest))};
+            const Value lifted = m[x].emitter().constant(scale_channels(faint, factor, {.run = faint.count()}));
+            return emit(*m.root_node().op(), {m[x], lifted}) * scalar_like(lifted, 1 / factor[0]);
+          }};
+}
+
+// Else a dead channel would hand them on to the next layer. A guard such as `+ 1e-40` is faint, and so stays.
+Rule clear_biases_and_factors() {
+  const Constant numbers;
+  const Pattern head = shared(node_if(takes_epilogue, {}));
+  const Pattern biased = head | shared(head + Constant());
+  const Pattern scaled = biased | shared(biased * Constant());
+  return {"clear subnormals", (scaled + numbers) | (biased * numbers), [=](const Match& m) {
+            const Tensor& given = m[numbers].fact().constant;
+            if (!is_small_constant(m[numbers]) || is_faint(given)) return decline;
+            const Tensor cleared(Element::f32, given.extents());
+            std::copy_n(given.bytes(), given.byte_size(), cleared.bytes());
+            clear_subnormals({cleared.data<float>(), cleared.data<float>() + cleared.count()});
+            if (cleared == given) return decline;
+            Values operands = m.root_node().inputs;
+            std::ranges::replace(operands, m[numbers], m.root().emitter().constant(cleared));
+            return emit(*m.root_node().op(), operands);
+          }};
+}
+
 }  // namespace
 
+Rules subnormal_rules() { return {lift_faint_weights(), clear_biases_and_factors()}; }
 Rules weight_rules() { return {scale_into_weights(), merge_biases()}; }
 
 }  // namespace sprat::passes

@@ -12,6 +12,7 @@
 #include "backends/depthwise.hpp"
 #include "ops/blocked.hpp"
 #include "ops/core/counted.hpp"
+#include "ops/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -32,6 +33,7 @@ LaneFilters pack_filters(Device& device, const Tensor& weights, int64_t lanes) {
       const int64_t channel = i / period / taps * lanes + i % lanes;
       data[i] = channel < channels ? static_cast<float>(weights.get<double>(channel * taps + i / period % taps)) : 0;
     }
+    if (!is_faint(weights)) clear_subnormals({data, data + floats});
   };
   return {device.weights.pack(weights, text("blocks of {}", lanes), {floats}, fill).floats.data<float>(), period};
 }

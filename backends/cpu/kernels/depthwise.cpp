@@ -10,6 +10,7 @@
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "ops/conv.hpp"
+#include "ops/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -29,6 +30,7 @@ PackedMatrices pack_filters(Device& device, const Tensor& weights) {
   const Panels shape = filter_shape(device.cpu, weights.extents());
   const auto pack = [&](float* floats, std::span<float>) {
     fill(shape.at(floats), weights.bytes());
+    if (!is_faint(weights)) clear_subnormals({floats, floats + shape.floats()});
     weights.evict();
   };
   return {shape, &device.weights.pack(weights, "depthwise", {shape.floats()}, pack).buffer};

@@ -3,6 +3,7 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/onednn.hpp"
 #include "ops/conv.hpp"
+#include "ops/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -74,6 +75,7 @@ class Convolution {
     launch->give(DNNL_ARG_TO, format, packed);
     if (constant_weights_) {
       launch->run(device_.executor);
+      if (!is_faint(binder.facts()[1].constant)) clear_subnormals({packed.data(), packed.data() + size[0]});
       formats_.emplace_back(format, packed);
     } else {
       binder.add({.kernel = "pack", .run = [launch](const Workspace& workspace) { launch->run(workspace.executor); }});
