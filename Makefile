@@ -20,6 +20,7 @@
 #   make server               build/bin/sprat-server, the inference server
 #   make bench-server         loads that server with ResNet-50, and compares it with `sprat bench`
 #   make bench-python         times calls from Python, beside ONNX Runtime and `sprat bench`
+#   make bench-endurance      follows resident memory over 10,000 random shapes, a huge request and a trim
 #   make lint                 formatters, linters and the type checker
 #   make gpu-pack             build/sprat-gpu-check.tar.xz: the GPU check, for a machine that has a GPU
 #   make gpu-check            packs the check and runs it here; with SIMULATED=1, on the simulated device
@@ -61,7 +62,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: python bench-python test-random-graphs test-arm
+.PHONY: python bench-python test-random-graphs test-arm bench-endurance
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
 .PHONY: bench-quantizers bench-scale server bench-server environment $(BENCH_ENV)/bin/python
@@ -135,6 +136,9 @@ python: $(BUILD)/build.ninja
 
 bench-python: python $(BENCH_PYTHON)
 	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.calls --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+bench-endurance: python $(BENCH_PYTHON)
+	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.endurance $(ARGS)
 
 bench-libraries: python $(BENCH_PYTHON)
 	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.libraries --inputs $(BENCH_MODELS)/libraries $(ARGS)
