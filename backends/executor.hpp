@@ -28,13 +28,14 @@ constexpr Interval share_of(int64_t count, int64_t part, int64_t parts, int64_t 
 
 class Executor {
  public:
-  // Must not throw. `thread` is below `threads()`, and differs among the parts that run at once.
+  // `thread` is below `threads()`, and differs among the parts that run at once.
   using Body = absl::FunctionRef<void(int64_t part, int thread)>;
 
   virtual ~Executor() = default;
 
   virtual int threads() const = 0;
   // Returns when `body` has run for each of [0, parts). A thread tends to get the same share of the parts each time.
+  // If parts throw, so does this, once none is running.
   virtual void parallel_for(int64_t parts, Body body) = 0;
 };
 

@@ -154,8 +154,10 @@ struct Model::State {
   std::unique_ptr<Seat> take_seat() {
     const ForkSafeLock lock(mutex);
     if (free_seats.empty()) {
-      free_seats.reserve(++seat_count);  // So that giving one back cannot fail.
-      return std::make_unique<Seat>(*this);
+      auto seat = std::make_unique<Seat>(*this);
+      free_seats.reserve(seat_count + 1);  // So that giving one back cannot fail.
+      ++seat_count;
+      return seat;
     }
     std::unique_ptr<Seat> seat = std::move(free_seats.back());
     free_seats.pop_back();

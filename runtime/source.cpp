@@ -40,9 +40,10 @@ bool was_read_from(const Source& source, const std::filesystem::path& file) {
 }  // namespace
 
 Source read_source(const std::filesystem::path& file, const Reading& reading) {
-  if (!is_compiled(file)) return {{import_onnx(file, reading.taps, reading.custom)}, false, file};
-  Source source = read_compiled(reading.copy ? CompiledFile::copy(file) : CompiledFile::map(file), reading);
-  source.file = file;
+  Source source = is_compiled(file)
+                      ? read_compiled(reading.copy ? CompiledFile::copy(file) : CompiledFile::map(file), reading)
+                      : Source{{import_onnx(file, reading.taps, reading.custom)}};
+  source.file = file;  // Not in the braces: if the copy throws there, GCC 14 destroys the model twice.
   return source;
 }
 

@@ -139,7 +139,8 @@ void State::find_rooms() {
   }
 }
 
-void State::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile, const Stop& stop) {
+void State::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile, const Stop& stop,
+                absl::FunctionRef<void()> deliver) {
   require(inputs.size() == other_inputs_.size() && outputs.size() == other_outputs_.size(),
           "a run with this state has {} inputs and {} outputs", other_inputs_.size(), other_outputs_.size());
   const absl::Cleanup release = [&] {
@@ -154,8 +155,9 @@ void State::run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>
   }
   model_.run(inputs_, outputs_, {.profile = profile, .rooms = rooms_, .stop = stop});
   for (const size_t place : other_outputs_) unshare(outputs_[place], inputs_);
-  for (Slot& slot : slots_) slot.value = std::move(outputs_[slot.output]);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = std::move(outputs_[other_outputs_[i]]);
+  deliver();
+  for (Slot& slot : slots_) slot.value = std::move(outputs_[slot.output]);
 }
 
 void State::reset() {

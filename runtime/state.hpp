@@ -1,6 +1,8 @@
 // Outputs that are fed back to inputs from run to run, with no copy.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include "runtime/model.hpp"
 
 namespace sprat {
@@ -21,8 +23,11 @@ class State {
   // The model's, without the inputs and outputs that are paired.
   const Summary& summary() const { return summary_; }
 
-  // As Model::run, for this summary. If it throws, the state is as it was.
-  void run(Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile = nullptr, const Stop& stop = {});
+  // As Model::run, for this summary. If it throws, the state is as it was. That includes what is thrown by `deliver`,
+  // which it calls once the outputs are there.
+  void run(
+      Tensors inputs, std::span<Tensor> outputs, std::vector<StepTime>* profile = nullptr, const Stop& stop = {},
+      absl::FunctionRef<void()> deliver = [] {});
 
   // Every value is as before the first run.
   void reset();

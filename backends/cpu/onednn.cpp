@@ -1,5 +1,7 @@
 #include "backends/cpu/onednn.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <utility>
 
 namespace sprat::cpu::onednn {
@@ -45,9 +47,8 @@ bool Launch::get_in_parallel() const { return is_in_parallel; }
 
 void Launch::parallel_for(int count, const std::function<void(int, int)>& body) {
   executor_->parallel_for(count, [&](int64_t part, int) {
-    const bool before = std::exchange(is_in_parallel, true);
+    const absl::Cleanup leave = [before = std::exchange(is_in_parallel, true)] { is_in_parallel = before; };
     body(static_cast<int>(part), count);
-    is_in_parallel = before;
   });
 }
 

@@ -42,7 +42,7 @@ class StoppingExecutor final : public Executor {
   int threads() const override { return executor_.threads(); }
 
   void parallel_for(int64_t parts, Body body) override {
-    if (is_in_parts_) return executor_.parallel_for(parts, body);  // A part must not throw.
+    if (is_in_parts_) return executor_.parallel_for(parts, body);  // The outer loop looks at the stop.
     is_in_parts_ = true;
     executor_.parallel_for(parts, [&](int64_t part, int thread) {
       const Stop::Scope scope(&stop_);

@@ -5,10 +5,14 @@
 
 #include <array>
 #include <chrono>
+#include <exception>
 #include <mutex>
+#include <system_error>
 #include <utility>
 
 #include "backends/stop.hpp"
+#include "ops/core/error.hpp"
+#include "ops/core/float_mode.hpp"
 #include "ops/core/fork.hpp"
 
 namespace sprat::cpu {
@@ -47,12 +51,16 @@ struct alignas(64) Job {
         const Parts rest = own ? Parts{left.begin + 1, left.end} : Parts{left.begin, left.end - 1};
         if (!share.compare_exchange_weak(left, rest, std::memory_order_acquire)) continue;
         // Holding a part keeps the job from ending, so its body is valid.
-        (*body)(own ? left.begin : rest.end, thread);
+        run(own ? left.begin : rest.end, thread);
         ++done;
         left = rest;
       }
     }
     if (done > 0) unfinished.fetch_sub(done, std::memory_order_release);
+  }
+
+  void run(int64_t part, int thread) try { (*body)(part, thread); } catch (...) {
+    if (!has_failed.exchange(true, std::memory_order_relaxed)) failure = std::current_exception();
   }
 
   void finish() {
@@ -61,13 +69,18 @@ struct alignas(64) Job {
       // A worker that lost its core in mid-part needs it back.
       spins % (64 * spins_a_check) == 0 ? std::this_thread::yield() : hwy::Pause();
     }
+    const std::exception_ptr thrown = std::exchange(failure, nullptr);
+    has_failed.store(false, std::memory_order_relaxed);
     taken.store(false, std::memory_order_release);
+    if (thrown) std::rethrow_exception(thrown);
   }
 
   std::atomic<bool> taken;
+  std::atomic<bool> has_failed;
   std::atomic<int64_t> unfinished;
   const Executor::Body* body = nullptr;
   std::vector<Share> shares;
+  std::exception_ptr failure;  // Of the first part that threw.
 };
 
 // The place of one worker, for the host's threads to take in turn.
@@ -118,6 +131,7 @@ class ThreadPool::Board {
     // The host has called us back on the spot, and this thread is about to do the job anyway.
     if (is_summoning) return guest.is_summoned.store(false);
     const Stop::Scope none(nullptr);  // This thread may be waiting in a custom operator of some other run.
+    const StandardFloatMode mode;
     const std::scoped_lock lock(guest.place);
     const auto leave = Clock::now() + longest_visit;
     for (uint32_t seen = news_;; seen = news_) {
@@ -138,7 +152,8 @@ class ThreadPool::Board {
   void forget_threads() {
     for (Job& job : jobs_) {
       for (Share& share : job.shares) share.parts = Parts();
-      job.taken = false;
+      job.taken = job.has_failed = false;
+      job.failure = nullptr;
     }
     guests = std::vector<Guest>(threads);
     callers = sleepers_ = 0;
@@ -193,9 +208,11 @@ ThreadPool::~ThreadPool() {
   board_->close();
 }
 
-void ThreadPool::start_workers() {
+void ThreadPool::start_workers() try {
   if (scheduler_) return;
   for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back(&Board::work, board_.get(), thread);
+} catch (const std::system_error& error) {
+  fail(ErrorCode::too_large, "only {} of {} threads can be started: {}", workers_.size() + 1, threads(), error.what());
 }
 
 // They are another process's, and can be neither joined nor detached.

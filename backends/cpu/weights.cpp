@@ -1,5 +1,7 @@
 #include "backends/cpu/weights.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -95,8 +97,10 @@ const Packing& Weights::find_or_fill(std::string name, Packing::Size size, Fill 
   }
   packing.buffer = {packing.floats.bytes()};
   const Packing& kept = packings_.emplace_back(std::move(packing));
+  absl::Cleanup unless_indexed = [&] { packings_.pop_back(); };
+  if (size.floats > 0) by_address_[kept.floats.data<float>()] = &kept;
   by_name_.emplace(kept.name, &kept);
-  if (size.floats > 0) by_address_.emplace(kept.floats.data<float>(), &kept);
+  std::move(unless_indexed).Cancel();
   return kept;
 }
 

@@ -31,17 +31,19 @@ bool has_loud_channel(const Panels& plain, std::span<float> loudness) {
 
 bool Winograd::is_safe(const WindowedImage& image) {
   if (image.taps() != taps_) return false;
-  std::call_once(once_, [&] {
-    const auto judge = [&](float*, std::span<float> notes) {
-      std::vector<float> loudness(plain_.depth / taps_);
-      notes[0] = has_safe_filters(loudness) ? 1 : 0;
-    };
-    const auto transform = [&](float* room, std::span<float>) { transform_filters(room, device_.executor); };
-    Weights& weights = device_.weights;
-    if (weights.repack(plain_.data, text("safe for {} taps", taps_), {.notes = 1}, judge).notes[0] == 0) return;
+  const std::scoped_lock lock(mutex_);
+  if (is_judged_) return transformed_.data != nullptr;
+  const auto judge = [&](float*, std::span<float> notes) {
+    std::vector<float> loudness(plain_.depth / taps_);
+    notes[0] = has_safe_filters(loudness) ? 1 : 0;
+  };
+  const auto transform = [&](float* room, std::span<float>) { transform_filters(room, device_.executor); };
+  Weights& weights = device_.weights;
+  if (weights.repack(plain_.data, text("safe for {} taps", taps_), {.notes = 1}, judge).notes[0] != 0) {
     const std::string format = text("winograd from {} taps to {}", taps_, transformed_.depth);
     transformed_.data = weights.repack(plain_.data, format, {transformed_.floats()}, transform).floats.data<float>();
-  });
+  }
+  is_judged_ = true;
   return transformed_.data != nullptr;
 }
 

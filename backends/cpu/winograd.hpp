@@ -81,7 +81,8 @@ class Winograd {
   Panels plain_;
   int64_t taps_;
   Panels transformed_;  // Its depth is [points][slices or pieces][channels]. Without data if the filters are not safe.
-  std::once_flag once_;
+  std::mutex mutex_;    // std::call_once may hang for good once its function has thrown.
+  bool is_judged_ = false;
 };
 
 // For a convolution of one group: along one axis, and along two or three. Null if the window does not suit.

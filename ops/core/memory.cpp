@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <new>
 
 #include "ops/core/budget.hpp"
 #include "ops/core/error.hpp"
@@ -13,16 +13,14 @@
 namespace sprat {
 namespace {
 
-constexpr size_t alignment = 64;
-
-constexpr size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+constexpr std::align_val_t alignment{64};
 
 size_t page_size() { return sysconf(_SC_PAGESIZE); }
 
 std::shared_ptr<std::byte> allocate_on_heap(size_t bytes) {
-  void* memory = std::aligned_alloc(alignment, round_up(bytes, alignment));
+  void* memory = operator new(bytes, alignment, std::nothrow);
   if (!memory) return nullptr;
-  return {static_cast<std::byte*>(memory), std::free};
+  return {static_cast<std::byte*>(memory), [](std::byte* spent) { operator delete(spent, alignment); }};
 }
 
 // Maps one huge page more than needed, to start on the boundary of one. What is never touched costs nothing.

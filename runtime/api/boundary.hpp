@@ -1,4 +1,5 @@
-// What every function of the C API does at the boundary: check its arguments, and let no exception out.
+// What every function of the C API does at the boundary: check its arguments, set the mode of its arithmetic, and let
+// no exception out.
 #pragma once
 
 #include <sprat/sprat.h>
@@ -9,6 +10,7 @@
 #include <string_view>
 
 #include "ops/core/error.hpp"
+#include "ops/core/float_mode.hpp"
 
 namespace sprat::api {
 
@@ -16,6 +18,7 @@ namespace sprat::api {
 sprat_error* current_error() noexcept;
 
 sprat_error* guarded(auto&& work) noexcept {
+  const StandardFloatMode mode;  // The threads that it starts inherit this.
   try {
     work();
     return nullptr;

@@ -15,11 +15,11 @@ struct sprat_state {
   sprat_state(const Model& model, std::span<const Feedback> pairs, int64_t capacity)
       : state(model, pairs, capacity), ports(state.summary(), "a run with this state") {}
 
-  Few<Tensor> run(const sprat_input* inputs, size_t input_count, std::vector<StepTime>* profile,
-                  const Stop& stop = {}) {
+  // Handing out the results may fail too, and must then leave the state as it was.
+  void run(const sprat_input* inputs, size_t input_count, std::vector<StepTime>* profile, const Stop& stop,
+           absl::FunctionRef<void(Few<Tensor>& outputs)> deliver) {
     Few<Tensor> outputs(ports.summary().output_count);
-    state.run(ports.borrow(array(inputs, input_count, "inputs")), outputs, profile, stop);
-    return outputs;
+    state.run(ports.borrow(array(inputs, input_count, "inputs")), outputs, profile, stop, [&] { deliver(outputs); });
   }
 
   State state;
@@ -53,8 +53,7 @@ sprat_error* sprat_state_run_with(sprat_state* state, const sprat_run_options* o
     const std::span handles = array(outputs, output_count, "outputs");
     std::ranges::fill(handles, nullptr);
     non_null(state, "state")->ports.check_output_count(output_count);
-    Few<Tensor> results = state->run(inputs, input_count, nullptr, read_stop(options));
-    hand_out(results, handles);
+    state->run(inputs, input_count, nullptr, read_stop(options), [&](auto& results) { hand_out(results, handles); });
   });
 }
 
@@ -63,8 +62,8 @@ sprat_error* sprat_state_profile(sprat_state* state, const sprat_input* inputs, 
   return guarded([&] {
     const sprat_profile*& result = cleared(profile, "profile");
     std::vector<StepTime> times;
-    non_null(state, "state")->run(inputs, input_count, &times);
-    result = hand_out(std::move(times));
+    const auto deliver = [&](auto& /*outputs*/) { result = hand_out(std::move(times)); };
+    non_null(state, "state")->run(inputs, input_count, &times, {}, deliver);
   });
 }
 

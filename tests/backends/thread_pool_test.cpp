@@ -48,6 +48,21 @@ TEST_CASE("each part runs once, and parts that run together have different threa
   CHECK(faults == 0);
 }
 
+TEST_CASE("what a worker's part throws reaches the caller, once no part runs") {
+  ThreadPool pool(2, GENERATE(false, true) ? start_thread : ThreadPool::Scheduler());
+  std::latch both_run(2);
+  std::atomic<int> ended = 0;
+  const auto throw_on_worker = [&](int64_t, int thread) {
+    both_run.arrive_and_wait();
+    if (thread == 1) throw std::bad_alloc();
+    ++ended;
+  };
+  CHECK_THROWS_AS(pool.parallel_for(2, throw_on_worker), std::bad_alloc);
+  CHECK(ended == 1);
+  pool.parallel_for(9, [&](int64_t, int) { ++ended; });
+  CHECK(ended == 10);
+}
+
 TEST_CASE("a worker that has helped goes to sleep, or back to its host") {
   const bool is_hosted = GENERATE(false, true);
   ThreadPool pool(2, is_hosted ? start_thread : ThreadPool::Scheduler());

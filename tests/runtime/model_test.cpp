@@ -3,7 +3,6 @@
 #include <atomic>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <cstdlib>
 #include <thread>
 
 #include "ops/gather.hpp"
@@ -11,20 +10,8 @@
 #include "ops/movement.hpp"
 #include "ops/normalize.hpp"
 #include "ops/shapes.hpp"
+#include "tests/support/allocations.hpp"
 #include "tests/support/subject.hpp"
-
-namespace {
-std::atomic<int64_t> allocations = 0;
-}
-
-// Counts this program's allocations. The other forms of new call this one.
-void* operator new(size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(std::max<size_t>(bytes, 1))) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 namespace sprat::test {
 namespace {
@@ -83,9 +70,9 @@ TEST_CASE("a steady run allocates nothing") {
   const std::vector inputs{Random(1).tensor({200, 16})};
   std::vector<Tensor> outputs(1);
   for (int warm_up = 0; warm_up < 2; ++warm_up) subject.model().run(inputs, outputs);
-  const int64_t before = allocations;
+  const int64_t before = allocation_count();
   for (int i = 0; i < 3; ++i) subject.model().run(inputs, outputs);
-  const int64_t after = allocations;
+  const int64_t after = allocation_count();
   CHECK(after == before);
 }
 
@@ -95,12 +82,12 @@ TEST_CASE("runs that alternate among warmed sizes allocate nothing") {
       {Random(1).tensor({1, 16})}, {Random(2).tensor({5, 16})}, {Random(3).tensor({8, 16})}};
   for (const auto& inputs : feeds) subject.model().warm(inputs, 2);
   std::vector<Tensor> outputs(1);
-  const int64_t before = allocations;
+  const int64_t before = allocation_count();
   for (const int which : {0, 2, 1, 0}) {
     outputs[0] = {};
     subject.model().run(feeds[which], outputs);
   }
-  const int64_t after = allocations;
+  const int64_t after = allocation_count();
   CHECK(after == before);
   for (const auto& inputs : feeds) subject.check(inputs);
 }
