@@ -83,7 +83,10 @@ PendingFile::Temporary::~Temporary() {
 PendingFile::PendingFile(std::filesystem::path file, std::span<const std::string_view> pieces, Durability durability)
     : file_(std::move(file)), temporary_{file_.parent_path() / text(".sprat-{:08x}.tmp", std::random_device()())} {
   // The rename would put a file in the place of /dev/null.
-  if (struct stat old{}; stat(file_.c_str(), &old) == 0) require_regular(old);
+  if (struct stat old{}; stat(file_.c_str(), &old) == 0) {
+    if (S_ISDIR(old.st_mode)) fail(ErrorCode::io, "cannot write the file: a folder has its name");
+    require_regular(old);
+  }
   // The system caches a file in pieces as large as the writes, and can map whole huge pages as such.
   if (durability == Durability::on_disk) buffer_ = allocate(huge_page);
   const int descriptor = create();
