@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace sprat::cpu::onednn {
@@ -12,7 +13,12 @@ thread_local bool is_in_parallel = false;
 }  // namespace
 
 const dnnl::engine& engine() {
-  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
+  static const dnnl::engine cpu = [] {
+    // Bindings own their primitives. The default of 1024 more would hold 100 MB of code for sizes long gone.
+    constexpr int most_cached = 64;
+    dnnl::set_primitive_cache_capacity(std::min(most_cached, dnnl::get_primitive_cache_capacity()));
+    return dnnl::engine(dnnl::engine::kind::cpu, 0);
+  }();
   return cpu;
 }
 
