@@ -5,6 +5,7 @@ option(SPRAT_TESTS "Build the tests" ON)
 option(SPRAT_PYTHON "Build the Python package" ON)
 
 include(cmake/settings.cmake)
+include(cmake/sanitize.cmake)
 include(cmake/carry.cmake)
 
 if(SKBUILD)

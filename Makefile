@@ -11,6 +11,8 @@
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make test-random-graphs   runs random graphs on sprat and on ONNX Runtime; GRAPHS=N says how many
 #   make test-arm             cross-compiles the kernels' tests for 64-bit Arm, and runs them under QEMU
+#   make sanitize             the tests under AddressSanitizer and UndefinedBehaviorSanitizer, then under ThreadSanitizer
+#   make fuzz [FUZZERS=onnx]  runs each fuzzer for FUZZ_SECONDS, or until it finds a fault
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
@@ -43,6 +45,8 @@ PYTHON := $(or $(shell command -v python3),$(ENV)/bin/python)
 GPU_PACK := $(BUILD)/sprat-gpu-check.tar.xz
 # The check times sprat beside PyTorch only if this Python has it.
 GPU_PYTHON ?= python
+FUZZERS ?= onnx compiled npy server
+FUZZ_SECONDS ?= 1200
 CONDA := $(firstword $(shell command -v micromamba mamba conda))
 
 # The environment is not activated, because that would bring in conda's own compiler flags.
@@ -63,6 +67,7 @@ c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
 .PHONY: python bench-python test-random-graphs test-arm bench-endurance
+.PHONY: sanitize sanitize-address sanitize-thread fuzz
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
 .PHONY: bench-quantizers bench-scale server bench-server environment $(BENCH_ENV)/bin/python
@@ -121,6 +126,23 @@ $(ARM)/catch2:
 	mkdir -p $(ARM) && rm -rf $@.part
 	mmdebstrap --variant=extract --arch=arm64 --include=libcatch2-dev trixie $@.part && mv $@.part $@
 
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address sanitize-thread: sanitize-%: $(BUILD)/%/build.ninja
+	cmake --build $(BUILD)/$*
+	ctest --test-dir $(BUILD)/$* --output-on-failure
+	SPRAT=$(abspath $(BUILD))/$*/bin/sprat pytest $(sanitized_$*)
+
+# Each fuzzer keeps its corpus, and what it finds, in build/fuzz.
+fuzz: everything $(BUILD)/address/build.ninja
+	cmake --build $(BUILD)/address --target $(FUZZERS:%=%_fuzzer)
+	set -e; for name in $(FUZZERS); do \
+	  corpus=$(BUILD)/fuzz/$$name; \
+	  [ -d $$corpus ] || python tests/fuzz/seeds.py $$name $$corpus $(BUILD)/bin; \
+	  $(BUILD)/address/bin/$${name}_fuzzer $$corpus -artifact_prefix=$$corpus- -max_total_time=$(FUZZ_SECONDS) \
+	    -max_len=16384 -entropic=0 -detect_leaks=0 -timeout=20 -malloc_limit_mb=256 -rss_limit_mb=4096; \
+	done
+
 operators: all
 	python tools/operator_table.py $(BUILD)/bin/sprat
 
@@ -177,6 +199,9 @@ format: environment
 
 $(BUILD)/build.ninja: | environment
 	cmake -B $(BUILD) -G Ninja
+
+$(BUILD)/address/build.ninja $(BUILD)/thread/build.ninja: $(BUILD)/%/build.ninja: | environment
+	CC=clang-22 CXX=clang++-22 cmake -B $(BUILD)/$* -G Ninja -DSPRAT_SANITIZE=$* -DSPRAT_CUDA=OFF -DSPRAT_PYTHON=OFF
 
 $(DEMO)/resnet50.onnx: | environment
 	python examples/demo/prepare.py $(DEMO)

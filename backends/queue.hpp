@@ -29,6 +29,7 @@ struct Schedule {
   };
 
   std::vector<Task> tasks;
+  std::vector<int> steps;  // By task.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Placed> arena;

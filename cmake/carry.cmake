@@ -5,7 +5,8 @@ include(CMakeDependentOption)
 
 find_path(SPRAT_ENVIRONMENT conda-meta PATHS ${CMAKE_PREFIX_PATH} ENV CMAKE_PREFIX_PATH NO_DEFAULT_PATH
           DOC "The conda environment that has sprat's libraries")
-cmake_dependent_option(SPRAT_CARRY "Carry private copies of the environment's libraries" ON SPRAT_ENVIRONMENT OFF)
+cmake_dependent_option(SPRAT_CARRY "Carry private copies of the environment's libraries" ON
+                       "SPRAT_ENVIRONMENT;NOT SPRAT_SANITIZE" OFF)
 
 # The target needs no newer C++ library than the host has, and takes its other libraries from lib/sprat.
 function(sprat_self_contained target)

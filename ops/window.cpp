@@ -56,6 +56,7 @@ void Window::check(const Fact& input) const {
   require_least_rank(input, 3, "the input");
   const int axes = input.rank() - 2;
   check_attribute(kernel, axes, 1, "kernel sizes");
+  count_of(kernel);  // Throws if the number of taps overflows.
   check_attribute(strides, axes, 1, "strides");
   check_attribute(dilations, axes, 1, "dilations");
   check_attribute(pads_before, axes, 0, "pads before");

@@ -48,6 +48,7 @@ class BlockBinder final : public Binder {
     binding_.origins.reserve(tasks_.size());
     for (BoundTask& bound : tasks_) {
       schedule_.tasks.push_back(std::move(bound.task));
+      schedule_.steps.push_back(bound.step - 1);
       binding_.origins.push_back(std::move(bound.origin));
     }
     binding_.live_bytes = buffers_.plan(backend_.alignment());
@@ -196,7 +197,8 @@ class BlockBinder final : public Binder {
     overwritable_.clear();
     use_inputs();
     if (count_of(output_extents_) == 0) {
-      views_[output] = buffers_.outside(output_element_, output_extents_);
+      alignas(64) static std::byte nowhere;  // A reader may add offsets to it, as it may not to null.
+      views_[output] = buffers_.outside(output_element_, output_extents_, &nowhere);
     } else {
       instruction_->step.bind(*this);
     }

@@ -88,8 +88,8 @@ size_t BufferTable::plan(size_t alignment) {
   for (Buffer& buffer : schedule_.buffers) {
     if (buffer.planned < 0 || entries_[buffer.planned].unplanned) continue;
     const Lifetime& life = entries_[buffer.planned].life;
-    schedule_.arena.push_back(
-        {&buffer, plan.offsets[life_of[buffer.planned]], life.bytes, {life.first - 1, life.last}});
+    const size_t bytes = entries_[buffer.planned].life.bytes;
+    schedule_.arena.push_back({&buffer, plan.offsets[life_of[buffer.planned]], bytes, {life.first - 1, life.last}});
   }
   schedule_.arena_bytes = plan.arena_bytes;
   return plan.live_bytes;

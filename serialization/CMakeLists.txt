@@ -12,7 +12,8 @@ protobuf_generate(TARGET sprat_serialization PROTOS onnx.proto IMPORT_DIRS ${PRO
 set(index_schema ${CMAKE_CURRENT_SOURCE_DIR}/compiled/index.fbs)
 set(index_header ${generated}/serialization/compiled/index_generated.h)
 add_custom_command(OUTPUT ${index_header} DEPENDS ${index_schema}
-                   COMMAND flatbuffers::flatc --cpp --cpp-std c++17 -o ${generated}/serialization/compiled ${index_schema})
+                   COMMAND flatbuffers::flatc --cpp --cpp-std c++17 --gen-object-api  # Those objects are the fuzzer's.
+                           -o ${generated}/serialization/compiled ${index_schema})
 target_sources(sprat_serialization PRIVATE ${index_header})
 
 # Of FlatBuffers and xxHash, only the headers are used.
@@ -22,3 +23,9 @@ target_include_directories(sprat_serialization SYSTEM PRIVATE ${XXHASH_INCLUDE_D
 
 target_include_directories(sprat_serialization SYSTEM PUBLIC ${generated})
 target_link_libraries(sprat_serialization PUBLIC sprat_graph protobuf::libprotobuf-lite PRIVATE Boost::headers)
+
+if(SPRAT_SANITIZE)
+  # Abseil was built by GCC, which names one of its templates as older Clangs do.
+  target_compile_options(sprat_serialization PRIVATE -fclang-abi-compat=17
+                                             PUBLIC -include${PROJECT_SOURCE_DIR}/cmake/prebuilt_abseil.h)
+endif()

@@ -30,7 +30,7 @@ if(TARGET sprat_cuda)
   add_dependencies(sprat_test_harness sprat_simulated_gpu)
 endif()
 
-sprat_tests(ops sprat_ops)
+sprat_tests(ops sprat_serialization)
 sprat_tests(graph sprat_graph)
 sprat_tests(serialization sprat_serialization)
 sprat_tests(backends sprat_test_harness)
@@ -42,3 +42,5 @@ sprat_tests(api sprat Threads::Threads)
 # The public headers promise C99 and C++17.
 target_sources(api_tests PRIVATE api/from_c.c api/builder_from_c.c)
 set_target_properties(api_tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17)
+
+add_subdirectory(fuzz)

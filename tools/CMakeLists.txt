@@ -10,6 +10,8 @@ set_target_properties(sprat_command PROPERTIES OUTPUT_NAME sprat)
 target_include_directories(sprat_command PRIVATE command)
 target_link_libraries(sprat_command PRIVATE sprat sprat_images CLI11::CLI11 indicators::indicators
                       nlohmann_json::nlohmann_json Threads::Threads)
-sprat_self_contained(sprat_command)
+if(NOT SPRAT_SANITIZE)
+  sprat_self_contained(sprat_command)
+endif()
 # These two are large templates whose speed does not matter.
 set_source_files_properties(command/arguments.cpp command/json.cpp PROPERTIES COMPILE_OPTIONS -O0)

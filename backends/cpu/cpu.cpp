@@ -16,7 +16,7 @@ namespace {
 constexpr std::array<std::string_view, 3> isa_names{"baseline", "avx2", "avx512"};
 
 Isa widest_supported() {
-  const int64_t targets = hwy::SupportedTargets();
+  static const int64_t targets = hwy::SupportedTargets();  // In a virtual machine, asking is slow.
   if ((targets & HWY_AVX3) != 0) return Isa::avx512;
   return (targets & HWY_AVX2) != 0 ? Isa::avx2 : Isa::baseline;
 }
@@ -43,7 +43,7 @@ int64_t cache_bytes(int level, int64_t least) { return std::max<int64_t>(sysconf
 std::string_view name_of(Isa isa) { return HWY_ARCH_ARM ? "neon" : isa_names.at(static_cast<size_t>(isa)); }
 
 Isa best_isa() {
-  static const Isa widest = widest_supported();
+  const Isa widest = widest_supported();
   const char* cap = std::getenv("SPRAT_ISA");
   if (cap == nullptr || *cap == '\0' || cap == name_of(widest)) return widest;
   const auto* found = std::ranges::find(isa_names, cap);

@@ -110,7 +110,7 @@ void multiply_integers(const Cpu& cpu, const RowTable& left, const Panels& right
         auto* totals = reinterpret_cast<uint32_t*>(finish.at(row, columns.begin).target);
         const float* parts = sums + row * width;
         for (int64_t i = 0; i < columns.size(); ++i) {
-          totals[i] = (position == 0 ? 0 : totals[i]) + static_cast<int32_t>(parts[i]);
+          totals[i] = (position == 0 ? 0 : totals[i]) + convert<int32_t>(parts[i]);
         }
       }
     });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backends/cpu/poison.hpp"
 #include "backends/stop.hpp"
 
 namespace sprat::cpu {
@@ -77,6 +78,7 @@ class CpuExecutable final : public Executable {
     for (size_t i = 0; i < inputs.size(); ++i) schedule_.inputs[i].buffer->data = inputs[i].bytes();
     for (size_t i = 0; i < outputs.size(); ++i) schedule_.outputs[i].buffer->data = outputs[i].bytes();
     const size_t pitch = shared_.scratch.bytes / threads;
+    if (PoisonedArena::is_wanted && !poisoned_) poisoned_.emplace(schedule_, scratch_bytes_, threads);
     const Stop* stop = Stop::current();
     if (stop == nullptr) return run_tasks({shared_.executor, scratch, pitch}, seconds, nullptr);
     StoppingExecutor executor(shared_.executor, *stop);
@@ -84,12 +86,12 @@ class CpuExecutable final : public Executable {
   }
 
  private:
-  void run_tasks(const Workspace& workspace, std::span<double> seconds, const Stop* stop) const {
+  void run_tasks(const Workspace& workspace, std::span<double> seconds, const Stop* stop) {
     using Clock = std::chrono::steady_clock;
     for (size_t i = 0; i < schedule_.tasks.size(); ++i) {
       try {
         const auto begin = seconds.empty() ? Clock::time_point() : Clock::now();
-        schedule_.tasks[i].run(workspace);
+        schedule_.tasks[i].run(poisoned_ ? poisoned_->workspace_for(i, workspace.executor) : workspace);
         if (!seconds.empty()) seconds[i] = std::chrono::duration<double>(Clock::now() - begin).count();
       } catch (const Error& error) {
         throw TaskError(error, i);
@@ -102,6 +104,7 @@ class CpuExecutable final : public Executable {
   const Schedule& schedule_;
   size_t scratch_bytes_ = 0;
   const std::byte* arena_ = nullptr;  // Where the schedule's buffers point.
+  std::optional<PoisonedArena> poisoned_;
 };
 
 class CpuQueue final : public Queue {

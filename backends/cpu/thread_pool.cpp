@@ -29,14 +29,14 @@ constexpr std::chrono::milliseconds longest_visit{2};
 // Set while this thread is in a host's scheduler.
 thread_local bool is_summoning = false;
 
-struct Parts {
+struct alignas(8) Parts {
   uint32_t begin = 0;
   uint32_t end = 0;
 };
 
 // A thread's own parts. It takes from the front, and others from the back.
 struct alignas(64) Share {
-  alignas(8) std::atomic<Parts> parts;
+  std::atomic<Parts> parts;
 };
 
 // Jobs are reused and never freed, so a late worker may always look at one.

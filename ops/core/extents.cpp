@@ -18,6 +18,11 @@ int64_t count_of(const Extents& extents) {
       fail(ErrorCode::too_large, "the shape {} is too large: the product of its sizes overflows 64 bits", extents);
     }
   }
+  // No memory bounds the other sizes of an empty tensor, but loops and tables still run over them.
+  constexpr int64_t most_if_empty = int64_t{1} << 32;
+  if (is_empty && product > most_if_empty) {
+    fail(ErrorCode::too_large, "the shape {} is too large: the product of its other sizes is over 2^32", extents);
+  }
   return is_empty ? 0 : product;
 }
 

@@ -19,6 +19,7 @@ size_t byte_size_of(Element element, const Extents& extents) {
 }
 
 Tensor::Tensor(Element element, Extents extents) : Tensor(element, std::move(extents), nullptr) {
+  require(!is_container(element), "a tensor is needed, not a {}", element);
   try {
     data_ = allocate(byte_size());
   } catch (const Error& error) {
@@ -40,6 +41,7 @@ Tensor Tensor::mapped(Element element, Extents extents, std::shared_ptr<std::byt
 }
 
 Tensor Tensor::scalar(Element element, double value) {
+  require(!is_boxed(element), "a number is needed, not a {}", element);
   Tensor tensor(element, {});
   tensor.set(0, value);
   return tensor;

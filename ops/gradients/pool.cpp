@@ -45,6 +45,8 @@ Fact PoolGrad::infer(Facts inputs) const {
   const Fact& dy = inputs[0];
   require_float(dy);
   const Fact x{dy.element, List(inputs[1], "the shape of X").dims().value_or(unknown_shape(window.rank() + 2))};
+  require(!reads_x() || std::ranges::equal(inputs[2].shape, x.shape, may_equal), "X does not have the shape {}",
+          x.shape);
   require_output_gradient(dy, require_windows(window, x));
   return x;
 }

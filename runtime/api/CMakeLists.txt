@@ -8,9 +8,13 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(sprat PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
 target_compile_definitions(sprat PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sprat PRIVATE sprat_runtime)
-target_link_options(sprat PRIVATE LINKER:--version-script=${exports},--no-undefined)
+target_link_options(sprat PRIVATE LINKER:--version-script=${exports})
 set_target_properties(sprat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                        LINK_DEPENDS ${exports})
+if(SPRAT_SANITIZE)
+  return()  # A sanitizer's runtime comes with the program, and must see the calls into the C++ library.
+endif()
+target_link_options(sprat PRIVATE LINKER:--no-undefined)
 sprat_self_contained(sprat)
 
 # Objects pass between libsprat and the shared libraries under it, which use the process's operator new. So must it,

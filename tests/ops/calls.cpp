@@ -3,6 +3,8 @@
 
 #include <deque>
 
+#include "tests/ops/seeds.hpp"
+
 namespace sprat::test {
 namespace {
 
@@ -64,9 +66,9 @@ Lowered lowered(const std::string& name, const std::vector<Input>& inputs, Attri
   Values values;
   for (const Input& input : inputs) values.push_back(input.fact ? emitter.add(input.fact) : Value());
   Lowered result;
-  for (const Value output : lower({"", name, version, std::move(attributes), output_count}, values, emitter)) {
-    result.outputs.push_back(emitter.facts[output.id()]);
-  }
+  const Call call{"", name, version, std::move(attributes), output_count};
+  for (const Value output : lower(call, values, emitter)) result.outputs.push_back(emitter.facts[output.id()]);
+  keep_as_seed(call, inputs);
   result.operators = emitter.operators;
   return result;
 }

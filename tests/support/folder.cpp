@@ -1,7 +1,6 @@
 // Makes, fills and removes a test's folder.
 #include "tests/support/folder.hpp"
 
-#include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
 #include <fstream>
 
@@ -9,7 +8,7 @@ namespace sprat::test {
 
 Folder::Folder() {
   std::string name = std::filesystem::temp_directory_path() / "sprat-test-XXXXXX";
-  REQUIRE(mkdtemp(name.data()) != nullptr);
+  if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);
   path_ = name;
 }
 

@@ -64,9 +64,9 @@ class Attender {
         multiply_(pointwise_leaf(cpu.isa, Function::mul)) {}
 
   size_t scratch_bytes() const {
-    Scratch scratch(nullptr);
-    return carve(scratch).rest - static_cast<std::byte*>(nullptr) +
-           multiply_scratch_bytes(shaped(std::max(depth_, block_keys_), block_keys_), score_rows);
+    Tally tally;
+    carve(tally);
+    return tally.bytes + multiply_scratch_bytes(shaped(std::max(depth_, block_keys_), block_keys_), score_rows);
   }
 
   void attend(const Head& head, Interval queries, Scratch scratch) const {
@@ -114,14 +114,26 @@ class Attender {
     std::byte* rest;
   };
 
-  Memory carve(Scratch& scratch) const {
-    return {scratch.take<float>(queries_ * depth_),
-            scratch.take<float>(depth_ * block_keys_),
-            scratch.take<float>(block_keys_ * round_up(value_depth_, cpu_.gemm->lanes)),
-            scratch.take<float>(score_rows * block_keys_),
-            scratch.take<float>(queries_ * value_depth_),
-            scratch.take<RunningSoftmax>(queries_),
-            scratch.take<Interval>(queries_ / score_rows),
+  // Adds up what would be taken from a Scratch.
+  struct Tally {
+    template <class T>
+    T* take(int64_t count) {
+      bytes += Scratch::bytes_for<T>(count);
+      return nullptr;
+    }
+    static std::byte* rest() { return nullptr; }
+
+    size_t bytes = 0;
+  };
+
+  Memory carve(auto& scratch) const {
+    return {scratch.template take<float>(queries_ * depth_),
+            scratch.template take<float>(depth_ * block_keys_),
+            scratch.template take<float>(block_keys_ * round_up(value_depth_, cpu_.gemm->lanes)),
+            scratch.template take<float>(score_rows * block_keys_),
+            scratch.template take<float>(queries_ * value_depth_),
+            scratch.template take<RunningSoftmax>(queries_),
+            scratch.template take<Interval>(queries_ / score_rows),
             scratch.rest()};
   }
 

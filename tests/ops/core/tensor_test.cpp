@@ -11,12 +11,12 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-TEST_CASE("memory is aligned, and readable past its end") {
+TEST_CASE("memory is aligned") {
   for (const size_t bytes : {0, 1, 4096, 2 << 20, (5 << 20) + 1}) {
     const std::shared_ptr<std::byte> memory = allocate(bytes);
     CHECK(reinterpret_cast<uintptr_t>(memory.get()) % (bytes >= 2 << 20 ? 2 << 20 : 64) == 0);
-    std::memset(memory.get(), 7, bytes + readable_past_end);
-    CHECK(memory.get()[bytes + readable_past_end - 1] == std::byte{7});
+    std::memset(memory.get(), 7, bytes);
+    CHECK(std::count(memory.get(), memory.get() + bytes, std::byte{7}) == bytes);
   }
 }
 

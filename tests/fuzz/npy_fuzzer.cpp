@@ -1,0 +1,9 @@
+// .npy files.
+#include "serialization/npy.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
+  sprat::parse_npy({reinterpret_cast<const char*>(data), size});
+  return 0;
+} catch (const sprat::Error&) {
+  return 0;
+}
