@@ -145,6 +145,7 @@ Values Graph::call(const Call& call, Values inputs) {
   }
   // A lowering that multiplies long formulas gets one that is forgotten, and so cannot be computed in a run.
   std::ranges::transform(inputs, inputs.begin(), without_formulas);
+  if (std::ranges::any_of(inputs, has_formulas)) fail(ErrorCode::too_large, "the sizes of {} are too large", call.name);
   return this->call(call, std::move(inputs));
 }
 

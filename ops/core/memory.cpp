@@ -44,7 +44,7 @@ std::shared_ptr<std::byte> allocate_uncounted(size_t bytes) {
   const size_t padded = bytes + readable_past_end;
   std::shared_ptr<std::byte> memory = bytes < huge_page ? allocate_on_heap(padded) : allocate_on_huge_pages(padded);
   if (!memory) fail(ErrorCode::too_large, "out of memory: {} bytes cannot be allocated", bytes);
-  if (bytes < huge_page) ASAN_POISON_MEMORY_REGION(memory.get() + bytes, round_up(padded, alignment) - bytes);
+  if (bytes < huge_page) ASAN_POISON_MEMORY_REGION(memory.get() + bytes, readable_past_end);
   return memory;
 }
 

@@ -1,4 +1,5 @@
 // The gradients of pools over sliding windows, and the adaptive pool.
+#include "ops/gradients/pool.hpp"
 #include "tests/ops/calls.hpp"
 #include "tests/support/gradients.hpp"
 
@@ -131,6 +132,12 @@ TEST_CASE("AdaptivePool becomes a plain pool once its spatial sizes are known") 
   const Lowered adaptive = lowered("ai.sprat.AdaptivePool", {variable({1, 3, free}), ints({2})});
   CHECK(adaptive.operators == "AdaptivePool");
   CHECK(adaptive.shape() == Shape{1, 3, 2});
+}
+
+TEST_CASE("a pool's gradient checks X against its sizes, which a compiled file gives apart") {
+  const PoolGrad op{.kind = PoolGrad::Kind::max, .window = {{1}, {1}, {1}, {0}, {0}}};
+  const std::vector inputs{counting({1, 1, 4}), ints({1, 1, 4}), counting({1, 1, 2})};
+  CHECK_THROWS_WITH(evaluate(op, inputs), says("X does not have the shape [1, 1, 4]"));
 }
 
 TEST_CASE("AdaptivePool refuses what is invalid") {

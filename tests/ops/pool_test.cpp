@@ -39,4 +39,9 @@ TEST_CASE("MaxPool's indices follow the storage order") {
   CHECK(indices(1) == ints({2, 7}).reshaped({1, 2, 1, 1}));
 }
 
+TEST_CASE("a window's taps must be countable") {
+  const Attributes window{{"kernel_shape", Ints(3, INT32_MAX)}, {"auto_pad", "SAME_LOWER"}};
+  CHECK_THROWS_WITH(run("MaxPool", {counting({1, 1, 2, 2, 2})}, window), says("overflows"));
+}
+
 }  // namespace sprat::test

@@ -24,6 +24,9 @@ TEST_CASE("impossible tensors are refused") {
   CHECK_THROWS_WITH(Tensor(Element::f32, {int64_t{1} << 50}), ContainsSubstring("this machine has"));
   CHECK_THROWS_WITH(Tensor(Element::f64, {int64_t{1} << 61}), ContainsSubstring("overflows"));
   CHECK_THROWS_WITH(Tensor(Element::f32, Extents(max_rank + 1, 1)), ContainsSubstring("33 axes"));
+  CHECK_THROWS_WITH(Tensor(Element::f32, {0, 1 << 20, 1 << 20}), ContainsSubstring("other sizes is over 2^32"));
+  CHECK_THROWS_WITH(Tensor(Element::sequence, {}), ContainsSubstring("not a sequence"));
+  CHECK_THROWS_WITH(Tensor::scalar(Element::string, 1), ContainsSubstring("not a string"));
   CHECK_THROWS_WITH(element_numbered(14), ContainsSubstring("complex64"));
 }
 
