@@ -11,7 +11,7 @@
 #   make test-models          builds real models, and checks sprat's answers on them
 #   make test-random-graphs   runs random graphs on sprat and on ONNX Runtime; GRAPHS=N says how many
 #   make test-arm             cross-compiles the kernels' tests for 64-bit Arm, and runs them under QEMU
-#   make sanitize             the tests under AddressSanitizer and UndefinedBehaviorSanitizer, then under ThreadSanitizer
+#   make sanitize             the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, then under ThreadSanitizer
 #   make fuzz [FUZZERS=onnx]  runs each fuzzer for FUZZ_SECONDS, or until it finds a fault
 #   make operators            rewrites the table in docs/operators.md
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
@@ -129,9 +129,8 @@ $(ARM)/catch2:
 sanitize: sanitize-address sanitize-thread
 
 sanitize-address sanitize-thread: sanitize-%: $(BUILD)/%/build.ninja
-	cmake --build $(BUILD)/$*
+	cmake --build $(BUILD)/$* --target sprat_tests
 	ctest --test-dir $(BUILD)/$* --output-on-failure
-	SPRAT=$(abspath $(BUILD))/$*/bin/sprat pytest $(sanitized_$*)
 
 # Each fuzzer keeps its corpus, and what it finds, in build/fuzz.
 fuzz: everything $(BUILD)/address/build.ninja

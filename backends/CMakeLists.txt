@@ -37,12 +37,7 @@ set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/conversion.cp
 # The geometry of regions is evaluated as written, and so is requantization.
 set_source_files_properties(cpu/kernels/regions.cpp cpu/simd/bytes.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-# The unrolled leaves would take minutes each to compile with every check. Their reads and writes are what matters.
-if(SPRAT_SANITIZE STREQUAL address)
-  file(GLOB leaves cpu/simd/*.cpp)
-  set_property(SOURCE ${leaves} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined
-               -fno-sanitize-address-use-after-scope -fno-sanitize-coverage=inline-8bit-counters,pc-table
-               -mllvm -asan-instrumentation-with-call-threshold=500)
-endif()
+file(GLOB leaves cpu/simd/*.cpp)
+set_property(SOURCE ${leaves} APPEND PROPERTY COMPILE_OPTIONS ${SPRAT_ONLY_ADDRESS_CHECKS})
 
 add_subdirectory(cuda/module)

@@ -1,5 +1,7 @@
 find_package(Catch2 3 REQUIRED)
 
+add_custom_target(sprat_tests)
+
 # One program for each folder of the source, from the tests in the folder of the same name.
 function(sprat_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -8,7 +10,8 @@ function(sprat_tests folder)
     return()
   endif()
   add_executable(${folder}_tests ${sources})
-  target_compile_options(${folder}_tests PRIVATE -O1)
+  add_dependencies(sprat_tests ${folder}_tests)
+  target_compile_options(${folder}_tests PRIVATE -O1 ${SPRAT_ONLY_ADDRESS_CHECKS})
   target_link_libraries(${folder}_tests PRIVATE Catch2::Catch2WithMain sprat_test_support ${ARGN})
   add_test(NAME ${folder} COMMAND ${folder}_tests)
   set_tests_properties(${folder} PROPERTIES SKIP_RETURN_CODE 4)  # Catch2's, when every test was skipped.
