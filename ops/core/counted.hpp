@@ -1,5 +1,5 @@
 // Lists whose length a model or its inputs choose. Like tensors, they count against the memory limit, and are refused
-// if they exceed the machine's memory. So none may grow inside a parallel part, which must not throw.
+// if they exceed the machine's memory. One that grows on a worker's thread is not counted.
 #pragma once
 
 #include <algorithm>
