@@ -98,12 +98,12 @@ Finish Epilogue::finish(float* target) const {
 
 void Epilogue::complete(const Finish& finish, Interval rows, Interval columns) const {
   if (rest_.empty()) return;
+  float* target = finish.at(rows.begin, columns.begin).target;
   Operands operands;
-  std::ranges::transform(operands_, operands.begin(), [&](const Matrix& matrix) {
+  operands[0] = {target, operands_[0].pitch, operands_[0].splat};  // In a chain, the output has no memory.
+  std::transform(operands_.begin() + 1, operands_.end(), operands.begin() + 1, [&](const Matrix& matrix) {
     return Operand{matrix.data(), matrix.pitch, matrix.splat}.at(rows.begin, columns.begin);
   });
-  float* target = finish.at(rows.begin, columns.begin).target;
-  operands[0].data = target;
   rest_.run(operands, target, finish.pitch, rows.size(), columns.size());
 }
 

@@ -100,9 +100,11 @@ std::string_view RegionPool::name() const {
 
 geometry::Rules RegionPool::rules(Facts inputs) const {
   const auto size = [&](int input, int axis) { return static_cast<int>(inputs[input].shape[axis].value()); };
+  const bool takes_every_pixel = kind == Kind::max || kind == Kind::average || kind == Kind::position_sensitive;
+  const int samples = kind == Kind::perspective ? 1 : static_cast<int>(sampling_ratio);
   return {.sizes = {size(0, 2), size(0, 3)},
           .bins = {static_cast<int>(bins[0]), static_cast<int>(bins[1])},
-          .samples = kind == Kind::perspective ? 1 : static_cast<int>(sampling_ratio),
+          .samples = takes_every_pixel ? 0 : samples,
           .parts = inputs.size() > 3 ? size(3, 2) : 0,
           .scale = scale,
           .shift_scale = inputs.size() > 3 ? shift_scale : 0,

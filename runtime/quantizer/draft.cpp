@@ -50,10 +50,11 @@ void list_tensors(proto::Graph& graph, std::vector<proto::Tensor*>& tensors) {
 
 PendingFile move_outside(const std::vector<proto::Tensor*>& tensors, const std::filesystem::path& file) {
   constexpr size_t page = 4096;  // A tensor that starts at one can be mapped.
+  static constexpr std::array<char, page> zeros{};
   absl::Cord bytes;
   for (proto::Tensor* stored : tensors) {
     if (stored->raw_data().size() < page) continue;
-    bytes.Append(std::string(-bytes.size() % page, '\0'));
+    bytes.Append(std::string_view(zeros.data(), -bytes.size() % page));
     const std::pair<const char*, std::string> entries[] = {{"location", file.filename()},
                                                            {"offset", std::to_string(bytes.size())},
                                                            {"length", std::to_string(stored->raw_data().size())}};

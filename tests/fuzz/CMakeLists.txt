@@ -21,3 +21,6 @@ sprat_fuzzer(onnx SOURCES onnx_mutator.cpp LIBRARIES sprat_fuzzing)
 sprat_fuzzer(compiled SOURCES compiled_mutator.cpp LIBRARIES sprat_fuzzing)
 sprat_fuzzer(npy LIBRARIES sprat_serialization)
 sprat_fuzzer(server LIBRARIES sprat_serving sprat_test_support)
+
+# FlatBuffers' own unpacking reads lists that are not aligned.
+set_source_files_properties(compiled_mutator.cpp PROPERTIES COMPILE_OPTIONS "${SPRAT_ONLY_ADDRESS_CHECKS}")
