@@ -86,7 +86,7 @@ TEST_CASE("a stop ends a long task between its parts, and nothing after them run
   const auto cancelled = std::make_shared<std::atomic<bool>>();
   const Stop stop{.cancelled = cancelled};
   int64_t done = 0;
-  Schedule schedule;
+  Schedule schedule{.steps = {0}};
   schedule.tasks.push_back({.run = [&](const Workspace& workspace) {
     parallel(workspace.executor, 100 * Stop::cycles_a_look, 1000, [&](Interval items, int) {
       done += items.size();
