@@ -113,7 +113,8 @@ def server_seeds():
     both = {"id": "a", "inputs": [x, x | {"name": "z", "shape": [1, 1], "data": [3]}], "parameters": {"timeout": 9999}}
     yield post("add", both | {"outputs": [{"name": "y", "parameters": {"binary_data": True}}]})
     chunked = "Transfer-Encoding: chunked\r\nExpect: 100-continue\r\nContent-Encoding: identity"
-    yield f"POST /v2/models/add/infer HTTP/1.1\r\n{chunked}\r\n\r\n2\r\n{{}}\r\n0\r\n\r\nHEAD /v2 HTTP/1.0\r\n\r\n".encode()
+    first = f"POST /v2/models/add/infer HTTP/1.1\r\n{chunked}\r\n\r\n2\r\n{{}}\r\n0\r\n\r\n"
+    yield f"{first}HEAD /v2 HTTP/1.0\r\n\r\n".encode()
     numbers = {f"{kind}{bits}": bits for kind in ("INT", "UINT", "FP") for bits in (8, 16, 32, 64)} | {"BF16": 16}
     examples = {name: (1, bytes(bits // 8)) for name, bits in numbers.items()}
     for datatype, (item, raw) in (examples | {"BOOL": (True, b"\1"), "BYTES": ("é", b"\1\0\0\0a")}).items():

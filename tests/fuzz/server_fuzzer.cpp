@@ -65,9 +65,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   fill_in(request, "$JSON", body.rfind('}') + 1);
 
   tcp::socket socket(io);
-  socket.connect(address);
-  socket.set_option(tcp::socket::linger(true, 0));  // Or closed connections would use up the ports.
   boost::system::error_code closed;
+  socket.connect(address, closed);
+  if (closed == asio::error::interrupted) return 0;  // By libFuzzer's timer.
+  if (closed) throw boost::system::system_error(closed);
+  socket.set_option(tcp::socket::linger(true, 0));  // Or closed connections would use up the ports.
   asio::write(socket, asio::buffer(request), closed);
   if (size % 8 == 0) socket.shutdown(tcp::socket::shutdown_send, closed);  // The client leaves in mid-run.
   std::string response;
