@@ -6,7 +6,7 @@
 
 #include "backends/binder.hpp"
 #include "backends/queue.hpp"
-#include "ops/fused.hpp"
+#include "ops/pointwise/fused.hpp"
 
 namespace sprat {
 

@@ -1,7 +1,7 @@
 // What the kernels that take only the plainest depthwise convolutions ask of one.
 #pragma once
 
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat {
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "backends/executor.hpp"
-#include "ops/fused.hpp"
+#include "ops/pointwise/fused.hpp"
 
 namespace sprat {
 

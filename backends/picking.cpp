@@ -1,6 +1,6 @@
 #include "backends/picking.hpp"
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 
 namespace sprat {
 

@@ -8,8 +8,8 @@
 #include "graph/graph.hpp"
 #include "graph/items.hpp"
 #include "graph/provenance.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/stored.hpp"
 
 namespace sprat {

@@ -3,9 +3,9 @@
 #include <limits>
 
 #include "graph/fold.hpp"
-#include "ops/gather.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

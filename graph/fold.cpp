@@ -5,13 +5,13 @@
 #include <array>
 
 #include "graph/allowance.hpp"
-#include "ops/fused.hpp"
-#include "ops/gather.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/gradients/conv.hpp"
 #include "ops/gradients/pool.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/quantized/narrow.hpp"

@@ -1,9 +1,9 @@
 // SequenceAt, SequenceInsert, SequenceLength and ConcatFromSequence on known items.
 #include "graph/items.hpp"
 
-#include "ops/movement.hpp"
-#include "ops/sequence.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/procedures/sequence.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "graph/graph.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

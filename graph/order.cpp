@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "graph/graph.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 

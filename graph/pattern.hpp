@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 
 namespace sprat::passes {
 

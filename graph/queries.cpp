@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ops/conv.hpp"
-#include "ops/fused.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/stored.hpp"
 
 namespace sprat::passes {

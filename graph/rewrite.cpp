@@ -7,7 +7,7 @@
 
 #include "graph/queries.hpp"
 #include "ops/core/log.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

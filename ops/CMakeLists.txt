@@ -8,8 +8,8 @@ target_link_libraries(sprat_ops PUBLIC absl::inlined_vector
 set_source_files_properties(core/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
 # At -O2, GCC vectorizes no loop of unknown length.
-set_source_files_properties(cast.cpp indexing/nonzero.cpp pointwise_reference.cpp ml/linear.cpp quantized/packing.cpp quantized/quantize.cpp
-                            signal/fourier.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(indexing/nonzero.cpp ml/linear.cpp pointwise/cast.cpp pointwise/reference.cpp quantized/packing.cpp
+                            quantized/quantize.cpp signal/fourier.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # The geometry of regions and boxes is evaluated as written.
 set_source_files_properties(sampling/proposals.cpp sampling/regions.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

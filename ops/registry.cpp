@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "ops/families.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/versions.hpp"
 
 namespace sprat {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "runtime/chains.hpp"
 
 namespace sprat {

@@ -3,7 +3,7 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 
 namespace sprat {
 namespace {

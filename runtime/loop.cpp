@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "graph/allowance.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
-#include "ops/sequence.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/procedures/sequence.hpp"
 
 namespace sprat {
 namespace {

@@ -12,7 +12,7 @@
 #include "graph/journal.hpp"
 #include "ops/core/budget.hpp"
 #include "runtime/room.hpp"
-#include "serialization/onnx.hpp"
+#include "serialization/onnx/import.hpp"
 
 namespace sprat {
 

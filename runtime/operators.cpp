@@ -8,7 +8,7 @@
 #include <set>
 
 #include "ops/registry.hpp"
-#include "serialization/onnx_summary.hpp"
+#include "serialization/onnx/summary.hpp"
 
 namespace sprat {
 namespace {

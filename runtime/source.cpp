@@ -5,7 +5,7 @@
 
 #include "graph/optimize.hpp"
 #include "runtime/plan.hpp"
-#include "serialization/onnx_weight_files.hpp"
+#include "serialization/onnx/weight_files.hpp"
 
 namespace sprat {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/sharing.hpp"
 #include "runtime/signature.hpp"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/blocked.hpp"
-#include "ops/fused.hpp"
-#include "ops/gather.hpp"
-#include "ops/pool.hpp"
+#include "ops/windows/blocked.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/sampling/regions.hpp"
 

@@ -6,7 +6,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
 sprat_library(sprat_serialization *.cpp)
-protobuf_generate(TARGET sprat_serialization PROTOS onnx.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}
+protobuf_generate(TARGET sprat_serialization PROTOS onnx/onnx.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}
                   PROTOC_OUT_DIR ${generated} PROTOC_EXE ${SPRAT_PROTOC})  # Only a cross build names one.
 
 set(index_schema ${CMAKE_CURRENT_SOURCE_DIR}/compiled/index.fbs)

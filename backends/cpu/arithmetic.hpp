@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/simd/pointwise.hpp"
-#include "ops/fused.hpp"
+#include "ops/pointwise/fused.hpp"
 
 namespace sprat::cpu {
 

@@ -5,7 +5,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/queue.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "ops/source_name.hpp"
+#include "ops/core/source_name.hpp"
 
 namespace sprat::cpu {
 namespace {

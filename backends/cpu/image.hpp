@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/binder.hpp"
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat::cpu {
 

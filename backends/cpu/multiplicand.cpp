@@ -1,6 +1,6 @@
 #include "backends/cpu/multiplicand.hpp"
 
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat::cpu {
 

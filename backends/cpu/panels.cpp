@@ -10,7 +10,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/nest.hpp"
-#include "ops/subnormals.hpp"
+#include "ops/pointwise/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -7,9 +7,9 @@
 #include "backends/cpu/multiply.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "ops/core/counted.hpp"
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "backends/cpu/kernel.hpp"
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::cpu {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "ops/fused.hpp"
+#include "ops/pointwise/fused.hpp"
 
 namespace sprat::cuda {
 

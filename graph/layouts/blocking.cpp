@@ -4,15 +4,15 @@
 #include <numeric>
 
 #include "graph/queries.hpp"
-#include "ops/blocked.hpp"
-#include "ops/fused.hpp"
-#include "ops/gather.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
-#include "ops/reduce.hpp"
-#include "ops/resize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/windows/blocked.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/sampling/resize.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::layouts {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "graph/layouts/blocking.hpp"
 #include "graph/queries.hpp"
-#include "ops/conv.hpp"
-#include "ops/pool.hpp"
-#include "ops/resize.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/sampling/resize.hpp"
 
 namespace sprat {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "graph/passes/passes.hpp"
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 
 namespace sprat::passes {
 namespace {

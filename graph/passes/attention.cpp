@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "graph/passes/passes.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -8,8 +8,8 @@
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

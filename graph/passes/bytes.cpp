@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "graph/passes/passes.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 

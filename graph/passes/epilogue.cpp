@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "graph/passes/passes.hpp"
-#include "ops/movement.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "graph/passes/passes.hpp"
-#include "ops/fused.hpp"
+#include "ops/pointwise/fused.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "graph/passes/passes.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
 
 namespace sprat::passes {
 namespace {

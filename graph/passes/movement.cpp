@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "graph/passes/passes.hpp"
-#include "ops/conv.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/shapes.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

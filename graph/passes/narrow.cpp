@@ -4,12 +4,12 @@
 #include <cstring>
 
 #include "graph/passes/passes.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -1,7 +1,7 @@
 // RMSNorm and LayerNorm, spelled out. LayerNorm is RMSNorm of what is left once the mean is subtracted.
 #include "graph/passes/passes.hpp"
-#include "ops/normalize.hpp"
-#include "ops/reduce.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/reductions/reduce.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -2,9 +2,9 @@
 // The CPU keeps those that begin or end a region of bytes, for which it has kernels.
 #include "graph/passes/bytes.hpp"
 #include "graph/passes/passes.hpp"
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "graph/passes/passes.hpp"
-#include "ops/movement.hpp"
-#include "ops/reduce.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

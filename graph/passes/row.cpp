@@ -1,11 +1,11 @@
 // Computes only the rows that are read, by moving a Slice up through operators that treat rows separately.
 // A classifier that reads one token of a transformer then runs most of its last layer on that token alone.
 #include "graph/passes/passes.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "ops/quantized/narrow.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "graph/passes/passes.hpp"
-#include "ops/conv.hpp"
-#include "ops/matmul.hpp"
-#include "ops/subnormals.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/pointwise/subnormals.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -2,7 +2,7 @@
 #include "ops/attention/experts.hpp"
 
 #include "ops/attention/formulas.hpp"
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 
 namespace sprat {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/normalize.hpp"
-#include "ops/reduce.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/reductions/reduce.hpp"
 
 namespace sprat {
 namespace {

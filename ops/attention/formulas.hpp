@@ -3,11 +3,11 @@
 
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/named.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 

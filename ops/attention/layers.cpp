@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "ops/attention/formulas.hpp"
-#include "ops/gather.hpp"
-#include "ops/normalize.hpp"
-#include "ops/reduce.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/reductions/reduce.hpp"
 
 namespace sprat {
 namespace {

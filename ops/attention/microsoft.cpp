@@ -2,8 +2,8 @@
 #include <array>
 
 #include "ops/attention/formulas.hpp"
-#include "ops/matmul.hpp"
-#include "ops/normalize.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/reductions/normalize.hpp"
 
 namespace sprat {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

@@ -1,7 +1,7 @@
 // The gradients of a convolution. Their windows' kernels are not read: the weights' shape gives that, perhaps in a run.
 #pragma once
 
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat {
 

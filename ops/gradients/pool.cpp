@@ -5,8 +5,8 @@
 
 #include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
-#include "ops/pool_reference.hpp"
-#include "ops/rules.hpp"
+#include "ops/windows/pool_reference.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

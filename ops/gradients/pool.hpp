@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/core/emitter.hpp"
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat {
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

@@ -1,14 +1,14 @@
 // Operators that are formulas over the positions of elements: diagonals, one-hot codes and reversals.
 #include "ops/indexing/positions.hpp"
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
-#include "ops/strings.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/text/strings.hpp"
 
 namespace sprat {
 

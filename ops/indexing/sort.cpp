@@ -6,12 +6,12 @@
 #include <numeric>
 
 #include "ops/core/counted.hpp"
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

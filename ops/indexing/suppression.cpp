@@ -2,7 +2,7 @@
 #include "ops/indexing/suppression.hpp"
 
 #include "ops/lowering.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

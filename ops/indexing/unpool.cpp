@@ -2,10 +2,10 @@
 #include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
-#include "ops/window.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat {
 namespace {

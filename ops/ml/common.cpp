@@ -3,14 +3,14 @@
 
 #include <numbers>
 
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

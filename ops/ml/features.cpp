@@ -1,13 +1,13 @@
 // Operators that prepare features for a model, and ZipMap, which labels its scores.
 #include <cmath>
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/ml/common.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/text/common.hpp"
 
 namespace sprat {

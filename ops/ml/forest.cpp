@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 

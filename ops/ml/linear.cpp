@@ -3,11 +3,11 @@
 #include <numeric>
 
 #include "ops/core/counted.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
 #include "ops/ml/common.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 
 namespace sprat {
 namespace {

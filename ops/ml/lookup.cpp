@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "ops/core/hashed.hpp"
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/ml/common.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 

@@ -5,7 +5,7 @@
 #include "ops/core/hashed.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/ml/forest.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 
 namespace sprat {
 namespace {

@@ -5,10 +5,10 @@
 #include <array>
 #include <cmath>
 
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 

@@ -1,8 +1,8 @@
 // The operators of regions that run on bytes. Passes make them from Quantize, Dequantize and what stands between.
 #pragma once
 
-#include "ops/conv.hpp"
-#include "ops/matmul.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/algebra/matmul.hpp"
 
 namespace sprat {
 

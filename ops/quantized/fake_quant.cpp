@@ -1,7 +1,7 @@
 // FakeQuant, as arithmetic that fuses into the steps around it.
 #include "ops/lowering.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

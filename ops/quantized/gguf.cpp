@@ -5,7 +5,7 @@
 
 #include "ops/lowering.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 #include "ops/lowering.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 

@@ -3,10 +3,10 @@
 
 #include <array>
 
-#include "ops/matmul.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

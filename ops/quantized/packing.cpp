@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

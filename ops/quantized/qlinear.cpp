@@ -1,11 +1,11 @@
 // ONNX Runtime's QLinear operators. Each is a float operator between a Dequantize and a Quantize.
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/pool.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

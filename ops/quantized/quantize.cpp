@@ -5,12 +5,12 @@
 #include <array>
 #include <cmath>
 
-#include "ops/cast.hpp"
+#include "ops/pointwise/cast.hpp"
 #include "ops/lowering.hpp"
-#include "ops/reduce.hpp"
+#include "ops/reductions/reduce.hpp"
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

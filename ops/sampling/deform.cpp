@@ -2,16 +2,16 @@
 #include "ops/sampling/deform.hpp"
 
 #include "ops/attention/formulas.hpp"
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 #include "ops/core/counted.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/sampling/grid.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

@@ -5,13 +5,13 @@
 
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
-#include "ops/resize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
-#include "ops/window.hpp"
+#include "ops/sampling/resize.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "ops/indexing/positions.hpp"
 #include "ops/indexing/suppression.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

@@ -2,8 +2,8 @@
 #include "ops/signal/dft.hpp"
 
 #include "ops/lowering.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/signal/size.hpp"
 
 namespace sprat {

@@ -1,7 +1,7 @@
 // Reads a size that an operator takes as a scalar input.
 #pragma once
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 

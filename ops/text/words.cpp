@@ -6,7 +6,7 @@
 #include "ops/core/hashed.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/ml/lookup.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/text/common.hpp"
 #include "ops/text/unicode.hpp"
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "ops/lowering.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

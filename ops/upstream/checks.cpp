@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "ops/upstream/axis_order.hpp"
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat {
 

@@ -1,10 +1,10 @@
 // Checks a convolution's operands in upstream's terms, and converts them for the canonical operators.
 #include "ops/upstream/conv_layer.hpp"
 
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 
 namespace sprat {

@@ -2,8 +2,8 @@
 #include "ops/upstream/convolution.hpp"
 
 #include "ops/lowering.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/named.hpp"
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat {
 

@@ -5,7 +5,7 @@
 
 #include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/sampling/proposals.hpp"
 #include "ops/sampling/regions.hpp"
 #include "ops/upstream/checks.hpp"

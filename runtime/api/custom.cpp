@@ -8,7 +8,7 @@
 #include "runtime/api/summary.hpp"
 #include "runtime/api/tensor.hpp"
 #include "runtime/signature.hpp"
-#include "serialization/onnx_summary.hpp"
+#include "serialization/onnx/summary.hpp"
 
 namespace sprat::api {
 namespace {

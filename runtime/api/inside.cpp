@@ -7,8 +7,8 @@
 #include "runtime/model.hpp"
 #include "runtime/operators.hpp"
 #include "runtime/plan.hpp"
-#include "serialization/onnx_taps.hpp"
-#include "serialization/onnx_writer.hpp"
+#include "serialization/onnx/taps.hpp"
+#include "serialization/onnx/writer.hpp"
 
 using namespace sprat;
 using namespace sprat::api;

@@ -4,7 +4,7 @@
 #include <sprat/sprat.h>
 
 #include "runtime/api/storage.hpp"
-#include "serialization/onnx.hpp"
+#include "serialization/onnx/import.hpp"
 
 namespace sprat::api {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "runtime/api/boundary.hpp"
 
 namespace sprat::api {

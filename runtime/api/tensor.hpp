@@ -4,7 +4,7 @@
 #include <sprat/sprat.h>
 
 #include "runtime/api/storage.hpp"
-#include "serialization/tensor_file.hpp"
+#include "serialization/tensors/file.hpp"
 
 struct sprat_tensor : sprat::NamedTensor {
   explicit sprat_tensor(sprat::NamedTensor named);

@@ -1,8 +1,8 @@
 #include "runtime/quantizer/draft.hpp"
 
 #include "ops/core/hashed.hpp"
-#include "serialization/onnx_parts.hpp"
-#include "serialization/onnx_value.hpp"
+#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/value.hpp"
 
 namespace sprat::quantizer {
 namespace {

@@ -1,7 +1,7 @@
 // An ONNX model that is being edited. It keeps even the fields that sprat does not read.
 #pragma once
 
-#include "serialization/onnx_file.hpp"
+#include "serialization/onnx/file.hpp"
 
 namespace sprat::quantizer {
 

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "serialization/onnx_parts.hpp"
+#include "serialization/onnx/parts.hpp"
 
 namespace sprat::quantizer {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/cast.hpp"
+#include "ops/pointwise/cast.hpp"
 
 namespace sprat::quantizer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ops/cast.hpp"
+#include "ops/pointwise/cast.hpp"
 
 namespace sprat::quantizer {
 namespace {

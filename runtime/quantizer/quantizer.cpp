@@ -6,8 +6,8 @@
 #include "runtime/quantizer/opset.hpp"
 #include "runtime/quantizer/rewrite.hpp"
 #include "serialization/compiled/compiled.hpp"
-#include "serialization/onnx_summary.hpp"
-#include "serialization/onnx_weight_files.hpp"
+#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/weight_files.hpp"
 
 namespace sprat::quantizer {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "serialization/onnx.hpp"
+#include "serialization/onnx/import.hpp"
 
 namespace sprat::quantizer {
 

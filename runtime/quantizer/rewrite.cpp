@@ -2,7 +2,7 @@
 
 #include "runtime/quantizer/editor.hpp"
 #include "runtime/quantizer/rounding.hpp"
-#include "serialization/onnx_parts.hpp"
+#include "serialization/onnx/parts.hpp"
 
 namespace sprat::quantizer {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "ops/stored.hpp"
 #include "serialization/compiled/layout.hpp"
-#include "serialization/raw_tensor.hpp"
+#include "serialization/tensors/raw.hpp"
 
 namespace sprat::compiled {
 namespace {

@@ -2,7 +2,7 @@
 #include "serialization/compiled/graph_reader.hpp"
 
 #include "graph/provenance.hpp"
-#include "ops/sequence.hpp"
+#include "ops/procedures/sequence.hpp"
 #include "ops/stored.hpp"
 
 namespace sprat::compiled {

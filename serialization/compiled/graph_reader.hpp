@@ -2,7 +2,7 @@
 #pragma once
 
 #include "serialization/compiled/decoder.hpp"
-#include "serialization/onnx.hpp"
+#include "serialization/onnx/import.hpp"
 
 namespace sprat::compiled {
 

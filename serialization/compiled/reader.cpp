@@ -8,7 +8,7 @@
 #include "serialization/compiled/compiled.hpp"
 #include "serialization/compiled/graph_reader.hpp"
 #include "serialization/compiled/layout.hpp"
-#include "serialization/onnx_summary.hpp"
+#include "serialization/onnx/summary.hpp"
 
 namespace sprat {
 namespace compiled {

@@ -8,8 +8,8 @@
 
 #include "graph/graph.hpp"
 #include "ops/core/expression.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/source_name.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/core/source_name.hpp"
 
 namespace sprat::compiled {
 

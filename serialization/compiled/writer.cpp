@@ -2,7 +2,7 @@
 #include <unordered_set>
 
 #include "graph/provenance.hpp"
-#include "ops/sequence.hpp"
+#include "ops/procedures/sequence.hpp"
 #include "serialization/compiled/compiled.hpp"
 #include "serialization/compiled/encoder.hpp"
 #include "serialization/compiled/layout.hpp"

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/thread_pool.hpp"
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 #include "runtime/context.hpp"
 #include "tests/backends/harness.hpp"
 #include "tests/support/subject.hpp"

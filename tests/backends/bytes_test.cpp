@@ -5,10 +5,10 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/backends/geometry.hpp"
 #include "tests/backends/harness.hpp"
 

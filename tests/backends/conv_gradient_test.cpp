@@ -4,8 +4,8 @@
 
 #include "backends/layout.hpp"
 #include "ops/gradients/conv.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

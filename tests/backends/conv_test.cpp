@@ -3,9 +3,9 @@
 
 #include "backends/cpu/has_onednn.hpp"
 #include "backends/executor.hpp"
-#include "ops/blocked.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
+#include "ops/windows/blocked.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/backends/geometry.hpp"
 #include "tests/backends/harness.hpp"
 

@@ -1,7 +1,7 @@
 // Random windows, and images that fit them.
 #pragma once
 
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 #include "tests/support/tensors.hpp"
 
 namespace sprat::test {

@@ -6,7 +6,7 @@
 
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/thread_pool.hpp"
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "runtime/context.hpp"
 #include "tests/backends/harness_gpu.hpp"
 #include "tests/support/subject.hpp"

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "ops/gradients/conv.hpp"
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {

@@ -1,12 +1,12 @@
 // The kernels that gather, scatter, select and sample.
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/indexing/sort.hpp"
-#include "ops/pool.hpp"
-#include "ops/rules.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/sampling/grid.hpp"
 #include "tests/backends/harness.hpp"
 

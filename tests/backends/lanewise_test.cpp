@@ -1,9 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "ops/normalize.hpp"
-#include "ops/reduce.hpp"
-#include "ops/resize.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/sampling/resize.hpp"
 #include "ops/signal/dft.hpp"
 #include "tests/backends/harness.hpp"
 #include "tests/support/subject.hpp"

@@ -1,4 +1,4 @@
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <limits>

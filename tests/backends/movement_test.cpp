@@ -1,10 +1,10 @@
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 
 #include "backends/layout.hpp"
-#include "ops/gather.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

@@ -2,7 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
-#include "ops/fused.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "tests/backends/harness.hpp"
 #include "tests/support/subject.hpp"
 

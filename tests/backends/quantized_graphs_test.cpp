@@ -2,12 +2,12 @@
 // two and the numbers are small, so float32 rounds nothing, and the result must equal that of the graph as written.
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

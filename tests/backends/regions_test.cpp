@@ -5,7 +5,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "tests/backends/harness.hpp"
 #include "tests/support/subject.hpp"
 

@@ -4,9 +4,9 @@
 
 #include "ops/attention/experts.hpp"
 #include "ops/attention/linear.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/recurrence.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/recurrent/recurrence.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

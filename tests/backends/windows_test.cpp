@@ -2,13 +2,13 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "ops/dilation.hpp"
-#include "ops/local_conv.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
+#include "ops/windows/dilation.hpp"
+#include "ops/windows/local_conv.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/sampling/deform.hpp"
-#include "ops/shapes.hpp"
-#include "ops/unfold.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/windows/unfold.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

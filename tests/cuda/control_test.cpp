@@ -1,7 +1,7 @@
 // Loops and states whose steps run on the GPU.
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "runtime/state.hpp"
 #include "tests/cuda/bench.hpp"
 #include "tests/cuda/networks.hpp"

@@ -2,11 +2,11 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/pool.hpp"
-#include "ops/reduce.hpp"
-#include "ops/resize.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/sampling/resize.hpp"
 #include "tests/cuda/ways.hpp"
 
 namespace sprat::test {

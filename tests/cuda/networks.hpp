@@ -1,8 +1,8 @@
 // Small networks for the tests of the runtime. They share kernels, which keeps compilation short.
 #pragma once
 
-#include "ops/matmul.hpp"
-#include "ops/normalize.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {

@@ -1,11 +1,11 @@
 // The simulated device is an H100, so no other test compiles for the oldest GPU that sprat supports.
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/gather.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
-#include "ops/reduce.hpp"
-#include "ops/resize.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/sampling/resize.hpp"
 #include "tests/cuda/bench.hpp"
 #include "tests/cuda/networks.hpp"
 

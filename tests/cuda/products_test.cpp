@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "ops/gradients/conv.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
 #include "tests/cuda/ways.hpp"
 
 namespace sprat::test {

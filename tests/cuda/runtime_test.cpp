@@ -7,10 +7,10 @@
 #include <cmath>
 #include <thread>
 
-#include "ops/gather.hpp"
-#include "ops/movement.hpp"
-#include "ops/reduce.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/cuda/bench.hpp"
 #include "tests/cuda/networks.hpp"
 

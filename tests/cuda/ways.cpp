@@ -6,7 +6,7 @@
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/cuda/backend.hpp"
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "runtime/context.hpp"
 
 namespace sprat::test {

@@ -1,5 +1,5 @@
 // .npy files.
-#include "serialization/npy.hpp"
+#include "serialization/tensors/npy.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   sprat::parse_npy({reinterpret_cast<const char*>(data), size});

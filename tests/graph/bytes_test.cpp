@@ -4,11 +4,11 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "graph/optimize.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "graph/optimize.hpp"
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

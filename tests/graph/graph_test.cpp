@@ -3,8 +3,8 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "graph/optimize.hpp"
-#include "ops/movement.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

@@ -2,11 +2,11 @@
 #include <catch2/catch_test_macros.hpp>
 #include <limits>
 
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/reduce.hpp"
-#include "ops/shapes.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

@@ -2,7 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "graph/optimize.hpp"
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

@@ -1,5 +1,5 @@
 // Convolutions and their windows.
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

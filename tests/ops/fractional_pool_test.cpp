@@ -1,5 +1,5 @@
 // Fractional pooling and its gradient.
-#include "ops/fractional_pool.hpp"
+#include "ops/windows/fractional_pool.hpp"
 
 #include "tests/ops/calls.hpp"
 #include "tests/support/gradients.hpp"

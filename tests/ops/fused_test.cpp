@@ -1,6 +1,6 @@
 // Fused programs.
-#include "ops/fused.hpp"
-#include "ops/matmul.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/algebra/matmul.hpp"
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // Gathers.
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

@@ -1,5 +1,5 @@
 // Matrix products and attention.
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // Transpose, Concat, Expand and Tile.
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

@@ -1,5 +1,5 @@
 // Normalizations and Softmax.
-#include "ops/normalize.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

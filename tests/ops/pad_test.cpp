@@ -1,5 +1,5 @@
 // Pad.
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 
 #include <array>
 

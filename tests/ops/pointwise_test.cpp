@@ -1,5 +1,5 @@
 // Pointwise operators and casts.
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

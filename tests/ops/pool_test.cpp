@@ -1,5 +1,5 @@
 // Pools.
-#include "ops/pool.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM. Most cases use linear activations, so that the wanted values can be worked out on paper.
-#include "ops/recurrence.hpp"
+#include "ops/recurrent/recurrence.hpp"
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
 // Reductions.
-#include "ops/reduce.hpp"
+#include "ops/reductions/reduce.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

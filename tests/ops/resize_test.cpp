@@ -1,5 +1,5 @@
 // Resize and Upsample.
-#include "ops/resize.hpp"
+#include "ops/sampling/resize.hpp"
 #include "tests/ops/calls.hpp"
 
 namespace sprat::test {

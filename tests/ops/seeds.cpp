@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "serialization/onnx_parts.hpp"
+#include "serialization/onnx/parts.hpp"
 
 namespace sprat::test {
 namespace {

@@ -1,5 +1,5 @@
 // Operators on extents.
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // Slice and Split.
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 
 #include <array>
 

@@ -3,11 +3,11 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
-#include "ops/movement.hpp"
-#include "ops/pool.hpp"
-#include "ops/reduce.hpp"
-#include "ops/resize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/sampling/resize.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {

@@ -5,11 +5,11 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <thread>
 
-#include "ops/gather.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/subject.hpp"
 

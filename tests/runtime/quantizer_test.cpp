@@ -3,7 +3,7 @@
 
 #include "runtime/quantizer/draft.hpp"
 #include "runtime/quantizer/rounding.hpp"
-#include "serialization/onnx_parts.hpp"
+#include "serialization/onnx/parts.hpp"
 #include "tests/support/folder.hpp"
 
 namespace sprat::test {

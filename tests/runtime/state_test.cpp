@@ -5,9 +5,9 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/shapes.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {

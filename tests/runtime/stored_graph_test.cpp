@@ -5,7 +5,7 @@
 #include "runtime/model.hpp"
 #include "runtime/source.hpp"
 #include "serialization/compiled/layout.hpp"
-#include "serialization/tensor_file.hpp"
+#include "serialization/tensors/file.hpp"
 #include "tests/support/folder.hpp"
 #include "tests/support/tensors.hpp"
 

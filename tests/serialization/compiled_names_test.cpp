@@ -4,7 +4,7 @@
 #include <typeindex>
 
 #include "graph/provenance.hpp"
-#include "ops/sequence.hpp"
+#include "ops/procedures/sequence.hpp"
 #include "ops/stored.hpp"
 #include "serialization/compiled/compiled.hpp"
 #include "serialization/compiled/reflection.hpp"

@@ -5,7 +5,7 @@
 
 #include "graph/provenance.hpp"
 #include "ops/indexing/sort.hpp"
-#include "ops/normalize.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "serialization/compiled/decoder.hpp"
 #include "serialization/compiled/encoder.hpp"
 #include "serialization/compiled/layout.hpp"

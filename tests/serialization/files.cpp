@@ -3,7 +3,7 @@
 
 #include <absl/strings/numbers.h>
 
-#include "serialization/raw_tensor.hpp"
+#include "serialization/tensors/raw.hpp"
 
 namespace sprat::test {
 

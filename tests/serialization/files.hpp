@@ -4,8 +4,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "serialization/onnx.hpp"
-#include "serialization/onnx.pb.h"
+#include "serialization/onnx/import.hpp"
+#include "serialization/onnx/onnx.pb.h"
 #include "tests/support/folder.hpp"
 
 namespace sprat::test {

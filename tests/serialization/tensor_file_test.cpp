@@ -1,5 +1,5 @@
 // Reading and writing .npy and .pb files.
-#include "serialization/tensor_file.hpp"
+#include "serialization/tensors/file.hpp"
 
 #include "tests/serialization/files.hpp"
 #include "tests/support/tensors.hpp"

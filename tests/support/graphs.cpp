@@ -5,12 +5,12 @@
 #include <limits>
 
 #include "graph/optimize.hpp"
-#include "ops/fused.hpp"
-#include "ops/matmul.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
-#include "ops/sequence.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/procedures/sequence.hpp"
+#include "ops/movement/shapes.hpp"
 
 namespace sprat::test {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "ops/conv.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "tests/support/tensors.hpp"
 
 namespace sprat::test {

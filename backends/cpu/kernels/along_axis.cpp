@@ -3,7 +3,7 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
-#include "ops/reduce.hpp"
+#include "ops/reductions/reduce.hpp"
 #include "ops/reference.hpp"
 
 namespace sprat::cpu {

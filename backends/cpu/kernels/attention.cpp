@@ -11,7 +11,7 @@
 #include "backends/cpu/simd/lanewise.hpp"
 #include "backends/cpu/simd/pointwise.hpp"
 #include "backends/nest.hpp"
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 
 namespace sprat::cpu {
 namespace {

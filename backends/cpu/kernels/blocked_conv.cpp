@@ -8,7 +8,7 @@
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"
 #include "backends/cpu/multiplicand.hpp"
-#include "ops/blocked.hpp"
+#include "ops/windows/blocked.hpp"
 
 namespace sprat::cpu {
 namespace {

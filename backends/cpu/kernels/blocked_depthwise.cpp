@@ -10,9 +10,9 @@
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/simd/planes.hpp"
 #include "backends/depthwise.hpp"
-#include "ops/blocked.hpp"
+#include "ops/windows/blocked.hpp"
 #include "ops/core/counted.hpp"
-#include "ops/subnormals.hpp"
+#include "ops/pointwise/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {

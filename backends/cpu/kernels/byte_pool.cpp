@@ -6,7 +6,7 @@
 #include "backends/cpu/simd/bytes.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "ops/core/counted.hpp"
-#include "ops/pool.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::cpu {
 namespace {

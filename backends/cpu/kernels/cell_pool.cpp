@@ -5,9 +5,9 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/winners.hpp"
-#include "ops/adaptive_pool.hpp"
+#include "ops/windows/adaptive_pool.hpp"
 #include "ops/core/counted.hpp"
-#include "ops/fractional_pool.hpp"
+#include "ops/windows/fractional_pool.hpp"
 #include "ops/gradients/pool.hpp"
 
 namespace sprat::cpu {

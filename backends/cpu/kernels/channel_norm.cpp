@@ -6,8 +6,8 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
-#include "ops/normalize.hpp"
-#include "ops/window.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/taps.hpp"
-#include "ops/unfold.hpp"
+#include "ops/windows/unfold.hpp"
 
 namespace sprat::cpu {
 namespace {

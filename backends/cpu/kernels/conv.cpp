@@ -1,6 +1,6 @@
 // Convolution as a matrix product whose rows are the input pixels, read in place.
 
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 
 #include "backends/cpu/amx.hpp"
 #include "backends/cpu/copy.hpp"

@@ -9,8 +9,8 @@
 
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "ops/conv.hpp"
-#include "ops/subnormals.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/pointwise/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -1,6 +1,6 @@
 // Dilation2D, with vectors along the lines of each plane or across the channels, whichever suits the input as it lies.
 
-#include "ops/dilation.hpp"
+#include "ops/windows/dilation.hpp"
 
 #include <limits>
 

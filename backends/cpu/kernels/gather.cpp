@@ -1,6 +1,6 @@
 // Gathers and scatters, on data as it lies. The indices are first checked and turned into offsets.
 
-#include "ops/gather.hpp"
+#include "ops/indexing/gather.hpp"
 
 #include <atomic>
 #include <cstring>
@@ -11,7 +11,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/picking.hpp"
 #include "ops/indexing/scatter.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cpu {
 namespace {

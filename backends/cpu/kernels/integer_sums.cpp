@@ -1,7 +1,7 @@
 // Exact sums of 8-bit products, on the kernels for floats. Given an int32 output, those add up short stretches.
 
 #include "backends/cpu/kernel.hpp"
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 #include "ops/quantized/integer_products.hpp"
 
 namespace sprat::cpu {

@@ -1,6 +1,6 @@
 // LocalConv as one matrix product for each tile, whose rows are the input pixels, read in place.
 
-#include "ops/local_conv.hpp"
+#include "ops/windows/local_conv.hpp"
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/image.hpp"

@@ -8,7 +8,7 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "ops/reference.hpp"
-#include "ops/scalar.hpp"
+#include "ops/pointwise/scalar.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -1,6 +1,6 @@
 // Matrix products.
 
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/multiplicand.hpp"

@@ -1,6 +1,6 @@
 // Norms and softmax, one contiguous lane at a time.
 
-#include "ops/normalize.hpp"
+#include "ops/reductions/normalize.hpp"
 
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/epilogue.hpp"

@@ -2,8 +2,8 @@
 
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/onednn.hpp"
-#include "ops/conv.hpp"
-#include "ops/subnormals.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/pointwise/subnormals.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -1,6 +1,6 @@
 // Pools of up to three spatial axes, channels last, and of blocked images.
 
-#include "ops/pool.hpp"
+#include "ops/windows/pool.hpp"
 
 #include "backends/cpu/blocked/channels.hpp"
 #include "backends/cpu/image.hpp"

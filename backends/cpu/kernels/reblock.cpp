@@ -4,7 +4,7 @@
 
 #include "backends/cpu/copy.hpp"
 #include "backends/cpu/kernel.hpp"
-#include "ops/blocked.hpp"
+#include "ops/windows/blocked.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -1,6 +1,6 @@
 // The recurrence of RNN, GRU and LSTM. Threads take directions and rows of the batch, or else the columns of each step.
 
-#include "ops/recurrence.hpp"
+#include "ops/recurrent/recurrence.hpp"
 
 #include <numeric>
 

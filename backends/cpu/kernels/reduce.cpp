@@ -1,6 +1,6 @@
 // Reductions. Long ones go in stages of fixed length, which bounds the error and gives threads their parts.
 
-#include "ops/reduce.hpp"
+#include "ops/reductions/reduce.hpp"
 
 #include <numeric>
 

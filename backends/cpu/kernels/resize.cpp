@@ -1,6 +1,6 @@
 // Resizing of signals, images and volumes, channels last: whole lines are blended first, then the pixels along them.
 
-#include "ops/resize.hpp"
+#include "ops/sampling/resize.hpp"
 
 #include <cstring>
 

@@ -1,8 +1,8 @@
 // Transposed convolution by constant weights: as a plain convolution if it has no strides, or else by phases.
 
 #include "backends/cpu/phases.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/nest.hpp"
-#include "ops/conv.hpp"
-#include "ops/movement.hpp"
-#include "ops/rules.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "ops/scalar.hpp"
+#include "ops/pointwise/scalar.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/pointwise.cpp"

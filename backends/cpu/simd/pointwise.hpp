@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/cpu.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 
 namespace sprat::cpu {
 

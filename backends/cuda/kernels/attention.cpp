@@ -6,8 +6,8 @@
 #include "backends/cuda/kernels/formula.hpp"
 #include "backends/cuda/kernels/products/batches.hpp"
 #include "backends/cuda/kernels/products/library.hpp"
-#include "ops/matmul.hpp"
-#include "ops/rules.hpp"
+#include "ops/algebra/matmul.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {

@@ -4,8 +4,8 @@
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
 #include "backends/cuda/kernels/slide.hpp"
-#include "ops/adaptive_pool.hpp"
-#include "ops/fractional_pool.hpp"
+#include "ops/windows/adaptive_pool.hpp"
+#include "ops/windows/fractional_pool.hpp"
 #include "ops/gradients/pool.hpp"
 
 namespace sprat::cuda {

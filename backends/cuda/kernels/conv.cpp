@@ -1,5 +1,5 @@
 // Convolutions and transposed ones, as products whose rows are windows of the input. Each group is a batch.
-#include "ops/conv.hpp"
+#include "ops/windows/conv.hpp"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "backends/cuda/kernels/products/batches.hpp"
 #include "backends/cuda/kernels/products/multiplier.hpp"
 #include "ops/gradients/conv.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {

@@ -1,7 +1,7 @@
 // The gradient of a convolution's weights. That of its input is a transposed convolution.
 #include "backends/cuda/kernels/products/library_product.hpp"
 #include "ops/gradients/conv.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {

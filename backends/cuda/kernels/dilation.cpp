@@ -7,7 +7,7 @@
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
 #include "backends/cuda/kernels/slide.hpp"
-#include "ops/dilation.hpp"
+#include "ops/windows/dilation.hpp"
 
 namespace sprat::cuda {
 namespace {

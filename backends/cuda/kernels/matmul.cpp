@@ -1,5 +1,5 @@
 // Matrix products.
-#include "ops/matmul.hpp"
+#include "ops/algebra/matmul.hpp"
 
 #include "backends/cuda/kernels/products/batches.hpp"
 #include "backends/cuda/kernels/products/multiplier.hpp"

@@ -5,8 +5,8 @@
 #include "backends/cuda/epilogue.hpp"
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
-#include "ops/normalize.hpp"
-#include "ops/rules.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {

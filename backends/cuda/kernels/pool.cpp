@@ -7,7 +7,7 @@
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
 #include "backends/cuda/kernels/slide.hpp"
-#include "ops/pool.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::cuda {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/sampling/regions.hpp"
 
 namespace sprat::cuda {

@@ -6,7 +6,7 @@
 
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
-#include "ops/resize.hpp"
+#include "ops/sampling/resize.hpp"
 
 namespace sprat::cuda {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/device/slide.hpp"
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat::cuda {
 

@@ -3,9 +3,9 @@
 
 #include "ops/indexing/scatter.hpp"
 #include "ops/lowering.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/conv_layer.hpp"
 

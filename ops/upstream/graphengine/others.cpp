@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/fractional_pool.hpp"
-#include "ops/gather.hpp"
+#include "ops/windows/fractional_pool.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/indexing/sort.hpp"
 #include "ops/lowering.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/convolution.hpp"
 

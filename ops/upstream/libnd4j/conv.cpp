@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/conv_layer.hpp"
 #include "ops/upstream/libnd4j/arguments.hpp"
 

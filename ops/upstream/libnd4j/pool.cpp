@@ -1,13 +1,13 @@
 // libnd4j's pools and their gradients, and its other maxima: dilation2d and ismax.
 #include <algorithm>
 
-#include "ops/gather.hpp"
-#include "ops/movement.hpp"
-#include "ops/normalize.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/pool.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/convolution.hpp"
 #include "ops/upstream/libnd4j/arguments.hpp"
 

@@ -1,12 +1,12 @@
 // libnd4j's operators that repeat pixels, im2col and upsampling, and those that sum the repeats again.
 #include <algorithm>
 
-#include "ops/pointwise.hpp"
-#include "ops/pool.hpp"
-#include "ops/reduce.hpp"
-#include "ops/resize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/sampling/resize.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/convolution.hpp"
 #include "ops/upstream/libnd4j/arguments.hpp"
 

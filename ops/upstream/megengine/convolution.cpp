@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/rules.hpp"
-#include "ops/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/megengine/format.hpp"
 #include "ops/upstream/megengine/parameters.hpp"

@@ -4,7 +4,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/axis_order.hpp"
 
 namespace sprat::megengine {

@@ -1,8 +1,8 @@
 // MegEngine's normalizations and fake quantizations.
 #include "ops/named.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/reduce.hpp"
-#include "ops/rules.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/reduce.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/megengine/parameters.hpp"
 

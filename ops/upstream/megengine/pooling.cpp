@@ -1,13 +1,13 @@
 // MegEngine's pools: over sliding windows, to a given size, and over regions of interest.
 #include <cmath>
 
-#include "ops/movement.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/named.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/pool.hpp"
-#include "ops/rules.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/windows/pool.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/sampling/regions.hpp"
-#include "ops/shapes.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/megengine/format.hpp"
 #include "ops/upstream/megengine/parameters.hpp"

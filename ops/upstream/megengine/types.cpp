@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ops/named.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/upstream/megengine/parameters.hpp"
 

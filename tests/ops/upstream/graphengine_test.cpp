@@ -2,7 +2,7 @@
 // refusals.
 #include <algorithm>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/ops/upstream/uses.hpp"
 
 namespace sprat::test {

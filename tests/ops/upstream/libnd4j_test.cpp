@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/ops/upstream/uses.hpp"
 #include "tests/support/graphs.hpp"
 

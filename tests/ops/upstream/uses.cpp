@@ -2,7 +2,7 @@
 #include "tests/ops/upstream/uses.hpp"
 
 #include "ops/reference.hpp"
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/support/gradients.hpp"
 #include "tests/support/graphs.hpp"
 

@@ -9,7 +9,7 @@
 
 #include "graph/optimize.hpp"
 #include "serialization/file.hpp"
-#include "serialization/tensor_file.hpp"
+#include "serialization/tensors/file.hpp"
 #include "tests/backends/harness_gpu.hpp"
 #include "tests/runtime/random/generator.hpp"
 #include "tests/runtime/random/trial.hpp"

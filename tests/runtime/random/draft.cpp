@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::test {
 namespace {

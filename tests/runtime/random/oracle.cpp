@@ -3,9 +3,9 @@
 #include <cmath>
 #include <deque>
 
-#include "ops/movement.hpp"
-#include "ops/pointwise.hpp"
-#include "ops/rules.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "serialization/onnx_parts.hpp"
+#include "serialization/onnx/parts.hpp"
 
 namespace sprat::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {

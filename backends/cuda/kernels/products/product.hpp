@@ -3,7 +3,7 @@
 
 #include "backends/cuda/epilogue.hpp"
 #include "backends/cuda/kernels/products/ways.hpp"
-#include "ops/window.hpp"
+#include "ops/windows/window.hpp"
 
 namespace sprat::cuda {
 

@@ -1,7 +1,7 @@
 // Elementwise arithmetic on floats, integers and bools, and the idioms that are spelled with it.
 #include <cmath>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/runtime/random/generator.hpp"
 
 namespace sprat::test {

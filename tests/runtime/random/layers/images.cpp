@@ -1,7 +1,7 @@
 // Convolutions, pools and Resizes, alone and in the blocks that networks make of them.
 #include <numeric>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/runtime/random/generator.hpp"
 
 namespace sprat::test {

@@ -1,7 +1,7 @@
 // Operators that only move elements, which become views, merge with each other, or write into a Concat.
 #include <numeric>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/runtime/random/generator.hpp"
 
 namespace sprat::test {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/runtime/random/generator.hpp"
 
 namespace sprat::test {

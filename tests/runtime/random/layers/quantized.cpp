@@ -1,6 +1,6 @@
 // Quantized networks, with the patterns that become steps on bytes. Most scales are powers of two, so that the
 // arithmetic between two roundings is exact, and ties are common.
-#include "ops/rules.hpp"
+#include "ops/shape_rules.hpp"
 #include "tests/runtime/random/generator.hpp"
 
 namespace sprat::test {
