@@ -37,3 +37,8 @@ function(sprat_library name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()
+
+# Nothing refers to a file that only registers operators, rules or kernels, so the linker would leave it out.
+function(sprat_link_whole target)
+  set_property(TARGET ${target} PROPERTY LINK_LIBRARY_OVERRIDE WHOLE_ARCHIVE,sprat_ops,sprat_graph,sprat_backends)
+endfunction()

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/fold.hpp"
+#include "graph/folding/fold.hpp"
+#include "graph/folding/items.hpp"
 #include "graph/graph.hpp"
-#include "graph/items.hpp"
 #include "graph/provenance.hpp"
-#include "ops/pointwise/pointwise.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/stored.hpp"
 
 namespace sprat {
@@ -75,8 +75,6 @@ Value Graph::emit(Op op, Values inputs) {
     const std::vector<Fact> facts = facts_of(inputs);
     output = op.infer(facts);
     if (output) {
-      require(output->rank() <= max_rank, "the result has {} axes, but at most {} are allowed", output->rank(),
-              max_rank);
       if (output->constant && op.as<Sizes>()) return constant(output->constant);
       output = Fact{output->element, std::move(output->shape)};
       if (Tensor folded = fold(op, facts, *output, Folding::cheap)) return constant(std::move(folded));
@@ -157,11 +155,7 @@ Values Graph::branch(Value condition, If branches, Values captures) {
   }
   MaybeFacts outputs(count);
   if (is_typed(condition)) {
-    try {
-      check_condition(fact(condition));
-    } catch (const Error& error) {
-      throw error.within(to_string(Node{If{}, {}, {}, origins_}));
-    }
+    within(to_string(Node{If{}, {}, {}, origins_}), [&] { check_condition(fact(condition)); });
     if (const Tensor& known = fact(condition).constant) {
       return replay(known.get<bool>(0) ? *branches.then_branch : *branches.else_branch, captures);
     }

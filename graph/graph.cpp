@@ -71,6 +71,7 @@ int Graph::value_count() const { return static_cast<int>(slots_.size()); }
 bool Graph::is_typed(Value value) const { return slot(value).fact.has_value(); }
 const Node* Graph::producer(Value value) const { return slot(value).producer; }
 std::span<const Use> Graph::uses(Value value) const { return slot(value).uses; }
+
 void Graph::detach_constants() {
   for (Slot& each : slots_) {
     if (each.fact) each.fact->constant = each.fact->constant.detached();
@@ -105,7 +106,7 @@ Value Graph::add_value(std::optional<Fact> fact) {
   return added;
 }
 
-Values Graph::add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs,
+Values Graph::add_node(decltype(Node::action) action, Values inputs, MaybeFacts outputs,
                        std::shared_ptr<const Provenance> provenance) {
   const int id = static_cast<int>(entries_.size());
   Entry& node =

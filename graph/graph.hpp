@@ -174,15 +174,15 @@ class Graph final : public Emitter {
   Entry& entry(const Node& node) { return entries_[static_cast<const Entry&>(node).id]; }
 
   Value add_value(std::optional<Fact> fact);
-  Values add_node(decltype(Node::action) action, Values inputs, std::vector<std::optional<Fact>> outputs,
+  Values add_node(decltype(Node::action) action, Values inputs, MaybeFacts outputs,
                   std::shared_ptr<const Provenance> provenance = {});
   void add_use(Value value, Use use);
   void drop_use(Entry& node, int index);
   void remove_if_unused(Value value, std::vector<const Node*>& removed);
 
   bool are_typed(const Values& values) const;
-  std::vector<std::optional<Fact>> facts_after(const If& branches, const Values& captures) const;
-  std::vector<std::optional<Fact>> facts_after(const Loop& loop, const Values& inputs) const;
+  MaybeFacts facts_after(const If& branches, const Values& captures) const;
+  MaybeFacts facts_after(const Loop& loop, const Values& inputs) const;
   std::vector<const Node*> depth_first(const std::vector<int>& urgency) const;
 
   // Deques, so that references to nodes and facts last.

@@ -93,7 +93,7 @@ void check_trips(const Fact& trips) {
 
 Values Graph::repeat(Loop loop, Values inputs) {
   MaybeFacts outputs(loop.carried.size() + loop.scanned.size());
-  try {
+  within(to_string(Node{Loop{}, {}, {}, origins_}), [&] {
     if (is_typed(inputs[0])) check_trips(fact(inputs[0]));
     if (is_typed(inputs[1])) check_condition(fact(inputs[1]));
     const bool is_endless = is_typed(inputs[0]) && is_true(*this, inputs[1]) &&
@@ -101,9 +101,7 @@ Values Graph::repeat(Loop loop, Values inputs) {
                             is_true(*loop.body, loop.body->outputs()[0].value);
     require(!is_endless, "it never ends: it has no count of trips, and its condition is always true");
     if (are_typed(inputs)) outputs = facts_after(loop, inputs);
-  } catch (const Error& error) {
-    throw error.within(to_string(Node{Loop{}, {}, {}, origins_}));
-  }
+  });
   return add_node(std::move(loop), std::move(inputs), std::move(outputs));
 }
 

@@ -13,46 +13,40 @@ namespace {
 using namespace passes;  // NOLINT(google-build-using-namespace)
 
 // Simplifications run beside all other rules, each of which leaves work for the other.
-Rules with_simplifications(Folding effort, std::initializer_list<Rules> topics) {
-  Rules rules;
-  for (const auto& group : {{redundancy_rules(effort), movement_rules(), arithmetic_rules()}, topics}) {
-    for (const Rules& topic : group) rules.insert(rules.end(), topic.begin(), topic.end());
-  }
+template <Phase phase>
+const Rules& rules_of() {
+  static const Rules rules = [] {
+    Rules all = redundancy_rules(phase == Phase::folding ? Folding::thorough : Folding::cheap);
+    for (const Phase each : {Phase::simplifications, phase}) {
+      for (const Topic& topic : Registered<Topic>::all()) {
+        if (topic.phase == each) std::ranges::move(topic.rules(), std::back_inserter(all));
+      }
+    }
+    return all;
+  }();
   return rules;
+}
+
+template <Phase phase>
+void apply_phase(Graph& graph, const PassContext& context) {
+  apply_rules(graph, rules_of<phase>(), context);
 }
 
 void remove_dead_code(Graph& graph, const PassContext& /*context*/) { graph.remove_unused(); }
 
-const Rules& integers() {
-  static const Rules rules = with_simplifications(Folding::cheap, {byte_rules(), byte_product_rules()});
-  return rules;
-}
-
-// Before any factor of an idiom is folded or moved away.
-const Rules& idioms() {
-  static const Rules rules =
-      with_simplifications(Folding::cheap, {activation_rules(), normalization_rules(), attention_rules()});
-  return rules;
-}
-
-const Rules& foldings() {
-  static const Rules rules = with_simplifications(Folding::thorough, {weight_rules(), epilogue_rules(), row_rules()});
-  return rules;
-}
-
 void form_byte_regions(Graph& graph, const PassContext& context) {
   const auto dequantizes = [](const Node* node) { return node->as<Dequantize>() != nullptr; };
-  if (std::ranges::any_of(graph.nodes(), dequantizes)) apply_rules(graph, integers(), context);
+  if (std::ranges::any_of(graph.nodes(), dequantizes)) apply_phase<Phase::integers>(graph, context);
 }
+
 template <Place place>
 void expand_quantization(Graph& graph, const PassContext& context) {
   if (place == Place::gpu) apply_rules(graph, float_form_rules(), context);
   apply_rules(graph, dequantize_rules(place), context);
   apply_rules(graph, quantize_rules(place), context);
 }
-void recognise_idioms(Graph& graph, const PassContext& context) { apply_rules(graph, idioms(), context); }
+
 void avoid_subnormals(Graph& graph, const PassContext& context) { apply_rules(graph, subnormal_rules(), context); }
-void fold_and_move(Graph& graph, const PassContext& context) { apply_rules(graph, foldings(), context); }
 
 constexpr std::array pipeline{
     Pass{"dead-code", remove_dead_code},
@@ -61,9 +55,9 @@ constexpr std::array pipeline{
     Pass{"narrow-weights", narrow_weights, Place::cpu},
     Pass{"quantization", expand_quantization<Place::cpu>, Place::cpu},
     Pass{"quantization", expand_quantization<Place::gpu>, Place::gpu},
-    Pass{"idioms", recognise_idioms},
+    Pass{"idioms", apply_phase<Phase::idioms>},
     Pass{"subnormals", avoid_subnormals},
-    Pass{"folding", fold_and_move},
+    Pass{"folding", apply_phase<Phase::folding>},
     Pass{"merging", merge_products, Place::gpu},
     Pass{"fusion", fuse},
 };
@@ -75,7 +69,7 @@ std::span<const Pass> all_passes() { return pipeline; }
 Names pass_switches() {
   Names names;
   for (const Pass& pass : pipeline) names.emplace(pass.name);
-  for (const Rules* rules : {&integers(), &idioms(), &foldings()}) {
+  for (const Rules* rules : {&rules_of<Phase::integers>(), &rules_of<Phase::idioms>(), &rules_of<Phase::folding>()}) {
     for (const Rule& rule : *rules) names.insert(switch_name(rule.name));
   }
   return names;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "graph/queries.hpp"
+#include "graph/rewriting/queries.hpp"
 
 namespace sprat {
 namespace {

@@ -1,6 +1,8 @@
 // Reads a call's attributes, with their types checked.
 #include "ops/lowering.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <array>
 
@@ -64,12 +66,11 @@ int Arguments::position_among(std::string_view name, std::initializer_list<std::
   const auto chosen = read<std::string>(name, std::string(*options.begin()));
   const auto* const found = std::ranges::find(options, chosen);
   if (found != options.end()) return static_cast<int>(found - options.begin());
-  std::string known;
-  for (const std::string_view option : options) known += text("{}'{}'", known.empty() ? "" : ", ", option);
-  fail(ErrorCode::invalid, "the attribute '{}' is '{}', but must be one of {}", name, chosen, known);
+  fail(ErrorCode::invalid, "the attribute '{}' is '{}', but must be one of '{}'", name, chosen,
+       absl::StrJoin(options, "', '"));
 }
 
-decltype(Call::attributes) Arguments::forward(std::initializer_list<std::string_view> names) {
+Attributes Arguments::forward(std::initializer_list<std::string_view> names) {
   ignore(names);
   auto attributes = call_.attributes;
   std::erase_if(attributes, [&](const auto& attribute) { return std::ranges::count(names, attribute.first) == 0; });
@@ -85,5 +86,18 @@ void Arguments::require_all_read() const {
 }
 
 Value constant_list(Emitter& emitter, const Extents& values) { return emitter.constant(Tensor::list(values)); }
+
+Value zero_like(Value like) {
+  return like.element() == Element::string ? like.emitter().constant(Tensor::strings({}, {""})) : scalar_like(like, 0);
+}
+
+Value emit_procedure(std::string name, Values inputs, std::function<Fact(Facts)> infer,
+                     std::function<Tensor(Tensors)> run) {
+  Emitter& emitter = inputs.front().emitter();
+  Procedure procedure{.name = std::move(name),
+                      .infer = [infer = std::move(infer)](Facts facts) { return MaybeFacts{infer(facts)}; },
+                      .run = [run = std::move(run)](Tensors tensors) { return std::vector{run(tensors)}; }};
+  return emitter.emit(std::move(procedure), std::move(inputs)).front();
+}
 
 }  // namespace sprat

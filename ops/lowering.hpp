@@ -1,10 +1,11 @@
-// What a family needs to lower ONNX's spellings of its operators. Each family lists them in one table.
+// What a family needs to lower ONNX's spellings of its operators. Each registers them in one table, at its end.
 #pragma once
 
 #include <initializer_list>
 #include <limits>
 #include <utility>
 
+#include "ops/core/registered.hpp"
 #include "ops/registry.hpp"
 
 namespace sprat {
@@ -45,7 +46,7 @@ class Arguments {
     return static_cast<Enum>(position_among(name, options));
   }
   // Those of these attributes that the call has, to hand on to another.
-  decltype(Call::attributes) forward(std::initializer_list<std::string_view> names);
+  Attributes forward(std::initializer_list<std::string_view> names);
   // Accepts attributes that have no bearing on the result.
   void ignore(std::initializer_list<std::string_view> names) { read_.insert(read_.end(), names); }
 
@@ -82,11 +83,17 @@ struct Lowering {
   Work work;
   // Outputs beyond those that the call asks for are dropped.
   std::variant<Value (*)(Arguments&), Values (*)(Arguments&)> formula;
-};
 
-using Lowerings = std::span<const Lowering>;
+  std::string_view order() const { return name; }
+};
 
 // A constant int64 vector.
 Value constant_list(Emitter& emitter, const Extents& values);
+// A scalar of the type of `like`: 0, or the empty string.
+Value zero_like(Value like);
+
+// Emits a procedure that has one output.
+Value emit_procedure(std::string name, Values inputs, std::function<Fact(Facts)> infer,
+                     std::function<Tensor(Tensors)> run);
 
 }  // namespace sprat

@@ -5,8 +5,6 @@
 
 namespace sprat {
 
-using Attributes = decltype(Call::attributes);
-
 // An operator of the default domain.
 inline Value apply_named(std::string name, const Values& inputs, Attributes attributes = {}) {
   return lower({.name = std::move(name), .attributes = std::move(attributes)}, inputs, inputs[0].emitter()).front();

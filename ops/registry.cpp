@@ -1,9 +1,9 @@
 // Finds a call's lowering, and does around it what all lowerings need: counts, attribute names and float16.
 #include "ops/registry.hpp"
 
-#include <unordered_map>
+#include <algorithm>
 
-#include "ops/families.hpp"
+#include "ops/lowering.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/versions.hpp"
 
@@ -11,15 +11,10 @@ namespace sprat {
 namespace {
 
 const Lowering* find_lowering(std::string_view domain, std::string_view name) {
-  static const auto by_name = [] {
-    std::unordered_map<std::string_view, const Lowering*> map;
-    for (const auto family : families) {
-      for (const Lowering& lowering : family()) map.emplace(lowering.name, &lowering);
-    }
-    return map;
-  }();
-  const auto found = domain.empty() ? by_name.find(name) : by_name.find(text("{}.{}", domain, name));
-  return found != by_name.end() ? found->second : nullptr;
+  const std::string full_name = domain.empty() ? std::string(name) : text("{}.{}", domain, name);
+  const auto lowerings = Registered<Lowering>::all();
+  const auto found = std::ranges::lower_bound(lowerings, std::string_view(full_name), {}, &Lowering::name);
+  return found != lowerings.end() && found->name == full_name ? &*found : nullptr;
 }
 
 void check_inputs(const Lowering& lowering, const Values& inputs) {
@@ -48,9 +43,7 @@ bool is_registered(std::string_view domain, std::string_view name) { return find
 
 std::vector<std::string_view> registered_names() {
   std::vector<std::string_view> names;
-  for (const auto family : families) {
-    for (const Lowering& lowering : family()) names.push_back(lowering.name);
-  }
+  for (const Lowering& lowering : Registered<Lowering>::all()) names.push_back(lowering.name);
   return names;
 }
 

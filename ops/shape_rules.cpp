@@ -32,6 +32,11 @@ void require_one_element(const Fact& input, std::string_view what) {
   require(may_equal(input.shape.count(), 1), "{} must have one element, not the shape {}", what, input.shape);
 }
 
+void require_shape(const Fact& input, const Shape& shape, std::string_view what) {
+  require(std::ranges::equal(input.shape, shape, may_equal), "{} has the shape {}, but must have {}", what, input.shape,
+          shape);
+}
+
 void require_broadcasts_to(const Fact& input, const Shape& target, std::string_view what) {
   const auto fits = [](const Dim& size, const Dim& wanted) { return may_equal(size, 1) || may_equal(size, wanted); };
   require(input.rank() <= target.rank() && std::equal(input.shape.rbegin(), input.shape.rend(), target.rbegin(), fits),

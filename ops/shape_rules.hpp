@@ -13,6 +13,8 @@ void require_number(const Fact& input);
 void require_rank(const Fact& input, int rank, std::string_view what);
 void require_least_rank(const Fact& input, int rank, std::string_view what);
 void require_one_element(const Fact& input, std::string_view what);
+// Throws if the shape provably differs.
+void require_shape(const Fact& input, const Shape& shape, std::string_view what);
 // Throws if broadcasting `input` against `target` would provably enlarge the target.
 void require_broadcasts_to(const Fact& input, const Shape& target, std::string_view what);
 

@@ -9,21 +9,21 @@
 #include <limits>
 #include <tuple>
 
-#include "ops/windows/conv.hpp"
-#include "ops/pointwise/fused.hpp"
-#include "ops/indexing/gather.hpp"
-#include "ops/windows/local_conv.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "ops/reductions/reduce.hpp"
-#include "ops/sampling/resize.hpp"
 #include "ops/sampling/deform.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/sampling/resize.hpp"
+#include "ops/windows/conv.hpp"
+#include "ops/windows/local_conv.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat {
 

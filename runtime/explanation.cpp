@@ -1,8 +1,8 @@
 // Reads a stage's steps and memory plan off its binding.
 #include "runtime/explanation.hpp"
 
-#include "ops/windows/blocked.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/windows/blocked.hpp"
 
 namespace sprat {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "graph/allowance.hpp"
+#include "graph/folding/allowance.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/procedures/sequence.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {

@@ -12,7 +12,7 @@
 #include "graph/journal.hpp"
 #include "ops/core/budget.hpp"
 #include "runtime/room.hpp"
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 
 namespace sprat {
 

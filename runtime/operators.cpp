@@ -8,7 +8,7 @@
 #include <set>
 
 #include "ops/registry.hpp"
-#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/reading/summary.hpp"
 
 namespace sprat {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "graph/allowance.hpp"
+#include "graph/folding/allowance.hpp"
 #include "runtime/block.hpp"
 #include "runtime/eager.hpp"
 #include "runtime/model.hpp"

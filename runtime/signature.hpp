@@ -1,7 +1,7 @@
 // Checks a run's inputs against what the model declares.
 #pragma once
 
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 
 namespace sprat {
 

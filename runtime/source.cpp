@@ -5,6 +5,7 @@
 
 #include "graph/optimize.hpp"
 #include "runtime/plan.hpp"
+#include "serialization/onnx/reading/import.hpp"
 #include "serialization/onnx/weight_files.hpp"
 
 namespace sprat {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "ops/movement/movement.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/sharing.hpp"
 #include "runtime/signature.hpp"

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/windows/blocked.hpp"
-#include "ops/pointwise/fused.hpp"
 #include "ops/indexing/gather.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/sampling/regions.hpp"
+#include "ops/windows/blocked.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat {
 namespace {

@@ -61,14 +61,4 @@ class PendingFile {
 void write_file(const std::filesystem::path& file, std::span<const std::string_view> pieces,
                 Durability durability = Durability::cached);
 
-// Calls `work`, and tells its errors as "<place>: <message>".
-template <class Place, class Work>
-auto within(const Place& place, Work&& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw error.within(text("{}", place));
-  }
-}
-
 }  // namespace sprat

@@ -13,6 +13,7 @@ function(sprat_tests folder)
   add_dependencies(sprat_tests ${folder}_tests)
   target_compile_options(${folder}_tests PRIVATE -O1 ${SPRAT_ONLY_ADDRESS_CHECKS})
   target_link_libraries(${folder}_tests PRIVATE Catch2::Catch2WithMain sprat_test_support ${ARGN})
+  sprat_link_whole(${folder}_tests)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
   set_tests_properties(${folder} PROPERTIES SKIP_RETURN_CODE 4)  # Catch2's, when every test was skipped.
 endfunction()

@@ -5,27 +5,12 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/queue.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "ops/core/source_name.hpp"
 
 namespace sprat::cpu {
 namespace {
 
 constexpr std::string_view all_kernels = "cpu-kernels";
 constexpr std::string_view amx = "cpu-amx";
-
-// "cpu-onednn-conv" for onednn_conv_kernel.
-std::string switch_for(std::string_view function) {
-  std::string name = text("cpu-{}", function.substr(0, function.rfind("_kernel")));
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
-
-std::span<const std::string> kernel_names() {
-  static const auto names = []<size_t... i>(std::index_sequence<i...>) {
-    return std::array{switch_for(source_name<kernels[i]>())...};
-  }(std::make_index_sequence<kernels.size()>());
-  return names;
-}
 
 class CpuBackend final : public PackingBackend {
  public:
@@ -38,10 +23,9 @@ class CpuBackend final : public PackingBackend {
   int threads() const override { return device_.executor.threads(); }
 
   std::optional<Step> compile(const Problem& problem) override {
-    for (size_t i = 0; i < kernels.size() && !disabled_.contains(all_kernels); ++i) {
-      const std::string& name = kernel_names()[i];
-      if (disabled_.contains(name)) continue;
-      if (auto step = accept(name, kernels[i](problem, device_), problem)) return step;
+    for (const Kernel& kernel : Registered<Kernel>::all()) {
+      if (disabled_.contains(all_kernels) || disabled_.contains(kernel.name)) continue;
+      if (auto step = accept(kernel.name, kernel.offer(problem, device_), problem)) return step;
     }
     if (problem.epilogue) return std::nullopt;
     return reference_step(problem.op);
@@ -84,9 +68,8 @@ std::unique_ptr<PackingBackend> make_backend(const Cpu& cpu, Executor& executor,
 }
 
 Names names_to_disable() {
-  Names names(kernel_names().begin(), kernel_names().end());
-  names.emplace(all_kernels);
-  names.emplace(amx);
+  Names names{std::string(all_kernels), std::string(amx)};
+  for (const Kernel& kernel : Registered<Kernel>::all()) names.emplace(kernel.name);
   return names;
 }
 

@@ -30,6 +30,4 @@ struct Ribbons {
 // `weights` are the operator's inputs after the first: constants, and not empty.
 Ribbons pack_ribbons(Device& device, const NarrowMatMul& op, Facts weights);
 
-Kernel narrow_matmul_kernel;
-
 }  // namespace sprat::cpu

@@ -1,7 +1,6 @@
-// Takes the place of amx.cpp and kernels/onednn_conv.cpp on processors other than x86. Our own kernels do their work.
+// Takes the place of amx.cpp on processors other than x86. Our own kernels do its work.
 
 #include "backends/cpu/amx.hpp"
-#include "backends/cpu/kernel.hpp"
 
 namespace sprat::cpu {
 
@@ -11,7 +10,5 @@ void add_amx_product(Binder&, std::string_view, const Cpu&, std::unique_ptr<cons
                      const std::optional<Program>&, const Extents&) {
   fail(ErrorCode::unsupported, "this processor has no AMX");
 }
-
-Offer onednn_conv_kernel(const Problem&, Device&) { return {}; }
 
 }  // namespace sprat::cpu

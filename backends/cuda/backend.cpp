@@ -22,9 +22,9 @@ class CudaBackend final : public Backend {
   std::optional<Step> compile(const Problem& problem) override {
     if (!std::ranges::all_of(problem.inputs, is_plain, &Fact::element) || !is_plain(problem.output.element))
       return std::nullopt;
-    for (const auto& [name, offer] : kernels) {
-      if (!device_.allows(name)) continue;
-      if (auto step = accept(name, offer(problem, device_), problem)) return step;
+    for (const Kernel& kernel : Registered<Kernel>::all()) {
+      if (!device_.allows(kernel.name)) continue;
+      if (auto step = accept(kernel.name, kernel.offer(problem, device_), problem)) return step;
     }
     return std::nullopt;
   }
@@ -54,7 +54,7 @@ std::unique_ptr<Backend> make_backend(Gpu& gpu, const Options& options, Executor
 
 Names names_to_disable() {
   Names names{"graphs"};
-  for (const NamedKernel& kernel : kernels) names.emplace(kernel.name);
+  for (const Kernel& kernel : Registered<Kernel>::all()) names.emplace(kernel.name);
   for (const std::string_view way : way_names) names.emplace(way);
   return names;
 }

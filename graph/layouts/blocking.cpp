@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/queries.hpp"
-#include "ops/windows/blocked.hpp"
-#include "ops/pointwise/fused.hpp"
+#include "graph/rewriting/queries.hpp"
 #include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/sampling/resize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/windows/blocked.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::layouts {
 namespace {

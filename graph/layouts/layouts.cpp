@@ -7,10 +7,10 @@
 #include <set>
 
 #include "graph/layouts/blocking.hpp"
-#include "graph/queries.hpp"
+#include "graph/rewriting/queries.hpp"
+#include "ops/sampling/resize.hpp"
 #include "ops/windows/conv.hpp"
 #include "ops/windows/pool.hpp"
-#include "ops/sampling/resize.hpp"
 
 namespace sprat {
 namespace {

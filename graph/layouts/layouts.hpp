@@ -1,4 +1,5 @@
-// The layout pass. Images lie channels last unless it rewrites their region onto blocked ones (ops/windows/blocked.hpp).
+// The layout pass. Images lie channels last unless it rewrites their region onto blocked ones
+// (ops/windows/blocked.hpp).
 #pragma once
 
 #include "graph/graph.hpp"

@@ -67,8 +67,9 @@ Rule hard_swish() {
           }};
 }
 
-}  // namespace
-
 Rules activation_rules() { return {gelu(), gelu_tanh(), silu(), hard_sigmoid(), hard_swish_by_clip(), hard_swish()}; }
 
+const Registered<Topic> topics{{"activation", Phase::idioms, activation_rules}};
+
+}  // namespace
 }  // namespace sprat::passes

@@ -53,8 +53,9 @@ Rule subtract_constant() {
           }};
 }
 
-}  // namespace
-
 Rules arithmetic_rules() { return {expand_last(), small_power(), divide_by_power_of_two(), subtract_constant()}; }
 
+const Registered<Topic> topics{{"arithmetic", Phase::simplifications, arithmetic_rules}};
+
+}  // namespace
 }  // namespace sprat::passes

@@ -84,8 +84,9 @@ Rule scale_into_attention(int input) {
           }};
 }
 
-}  // namespace
-
 Rules attention_rules() { return {attention(), scale_into_attention(0), scale_into_attention(1)}; }
 
+const Registered<Topic> topics{{"attention", Phase::idioms, attention_rules}};
+
+}  // namespace
 }  // namespace sprat::passes

@@ -5,11 +5,11 @@
 
 #include "graph/passes/bytes.hpp"
 #include "graph/passes/passes.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {
@@ -184,8 +184,9 @@ Rule quantize_into_product() {
           }};
 }
 
-}  // namespace
-
 Rules byte_product_rules() { return {product_on_bytes(), sums_as_cast(), quantize_into_product()}; }
 
+const Registered<Topic> topics{{"byte product", Phase::integers, byte_product_rules}};
+
+}  // namespace
 }  // namespace sprat::passes

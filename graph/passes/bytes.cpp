@@ -6,10 +6,10 @@
 
 #include "graph/passes/passes.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::passes {
 
@@ -179,11 +179,12 @@ Rule function_of_bytes() {
           }};
 }
 
-}  // namespace
-
 Rules byte_rules() {
   return {quantize_unsigned(), dequantize_unsigned(), pool_on_bytes(),
           coding_first(),      dequantize_last(),     function_of_bytes()};
 }
 
+const Registered<Topic> topics{{"bytes", Phase::integers, byte_rules, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::passes

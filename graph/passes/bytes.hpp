@@ -1,7 +1,7 @@
 // What the rules for regions of bytes ask about Quantize and Dequantize nodes.
 #pragma once
 
-#include "graph/queries.hpp"
+#include "graph/rewriting/queries.hpp"
 
 namespace sprat::passes {
 

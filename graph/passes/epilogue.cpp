@@ -57,8 +57,9 @@ Rule arithmetic_before_view() {
           }};
 }
 
-}  // namespace
-
 Rules epilogue_rules() { return {arithmetic_before_view()}; }
 
+const Registered<Topic> topics{{"epilogue", Phase::folding, epilogue_rules, Preference::last}};
+
+}  // namespace
 }  // namespace sprat::passes

@@ -1,14 +1,14 @@
 // Integer arithmetic spelled in floats, for a GPU. It meets regions of bytes in a file that was compiled for the CPU.
 #include "graph/passes/passes.hpp"
-#include "ops/pointwise/fused.hpp"
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/indexing/gather.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "graph/passes/passes.hpp"
-#include "ops/windows/conv.hpp"
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::passes {
 namespace {
@@ -188,12 +188,13 @@ Rule pad_into_conv() {
           }};
 }
 
-}  // namespace
-
 Rules movement_rules() {
   return {reshape_of_reshape(),    transpose_of_transpose(), transpose_between_reshapes(),
           transpose_into_matmul(), concat_of_slices(),       concat_of_concat(),
           gather_as_slice(),       gather_of_everything(),   pad_into_conv()};
 }
 
+const Registered<Topic> topics{{"movement", Phase::simplifications, movement_rules, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::passes

@@ -4,12 +4,12 @@
 #include <cstring>
 
 #include "graph/passes/passes.hpp"
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat::passes {
 namespace {

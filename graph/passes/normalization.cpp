@@ -40,8 +40,9 @@ Rule layer_norm() {
           }};
 }
 
-}  // namespace
-
 Rules normalization_rules() { return {rms_norm(), layer_norm()}; }
 
+const Registered<Topic> topics{{"normalization", Phase::idioms, normalization_rules}};
+
+}  // namespace
 }  // namespace sprat::passes

@@ -1,32 +1,40 @@
-// The rules of each topic. Each list is at the end of the file of its name.
+// What the passes consist of. Most files here hold the rules of one topic, which they register at their end.
 #pragma once
 
-#include "graph/fold.hpp"
-#include "graph/queries.hpp"
-#include "graph/rewrite.hpp"
+#include "graph/folding/fold.hpp"
+#include "graph/rewriting/queries.hpp"
+#include "graph/rewriting/rewrite.hpp"
+#include "ops/core/registered.hpp"
 
 namespace sprat::passes {
 
-Rules redundancy_rules(Folding effort);
-Rules movement_rules();
-Rules arithmetic_rules();
+// The passes that apply all the rules of their topics together, until none fits.
+enum class Phase : uint8_t {
+  simplifications,  // Beside each of the others.
+  integers,         // Between a Dequantize and a Quantize, for the CPU.
+  idioms,           // What exporters spell out, before any factor of it is folded or moved away.
+  folding,          // Work that moves into constants, or to where it costs less.
+};
 
-Rules byte_rules();
-Rules byte_product_rules();
+struct Topic {
+  std::string_view name;
+  Phase phase;
+  Rules (*rules)();  // In the order in which they are tried.
+  Preference preference = Preference::usual;
+
+  auto order() const { return std::pair(preference, name); }
+};
+
+// The rest is what optimize.cpp applies by name.
+
+Rules redundancy_rules(Folding effort);
 Rules float_form_rules();
 
 // Those of Dequantize go first, while they can still see a Quantize ahead.
 Rules dequantize_rules(Place place);
 Rules quantize_rules(Place place);
 
-Rules activation_rules();
-Rules normalization_rules();
-Rules attention_rules();
-
 Rules subnormal_rules();  // In weight.cpp. They go first, before a guard is merged into a bias.
-Rules weight_rules();
-Rules epilogue_rules();
-Rules row_rules();
 
 // Models are trained in 16 bits and exported in 32. Such weights become a Cast of what they were.
 void restore_halves(Graph& graph, const PassContext& context);

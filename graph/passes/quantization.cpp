@@ -3,8 +3,8 @@
 #include "graph/passes/bytes.hpp"
 #include "graph/passes/passes.hpp"
 #include "ops/indexing/gather.hpp"
-#include "ops/quantized/quantize.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/quantized/quantize.hpp"
 
 namespace sprat::passes {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "graph/passes/passes.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/reduce.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/reductions/reduce.hpp"
 
 namespace sprat::passes {
 namespace {

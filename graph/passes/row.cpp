@@ -3,9 +3,9 @@
 #include "graph/passes/passes.hpp"
 #include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
-#include "ops/quantized/narrow.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/quantized/narrow.hpp"
+#include "ops/reductions/normalize.hpp"
 
 namespace sprat::passes {
 namespace {
@@ -85,8 +85,9 @@ Rule slice_first() {
           }};
 }
 
-}  // namespace
-
 Rules row_rules() { return {slice_first()}; }
 
+const Registered<Topic> topics{{"row", Phase::folding, row_rules}};
+
+}  // namespace
 }  // namespace sprat::passes

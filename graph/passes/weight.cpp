@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "graph/passes/passes.hpp"
-#include "ops/windows/conv.hpp"
 #include "ops/algebra/matmul.hpp"
 #include "ops/pointwise/subnormals.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::passes {
 namespace {
@@ -180,9 +180,12 @@ Rule clear_biases_and_factors() {
           }};
 }
 
+Rules weight_rules() { return {scale_into_weights(), merge_biases()}; }
+
+const Registered<Topic> topics{{"weight", Phase::folding, weight_rules}};
+
 }  // namespace
 
 Rules subnormal_rules() { return {lift_faint_weights(), clear_biases_and_factors()}; }
-Rules weight_rules() { return {scale_into_weights(), merge_biases()}; }
 
 }  // namespace sprat::passes

@@ -60,12 +60,9 @@ struct Det {
   bool operator==(const Det&) const = default;
 };
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Det", 1, 1, Work::arithmetic, [](Arguments& call) { return emit(Det{}, {call[0]}); }},
 };
 
 }  // namespace
-
-Lowerings determinant_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/lowering.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -199,12 +199,9 @@ Value lower_einsum(Arguments& call) {
   return result.ordered(output);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Einsum", 1, Lowering::variadic, Work::arithmetic, lower_einsum},
 };
 
 }  // namespace
-
-Lowerings einsum_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -7,10 +7,10 @@
 
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -188,13 +188,10 @@ Value lower_gemm(Arguments& call) {
   return cast(y + scaled(c, beta), element);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Gemm", 2, 3, Work::arithmetic, lower_gemm},
     {"MatMul", 2, 2, Work::arithmetic, [](Arguments& call) { return multiply(call[0], call[1]); }},
 };
 
 }  // namespace
-
-Lowerings matmul_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -48,10 +48,7 @@ Value lower_grouped_matmul(Arguments& call) {
   return y + gather(call[3], call[2], 0);
 }
 
-constexpr Lowering lowerings[] = {{"GroupedMatMul", 3, 4, Work::arithmetic, lower_grouped_matmul}};
+const Registered<Lowering> lowerings{{"GroupedMatMul", 3, 4, Work::arithmetic, lower_grouped_matmul}};
 
 }  // namespace
-
-Lowerings expert_lowerings() { return lowerings; }
-
 }  // namespace sprat

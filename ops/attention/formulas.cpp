@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/reductions/normalize.hpp"
 #include "ops/reductions/reduce.hpp"
 
@@ -62,22 +62,9 @@ std::pair<Value, float> scaled_queries(const Attending& attending) {
 
 }  // namespace
 
-void require_shape(const Fact& input, const Shape& shape, std::string_view what) {
-  require(std::ranges::equal(input.shape, shape, may_equal), "{} has the shape {}, but must have {}", what, input.shape,
-          shape);
-}
-
 void refuse_if(bool asked, std::string_view option) {
   if (asked) fail(ErrorCode::unsupported, "{} is not supported", option);
 }
-
-Value widen(Value x) { return x && is_narrow_float(x.element()) ? cast(x, Element::f32) : x; }
-
-Value round_to(Value x, Element stored) {
-  return x.element() == stored ? x : emit(Cast{.to = stored, .implied = is_narrow_float(stored)}, {x});
-}
-
-Value filled(Value like, double number, const Shape& shape) { return expand(scalar_like(like, number), shape); }
 
 Value pad_end(Value x, int axis, Value count, double filler) {
   const Value pads = emit(Concat{0}, {constant_list(x.emitter(), {0}), reshape(count, {1})});

@@ -1,28 +1,18 @@
 // The steps that the layers of sequence models share. Heads are [batch, heads, positions, features].
 #pragma once
 
-#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/named.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 
-// Throws if the shape provably differs.
-void require_shape(const Fact& input, const Shape& shape, std::string_view what);
 // Throws that sprat does not support this, if it is asked for.
 void refuse_if(bool asked, std::string_view option);
 
-// In float32, if it is narrower. Null stays null.
-Value widen(Value x);
-// A result that was computed in a wider type, in the type in which it is stored.
-Value round_to(Value x, Element stored);
-
-// A tensor of the element type of `like`.
-Value filled(Value like, double number, const Shape& shape);
 // `x` with `count` more entries along `axis`.
 Value pad_end(Value x, int axis, Value count, double filler);
 // The size as an int64 of one element.

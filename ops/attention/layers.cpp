@@ -9,8 +9,6 @@
 namespace sprat {
 namespace {
 
-using Attributes = decltype(Call::attributes);
-
 // `x` plus a vector along its last axis, unless that is null.
 Value plus_bias(Value x, Value bias) {
   if (bias) require_shape(bias.fact(), {x.fact().dim(-1)}, "the bias");
@@ -144,7 +142,7 @@ Value lower_fused_conv(Arguments& call) {
   return activated(call, sum_of(y, call[3]), parameters);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"SimplifiedLayerNormalization", 2, 2, Work::movement, lower_simplified_norm},
     {"com.microsoft.BiasGelu", 2, 2, Work::arithmetic, lower_biased<Function::gelu>},
     {"com.microsoft.BiasSplitGelu", 2, 2, Work::arithmetic, lower_bias_split_gelu},
@@ -160,7 +158,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings fused_layer_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -121,10 +121,7 @@ Values lower_linear_attention(Arguments& call) {
   return outputs;
 }
 
-constexpr Lowering lowerings[] = {{"LinearAttention", 3, 6, Work::movement, lower_linear_attention}};
+const Registered<Lowering> lowerings{{"LinearAttention", 3, 6, Work::movement, lower_linear_attention}};
 
 }  // namespace
-
-Lowerings linear_attention_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -1,8 +1,8 @@
 // The lowerings of com.microsoft's attention operators, as ONNX Runtime computes them on the CPU.
 #include <array>
 
-#include "ops/attention/formulas.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/attention/formulas.hpp"
 #include "ops/reductions/normalize.hpp"
 
 namespace sprat {
@@ -230,7 +230,7 @@ Values lower_group_query_attention(Arguments& call) {
   return {round_to(join_heads(attending.result()), call[0].element()), k, v};
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"com.microsoft.Attention", 2, 7, Work::movement, lower_attention},
     {"com.microsoft.GroupQueryAttention", 1, 17, Work::movement, lower_group_query_attention},
     {"com.microsoft.MultiHeadAttention", 1, 10, Work::movement, lower_multi_head_attention},
@@ -238,7 +238,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings microsoft_attention_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -137,7 +137,7 @@ Values lower_causal_conv(Arguments& call) {
   return {slice(y, 2, 0, length), slice(samples, 2, length, length + history[2])};
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Attention", 3, 7, Work::movement, lower_attention},
     {"CausalConvWithState", 2, 4, Work::arithmetic, lower_causal_conv},
     {"RotaryEmbedding", 3, 4, Work::movement, lower_rotary_embedding},
@@ -145,7 +145,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings attention_lowerings() { return lowerings; }
-
 }  // namespace sprat

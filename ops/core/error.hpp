@@ -50,6 +50,16 @@ void require(bool holds, std::format_string<const Args&...> pattern, const Args&
   }
 }
 
+// Calls `work`, and tells its errors as "<place>: <message>".
+template <class Place, class Work>
+auto within(const Place& place, Work&& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.within(text("{}", place));
+  }
+}
+
 // Base of the std::formatter of each type that has a `to_string`.
 struct FormatByToString {
   static constexpr auto parse(std::format_parse_context& context) { return context.begin(); }

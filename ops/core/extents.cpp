@@ -1,6 +1,8 @@
 // Arithmetic on extents and strides.
 #include "ops/core/extents.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <numeric>
 #include <ranges>
@@ -45,11 +47,7 @@ bool advance(Extents& index, const Extents& extents) {
   return false;
 }
 
-std::string to_string(const Extents& extents) {
-  std::string list;
-  for (const int64_t size : extents) list += (list.empty() ? "" : ", ") + std::to_string(size);
-  return "[" + list + "]";
-}
+std::string to_string(const Extents& extents) { return text("[{}]", absl::StrJoin(extents, ", ")); }
 
 Strided Strided::dense(const Extents& extents) { return dense(extents, all_axes(extents.rank())); }
 

@@ -20,11 +20,7 @@ size_t byte_size_of(Element element, const Extents& extents) {
 
 Tensor::Tensor(Element element, Extents extents) : Tensor(element, std::move(extents), nullptr) {
   require(!is_container(element), "a tensor is needed, not a {}", element);
-  try {
-    data_ = allocate(byte_size());
-  } catch (const Error& error) {
-    throw error.within(to_string(*this));
-  }
+  data_ = within(*this, [&] { return allocate(byte_size()); });
 }
 
 Tensor::Tensor(Element element, Extents extents, std::shared_ptr<std::byte> data, Place place)

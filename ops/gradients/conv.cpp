@@ -12,11 +12,6 @@
 namespace sprat {
 namespace {
 
-Window with_kernel(Window window, const Extents& kernel) {
-  window.kernel = kernel;
-  return window;
-}
-
 Conv forward_of(const Window& window, int64_t groups, const Extents& x, const Extents& weights) {
   return {with_kernel(window, spatial(weights)).resolved(x), groups};
 }
@@ -168,13 +163,10 @@ Value lower_conv_grad_weight(Arguments& call) {
   return emit(ConvGradWeight{read_gradient_window(call, call[1]), call.integer("group", 1)}, call.inputs());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.ConvGradInput", 3, 3, Work::arithmetic, lower_conv_grad_input},
     {"ai.sprat.ConvGradWeight", 3, 3, Work::arithmetic, lower_conv_grad_weight},
 };
 
 }  // namespace
-
-Lowerings conv_gradient_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -5,8 +5,8 @@
 
 #include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
-#include "ops/windows/pool_reference.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/pool_reference.hpp"
 
 namespace sprat {
 namespace {
@@ -94,14 +94,11 @@ Value lower_lp_pool_grad(Arguments& call) {
   return pool_gradient(call, {.kind = PoolGrad::Kind::norm, .p = p});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.AveragePoolGrad", 2, 2, Work::arithmetic, lower_average_pool_grad},
     {"ai.sprat.LpPoolGrad", 2, 2, Work::arithmetic, lower_lp_pool_grad},
     {"ai.sprat.MaxPoolGrad", 2, 2, Work::arithmetic, lower_max_pool_grad},
 };
 
 }  // namespace
-
-Lowerings pool_gradient_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -136,14 +136,11 @@ Value lower_gather_nd(Arguments& call) {
   return emit(GatherND{static_cast<int>(batch_axes)}, call.inputs());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Gather", 2, 2, Work::movement, [](Arguments& call) { return emit(Gather{call.axis(0)}, call.inputs()); }},
     {"GatherElements", 2, 2, Work::movement, lower_gather_elements},
     {"GatherND", 2, 2, Work::movement, lower_gather_nd},
 };
 
 }  // namespace
-
-Lowerings gather_lowerings() { return lowerings; }
-
 }  // namespace sprat

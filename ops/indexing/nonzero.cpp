@@ -4,8 +4,8 @@
 
 #include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {
@@ -80,13 +80,10 @@ Value lower_compress(Arguments& call) {
   return gather(reshape(call[0], {call[0].shape().count()}), positions, 0);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Compress", 2, 2, Work::movement, lower_compress},
     {"NonZero", 1, 1, Work::movement, [](Arguments& call) { return nonzero(call[0]); }},
 };
 
 }  // namespace
-
-Lowerings nonzero_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -1,34 +1,14 @@
 // Operators that are formulas over the positions of elements: diagonals, one-hot codes and reversals.
-#include "ops/indexing/positions.hpp"
-
 #include "ops/indexing/gather.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/text/strings.hpp"
 
 namespace sprat {
-
-Value along(Value vector, int axis, int rank) {
-  Shape shape(rank, 1);
-  shape[axis] = vector.shape().count();
-  return reshape(vector, shape);
-}
-
-Value expand(Value x, const Shape& shape) { return emit(Expand{}, {x, x.emitter().sizes(shape)}); }
-
-Value zero_like(Value like) {
-  return like.element() == Element::string ? like.emitter().constant(Tensor::strings({}, {""})) : scalar_like(like, 0);
-}
-
-Value count_up_to(Value count) {
-  const Value range = emit(Range{}, {scalar_like(count, 0), count, scalar_like(count, 1)});
-  return emit(Expand{}, {range, count});  // Unlike Range, this refuses a negative count.
-}
-
 namespace {
 
 Value where(Value mask, Value chosen, Value otherwise) {
@@ -95,7 +75,7 @@ Value lower_reverse_sequence(Arguments& call) {
   return gather_elements(x, expand(sources, x.shape()), time_axis);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"EyeLike", 1, 1, Work::movement, lower_eye_like},
     {"OneHot", 3, 3, Work::movement, lower_one_hot},
     {"ReverseSequence", 2, 2, Work::movement, lower_reverse_sequence},
@@ -103,7 +83,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings positions_lowerings() { return lowerings; }
-
 }  // namespace sprat

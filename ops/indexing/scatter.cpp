@@ -5,12 +5,12 @@
 
 #include "ops/core/counted.hpp"
 #include "ops/indexing/gather.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -169,7 +169,7 @@ Value lower_tensor_scatter(Arguments& call) {
   return emit(ScatterElements{axis}, {cache, expand(positions, shape), update});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Scatter", 3, 3, Work::movement, lower_scatter_elements},
     {"ScatterElements", 3, 3, Work::movement, lower_scatter_elements},
     {"ScatterND", 3, 3, Work::movement,
@@ -178,7 +178,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings scatter_lowerings() { return lowerings; }
-
 }  // namespace sprat

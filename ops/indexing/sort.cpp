@@ -9,9 +9,9 @@
 #include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -139,13 +139,10 @@ Values lower_unique(Arguments& call) {
   return joined({gather(x, found[0], axis)}, found);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"TopK", 1, 2, Work::arithmetic, lower_top_k},
     {"Unique", 1, 1, Work::movement, lower_unique},
 };
 
 }  // namespace
-
-Lowerings sort_lowerings() { return lowerings; }
-
 }  // namespace sprat

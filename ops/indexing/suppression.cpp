@@ -73,7 +73,7 @@ Values lower_suppression(Arguments& call) {
   return call.emitter().emit(Procedure{"NonMaxSuppression", 1, infer_suppression, run}, inputs);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"NonMaxSuppression", 2, 5, Work::comparison, lower_suppression},
 };
 
@@ -94,7 +94,5 @@ void Ranking::sort_batch() {
   sorted_ += end - begin;
   batch_ *= 2;
 }
-
-Lowerings suppression_lowerings() { return lowerings; }
 
 }  // namespace sprat

@@ -1,10 +1,9 @@
 // MaxUnpool, which scatters the maxima of windows back into an image of zeros.
-#include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/windows/window.hpp"
 
 namespace sprat {
@@ -29,12 +28,9 @@ Value lower_max_unpool(Arguments& call) {
   return reshape(emit(ScatterElements{}, {flat(zeros), flat(call[1]), flat(x)}), zeros.shape());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"MaxUnpool", 2, 3, Work::movement, lower_max_unpool},
 };
 
 }  // namespace
-
-Lowerings unpool_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -3,14 +3,14 @@
 
 #include <numbers>
 
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {

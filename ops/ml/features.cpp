@@ -2,13 +2,13 @@
 #include <cmath>
 
 #include "ops/indexing/gather.hpp"
+#include "ops/lowering.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
-#include "ops/text/common.hpp"
 
 namespace sprat {
 namespace {
@@ -106,19 +106,15 @@ Value lower_zip_map(Arguments& call) {
   });
 }
 
+const Registered<Lowering> lowerings{
+    {"ai.onnx.ml.ArrayFeatureExtractor", 2, 2, Work::movement, lower_extractor},
+    {"ai.onnx.ml.Binarizer", 1, 1, Work::movement, lower_binarizer},
+    {"ai.onnx.ml.FeatureVectorizer", 1, Lowering::variadic, Work::movement, lower_vectorizer},
+    {"ai.onnx.ml.Imputer", 1, 1, Work::movement, lower_imputer},
+    {"ai.onnx.ml.Normalizer", 1, 1, Work::movement, lower_normalizer},
+    {"ai.onnx.ml.Scaler", 1, 1, Work::movement, lower_scaler},
+    {"ai.onnx.ml.ZipMap", 1, 1, Work::movement, lower_zip_map},
+};
+
 }  // namespace
-
-Lowerings features_lowerings() {
-  static constexpr Lowering table[] = {
-      {"ai.onnx.ml.ArrayFeatureExtractor", 2, 2, Work::movement, lower_extractor},
-      {"ai.onnx.ml.Binarizer", 1, 1, Work::movement, lower_binarizer},
-      {"ai.onnx.ml.FeatureVectorizer", 1, Lowering::variadic, Work::movement, lower_vectorizer},
-      {"ai.onnx.ml.Imputer", 1, 1, Work::movement, lower_imputer},
-      {"ai.onnx.ml.Normalizer", 1, 1, Work::movement, lower_normalizer},
-      {"ai.onnx.ml.Scaler", 1, 1, Work::movement, lower_scaler},
-      {"ai.onnx.ml.ZipMap", 1, 1, Work::movement, lower_zip_map},
-  };
-  return table;
-}
-
 }  // namespace sprat

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/algebra/matmul.hpp"
 #include "ops/core/counted.hpp"
 #include "ops/indexing/gather.hpp"
-#include "ops/algebra/matmul.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/pointwise/pointwise.hpp"
@@ -227,16 +227,12 @@ Values lower_svm_classifier(Arguments& call) {
   return {label, transformed(scores, read_transform(call))};
 }
 
+const Registered<Lowering> lowerings{
+    {"ai.onnx.ml.LinearClassifier", 1, 1, Work::movement, lower_linear_classifier},
+    {"ai.onnx.ml.LinearRegressor", 1, 1, Work::movement, lower_linear_regressor},
+    {"ai.onnx.ml.SVMClassifier", 1, 1, Work::movement, lower_svm_classifier},
+    {"ai.onnx.ml.SVMRegressor", 1, 1, Work::movement, lower_svm_regressor},
+};
+
 }  // namespace
-
-Lowerings linear_lowerings() {
-  static constexpr Lowering table[] = {
-      {"ai.onnx.ml.LinearClassifier", 1, 1, Work::movement, lower_linear_classifier},
-      {"ai.onnx.ml.LinearRegressor", 1, 1, Work::movement, lower_linear_regressor},
-      {"ai.onnx.ml.SVMClassifier", 1, 1, Work::movement, lower_svm_classifier},
-      {"ai.onnx.ml.SVMRegressor", 1, 1, Work::movement, lower_svm_regressor},
-  };
-  return table;
-}
-
 }  // namespace sprat

@@ -8,8 +8,8 @@
 #include "ops/indexing/gather.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/pointwise/pointwise.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
 
 namespace sprat {
 
@@ -87,6 +87,12 @@ Value lower_one_hot_encoder(Arguments& call) {
   return cast(compute(Function::equal, {column, count_up(call.emitter(), categories.count())}), Element::f32);
 }
 
+const Registered<Lowering> lowerings{
+    {"ai.onnx.ml.CategoryMapper", 1, 1, Work::movement, lower_category_mapper},
+    {"ai.onnx.ml.LabelEncoder", 1, 1, Work::movement, lower_label_encoder},
+    {"ai.onnx.ml.OneHotEncoder", 1, 1, Work::movement, lower_one_hot_encoder},
+};
+
 }  // namespace
 
 Lookup::Lookup(const Tensor& keys) : table(table_of(keys)) {}
@@ -112,15 +118,6 @@ void Lookup::reference(Tensors inputs, const Tensor& output) const {
     require(!must_find || position != absent, "element {} of the input is none of the categories", i);
     output.data<int64_t>()[i] = position;
   }
-}
-
-Lowerings lookup_lowerings() {
-  static constexpr Lowering table[] = {
-      {"ai.onnx.ml.CategoryMapper", 1, 1, Work::movement, lower_category_mapper},
-      {"ai.onnx.ml.LabelEncoder", 1, 1, Work::movement, lower_label_encoder},
-      {"ai.onnx.ml.OneHotEncoder", 1, 1, Work::movement, lower_one_hot_encoder},
-  };
-  return table;
 }
 
 }  // namespace sprat

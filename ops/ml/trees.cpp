@@ -241,15 +241,11 @@ Values lower_classifier(Arguments& call) {
   return {best_label(scores, classes), cast(transformed(scores, transform), Element::f32)};
 }
 
+const Registered<Lowering> lowerings{
+    {"ai.onnx.ml.TreeEnsemble", 1, 1, Work::arithmetic, lower_ensemble},
+    {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, Work::movement, lower_classifier},
+    {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, Work::movement, lower_regressor},
+};
+
 }  // namespace
-
-Lowerings trees_lowerings() {
-  static constexpr Lowering table[] = {
-      {"ai.onnx.ml.TreeEnsemble", 1, 1, Work::arithmetic, lower_ensemble},
-      {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, Work::movement, lower_classifier},
-      {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, Work::movement, lower_regressor},
-  };
-  return table;
-}
-
 }  // namespace sprat

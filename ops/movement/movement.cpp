@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "ops/lowering.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 
@@ -105,6 +105,10 @@ void add_axis(Move& move, int64_t extent, int64_t from_stride, int64_t to_stride
 
 Value transpose(Value x, const Extents& axes) { return emit(Transpose{axes}, {x}); }
 
+Value expand(Value x, const Shape& shape) { return emit(Expand{}, {x, x.emitter().sizes(shape)}); }
+
+Value filled(Value like, double number, const Shape& shape) { return expand(scalar_like(like, number), shape); }
+
 namespace {
 
 Value lower_transpose(Arguments& call) {
@@ -162,7 +166,7 @@ Value lower_space_to_depth(Arguments& call) {
 
 Value lower_concat(Arguments& call) { return emit(Concat{call.axis()}, call.inputs()); }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Concat", 1, Lowering::variadic, Work::movement, lower_concat},
     {"ConstantOfShape", 1, 1, Work::movement, lower_constant_of_shape},
     {"DepthToSpace", 1, 1, Work::movement, lower_depth_to_space},
@@ -173,7 +177,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings movement_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -81,5 +81,8 @@ void add_axis(Move& move, int64_t extent, int64_t from_stride, int64_t to_stride
 
 Value transpose(Value x, const Extents& axes);
 Value slice(Value x, int axis, const Dim& start, const Dim& end);
+Value expand(Value x, const Shape& shape);
+// A tensor of the element type of `like`.
+Value filled(Value like, double number, const Shape& shape);
 
 }  // namespace sprat

@@ -2,12 +2,11 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -157,13 +156,10 @@ Value lower_center_crop_pad(Arguments& call) {
   return emit(Pad{}, {x, zero_like(x), pads, constant_list(call.emitter(), axes)});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"CenterCropPad", 2, 2, Work::movement, lower_center_crop_pad},
     {"Pad", 1, 4, Work::movement, lower_pad},
 };
 
 }  // namespace
-
-Lowerings pad_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/lowering.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
 
@@ -189,12 +190,23 @@ Value per_channel(Value values, Value x, std::string_view what) {
   return reshape(values, shape);
 }
 
+Value along(Value vector, int axis, int rank) {
+  Shape shape(rank, 1);
+  shape[axis] = vector.shape().count();
+  return reshape(vector, shape);
+}
+
 Value count_up(Emitter& emitter, const Dim& count) {
   if (count.is_known() && count.value() <= max_rank) {
     return constant_list(emitter, all_axes(static_cast<int>(count.value())));
   }
   const Value limit = emitter.sizes({count});
   return emit(Range{}, {scalar_like(limit, 0), limit, scalar_like(limit, 1)});
+}
+
+Value count_up_to(Value count) {
+  const Value range = emit(Range{}, {scalar_like(count, 0), count, scalar_like(count, 1)});
+  return emit(Expand{}, {range, count});  // Unlike Range, this refuses a negative count.
 }
 
 namespace {
@@ -232,7 +244,7 @@ Value lower_range(Arguments& call) {
   return emit(Range{}, call.inputs());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Flatten", 1, 1, Work::movement, lower_flatten},
     {"Identity", 1, 1, Work::movement, [](Arguments& call) { return call[0]; }},
     {"Range", 3, 3, Work::arithmetic, lower_range},
@@ -244,7 +256,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings shapes_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -75,7 +75,11 @@ Value reshape(Value x, const Shape& target);
 Value flatten(Value x, int axis);
 // One value for each channel of `x`, as [channels, 1, ...], so that they broadcast against it.
 Value per_channel(Value values, Value x, std::string_view what);
+// A vector as a tensor of this rank, all of whose other axes have size 1.
+Value along(Value vector, int axis, int rank);
 // The int64 vector 0, 1, ..., count - 1.
 Value count_up(Emitter& emitter, const Dim& count);
+// The same, for a count that is the one element of an int64 tensor.
+Value count_up_to(Value count);
 
 }  // namespace sprat

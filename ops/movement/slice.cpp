@@ -4,8 +4,8 @@
 
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {
@@ -184,13 +184,10 @@ Values lower_split(Arguments& call) {
   return split_in_each_run(x, axis, sizes, count);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Slice", 1, 5, Work::movement, lower_slice},
     {"Split", 1, 2, Work::movement, lower_split},
 };
 
 }  // namespace
-
-Lowerings slice_lowerings() { return lowerings; }
-
 }  // namespace sprat

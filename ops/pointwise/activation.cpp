@@ -113,7 +113,7 @@ Value gated(Arguments& call) {
   return activation(call) * call[1];
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Celu", 1, 1, Work::arithmetic, lower_celu},
     {"Clip", 1, 3, Work::arithmetic, lower_clip},
     {"Elu", 1, 1, Work::arithmetic, lower_elu},
@@ -137,7 +137,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings activation_lowerings() { return lowerings; }
-
 }  // namespace sprat

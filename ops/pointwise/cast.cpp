@@ -39,7 +39,7 @@ const float* floats_by_code(Element element) {
 
 // From memory that need not be aligned.
 template <class Stored, class Wide, class Decode = std::identity>
-void widen(const std::byte* from, std::span<Wide> numbers, Decode decode = {}) {
+void read_as(const std::byte* from, std::span<Wide> numbers, Decode decode = {}) {
   for (Wide& number : numbers) {
     Stored stored;
     std::memcpy(&stored, std::exchange(from, from + sizeof stored), sizeof stored);
@@ -100,11 +100,11 @@ void read_numbers(const Tensor& tensor, int64_t first, std::span<Wide> numbers) 
   const Element element = tensor.element();
   const std::byte* from = tensor.bytes() + first * size_of(element);
   if (element == Element::f16) {
-    widen<uint16_t>(from, numbers, [floats = floats_by_half_bits()](uint16_t bits) { return floats[bits]; });
+    read_as<uint16_t>(from, numbers, [floats = floats_by_half_bits()](uint16_t bits) { return floats[bits]; });
   } else if (is_small_float(element)) {
-    widen<uint8_t>(from, numbers, [floats = floats_by_code(element)](uint8_t code) { return floats[code]; });
+    read_as<uint8_t>(from, numbers, [floats = floats_by_code(element)](uint8_t code) { return floats[code]; });
   } else {
-    visit(element, [&]<class Stored>(std::type_identity<Stored>) { widen<Stored>(from, numbers); });
+    visit(element, [&]<class Stored>(std::type_identity<Stored>) { read_as<Stored>(from, numbers); });
   }
 }
 
@@ -147,6 +147,12 @@ void Cast::reference(Tensors inputs, const Tensor& output) const {
 
 Value cast(Value x, Element to) { return x.element() == to ? x : emit(Cast{to}, {x}); }
 
+Value widen(Value x) { return x && is_narrow_float(x.element()) ? cast(x, Element::f32) : x; }
+
+Value round_to(Value x, Element stored) {
+  return x.element() == stored ? x : emit(Cast{.to = stored, .implied = is_narrow_float(stored)}, {x});
+}
+
 namespace {
 
 Value cast_input(Arguments& call, Element to) {
@@ -162,7 +168,7 @@ Value cast_input(Arguments& call, Element to) {
   return is_small_float(to) ? emit(op, {x}) : cast(x, to);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"BitCast", 1, 1, Work::movement,
      [](Arguments& call) { return emit(BitCast{element_numbered(call.integer("to"))}, {call[0]}); }},
     {"Cast", 1, 1, Work::movement,
@@ -171,7 +177,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings cast_lowerings() { return lowerings; }
-
 }  // namespace sprat

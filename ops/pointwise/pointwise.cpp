@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "ops/lowering.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/text/strings.hpp"
 
 namespace sprat {
@@ -226,7 +226,7 @@ Value lower_xor(Arguments& call) {
   return compute(Function::logical_not, {plain<Function::equal>(call)});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Abs", 1, 1, Work::arithmetic, plain<Function::abs>},
     {"Acos", 1, 1, Work::arithmetic, plain<Function::acos>},
     {"Acosh", 1, 1, Work::arithmetic, plain<Function::acosh>},
@@ -281,7 +281,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings pointwise_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -110,5 +110,9 @@ Value operator*(Value a, Value b);
 Value operator/(Value a, Value b);
 // `x` itself if it has that type.
 Value cast(Value x, Element to);
+// In float32, if it is narrower. Null stays null.
+Value widen(Value x);
+// A result that was computed in a wider type, in the type in which it is stored.
+Value round_to(Value x, Element stored);
 
 }  // namespace sprat

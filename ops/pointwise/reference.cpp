@@ -8,8 +8,8 @@
 
 #include "ops/pointwise/cast.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/reference.hpp"
 #include "ops/pointwise/scalar.hpp"
+#include "ops/reference.hpp"
 
 namespace sprat {
 namespace {

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "images/image.hpp"
-#include "ops/text/common.hpp"
+#include "ops/lowering.hpp"
 
 namespace sprat {
 namespace {
@@ -82,11 +82,7 @@ Value lower_image_decoder(Arguments& call) {
   });
 }
 
+const Registered<Lowering> lowerings{{"ImageDecoder", 1, 1, Work::movement, lower_image_decoder}};
+
 }  // namespace
-
-Lowerings image_decoder_lowerings() {
-  static constexpr Lowering table[] = {{"ImageDecoder", 1, 1, Work::movement, lower_image_decoder}};
-  return table;
-}
-
 }  // namespace sprat

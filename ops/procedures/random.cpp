@@ -10,10 +10,10 @@
 #include "ops/core/counted.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -200,7 +200,7 @@ Values lower_dropout(Arguments& call) {
   return {x, emit(Expand{}, {kept, call.emitter().sizes(x.shape())})};
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Bernoulli", 1, 1, Work::movement, lower_bernoulli},       {"Dropout", 1, 3, Work::movement, lower_dropout},
     {"Multinomial", 1, 1, Work::movement, lower_multinomial},   {"RandomNormal", 0, 0, Work::movement, draw<normal>},
     {"RandomNormalLike", 1, 1, Work::movement, draw<normal>},   {"RandomUniform", 0, 0, Work::movement, draw<uniform>},
@@ -208,7 +208,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings random_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -212,7 +212,7 @@ Values lower_get_element(Arguments& call) {
   return emit_call(call, {"OptionalGetElement", 1, [](Facts) { return MaybeFacts(1); }, run});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ConcatFromSequence", 1, 1, Work::movement, lower_concat_from_sequence},
     {"Optional", 0, 1, Work::movement, lower_optional},
     {"OptionalGetElement", 1, 1, Work::movement, lower_get_element},
@@ -290,7 +290,5 @@ Procedure own_procedure(std::string_view name) {
   }
   fail(ErrorCode::unsupported, "there is no procedure '{}' other than one that a call emits", name);
 }
-
-Lowerings sequence_lowerings() { return lowerings; }
 
 }  // namespace sprat

@@ -1,8 +1,8 @@
 // The operators of regions that run on bytes. Passes make them from Quantize, Dequantize and what stands between.
 #pragma once
 
-#include "ops/windows/conv.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat {
 

@@ -21,10 +21,7 @@ Value lower_fake_quant(Arguments& call) {
   return (emit(into_range, {level}) - zero_point) * scale;
 }
 
-constexpr Lowering lowerings[] = {{"ai.sprat.FakeQuant", 2, 3, Work::arithmetic, lower_fake_quant}};
+const Registered<Lowering> lowerings{{"ai.sprat.FakeQuant", 2, 3, Work::arithmetic, lower_fake_quant}};
 
 }  // namespace
-
-Lowerings fake_quant_lowerings() { return lowerings; }
-
 }  // namespace sprat

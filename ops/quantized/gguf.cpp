@@ -154,10 +154,7 @@ Value lower_dequantize_packed(Arguments& call) {
   return narrowed(y, element_numbered(call.integer("output_dtype", 1)));
 }
 
-constexpr Lowering lowerings[] = {{"DequantizePacked", 1, 1, Work::movement, lower_dequantize_packed}};
+const Registered<Lowering> lowerings{{"DequantizePacked", 1, 1, Work::movement, lower_dequantize_packed}};
 
 }  // namespace
-
-Lowerings gguf_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/windows/conv.hpp"
-#include "ops/lowering.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat {
 
@@ -113,7 +113,7 @@ Value float_product(const Values& a, const Values& b, Value bias) {
   return narrowed(without_vector_axes(bias ? product + floats(bias) : product, a[0], b[0]), b[1].element());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ConvInteger", 2, 4, Work::movement,
      [](Arguments& call) { return conv_sums(call, call[0], call[2], call[1], call[3]); }},
     {"MatMulInteger", 2, 4, Work::movement, lower_matmul_integer},
@@ -129,7 +129,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings integer_products_lowerings() { return lowerings; }
-
 }  // namespace sprat

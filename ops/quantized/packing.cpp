@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "ops/algebra/matmul.hpp"
 #include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
-#include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -230,7 +230,7 @@ Value lower_gather_block_quantized(Arguments& call) {
   return narrowed(dequantize(codes, scales, zeros, blocks), scales.element());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Pack", 1, 1, Work::movement,
      [](Arguments& call) {
        return at_axis(call, Pack{read_packing(call), element_numbered(call.integer("output_type", 2))});
@@ -241,7 +241,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings packing_lowerings() { return lowerings; }
-
 }  // namespace sprat

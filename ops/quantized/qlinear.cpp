@@ -2,10 +2,10 @@
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat {
 namespace {
@@ -74,7 +74,7 @@ Value lower_where(Arguments& call) {
   return result(call, compute(Function::where, {call[0], operand(call, 1), operand(call, 4)}), 7);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"com.microsoft.QLinearAdd", 2, 8, Work::movement, binary<Function::add>},
     {"com.microsoft.QLinearAveragePool", 2, 5, Work::movement, unary<pooled<average>>},
     {"com.microsoft.QLinearConcat", 5, Lowering::variadic, Work::movement, lower_concat},
@@ -87,7 +87,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings qlinear_lowerings() { return lowerings; }
-
 }  // namespace sprat

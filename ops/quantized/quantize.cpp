@@ -5,12 +5,12 @@
 #include <array>
 #include <cmath>
 
-#include "ops/pointwise/cast.hpp"
 #include "ops/lowering.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/pointwise/cast.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -249,7 +249,7 @@ Value lower_dequantize(Arguments& call) {
   return narrowed(dequantize(call[0], scale, zero, blocks), to);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"DequantizeLinear", 2, 3, Work::movement, lower_dequantize},
     {"DynamicQuantizeLinear", 1, 1, Work::movement, [](Arguments& call) { return quantize_dynamically(call[0]); }},
     {"QuantizeLinear", 2, 3, Work::movement, lower_quantize},
@@ -258,7 +258,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings quantize_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -6,8 +6,12 @@
 #include <cctype>
 #include <cmath>
 
-#include "ops/attention/formulas.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/lowering.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {
@@ -286,14 +290,11 @@ Values lower_recurrent(Arguments& call) {
   return outputs;
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"GRU", 3, 6, Work::arithmetic, lower_recurrent<Cell::gru>},
     {"LSTM", 3, 8, Work::arithmetic, lower_recurrent<Cell::lstm>},
     {"RNN", 3, 6, Work::arithmetic, lower_recurrent<Cell::rnn>},
 };
 
 }  // namespace
-
-Lowerings recurrence_lowerings() { return lowerings; }
-
 }  // namespace sprat

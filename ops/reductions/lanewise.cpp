@@ -1,8 +1,8 @@
 // Operators that walk along one axis: ArgMax, ArgMin, and the cumulative sums and products.
 #include <array>
 
-#include "ops/reductions/lanes.hpp"
 #include "ops/lowering.hpp"
+#include "ops/reductions/lanes.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/reference.hpp"
 
@@ -99,7 +99,7 @@ Value lower_log_cum_sum_exp(Arguments& call) {
   return emit(Accumulate{Accumulate::Kind::log_sum_exp}, {call[0], constant_list(call.emitter(), {call.axis(0)})});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ArgMax", 1, 1, Work::comparison, lower_arg<true>},
     {"ArgMin", 1, 1, Work::comparison, lower_arg<false>},
     {"CumProd", 2, 2, Work::arithmetic, cumulative<Accumulate::Kind::product>},
@@ -108,7 +108,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings lanewise_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -2,11 +2,11 @@
 #include "ops/indexing/gather.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -56,13 +56,10 @@ Values lower_loss(Arguments& call) {
   return takes_logits ? Values{loss, logs} : Values{loss};
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"NegativeLogLikelihoodLoss", 2, 3, Work::arithmetic, lower_loss<false>},
     {"SoftmaxCrossEntropyLoss", 2, 3, Work::arithmetic, lower_loss<true>},
 };
 
 }  // namespace
-
-Lowerings loss_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -3,16 +3,14 @@
 
 #include <cmath>
 
-#include "ops/attention/formulas.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
-#include "ops/reductions/lanes.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/lanes.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -233,7 +231,7 @@ Value along_axis(Arguments& call) {
   return flattens && axis != x.rank() - 1 ? reshape(formula(flatten(x, axis), 1), x.shape()) : formula(x, axis);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"BatchNormalization", 5, 5, Work::mixed_arithmetic, lower_batch_normalization},
     {"GroupNormalization", 3, 3, Work::arithmetic, lower_group_normalization},
     {"Hardmax", 1, 1, Work::arithmetic, along_axis<float_hardmax>},
@@ -248,7 +246,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings normalize_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -6,10 +6,10 @@
 
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -150,7 +150,7 @@ Value global_pool(Arguments& call) {
   return reduce(kind, x, between(all_axes(x.rank()), 2, x.rank()));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"GlobalAveragePool", 1, 1, Work::arithmetic, global_pool<Kind::mean>},
     {"GlobalMaxPool", 1, 1, Work::arithmetic, global_pool<Kind::max>},
     {"ReduceL1", 1, 2, Work::arithmetic, lower_l1},
@@ -166,7 +166,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings reduce_lowerings() { return lowerings; }
-
 }  // namespace sprat

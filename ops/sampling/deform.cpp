@@ -1,17 +1,15 @@
 // DeformConv: an operator on images, and a formula for signals and volumes.
 #include "ops/sampling/deform.hpp"
 
-#include "ops/attention/formulas.hpp"
-#include "ops/windows/conv.hpp"
 #include "ops/core/counted.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/sampling/grid.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat {
 namespace {
@@ -157,10 +155,7 @@ Value lower_deform_conv(Arguments& call) {
   return call[3] ? y + per_channel(call[3], y, "the bias") : y;
 }
 
-constexpr Lowering lowerings[] = {{"DeformConv", 3, 5, Work::arithmetic, lower_deform_conv}};
+const Registered<Lowering> lowerings{{"DeformConv", 3, 5, Work::arithmetic, lower_deform_conv}};
 
 }  // namespace
-
-Lowerings deform_lowerings() { return lowerings; }
-
 }  // namespace sprat

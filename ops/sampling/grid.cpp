@@ -3,14 +3,13 @@
 
 #include <algorithm>
 
-#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/sampling/resize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/windows/window.hpp"
 
 namespace sprat {
@@ -156,13 +155,10 @@ Value lower_affine_grid(Arguments& call) {
   return grid;
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"AffineGrid", 2, 2, Work::arithmetic, lower_affine_grid},
     {"GridSample", 2, 2, Work::mixed_arithmetic, lower_grid_sample},
 };
 
 }  // namespace
-
-Lowerings grid_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -3,11 +3,12 @@
 
 #include <cmath>
 
-#include "ops/indexing/positions.hpp"
 #include "ops/indexing/suppression.hpp"
+#include "ops/lowering.hpp"
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -182,7 +183,7 @@ Values lower_generate_proposals(Arguments& call) {
   return outputs;
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.AnchorGenerator", 1, 1, Work::movement, lower_anchor_generator},
     {"ai.sprat.GenerateProposals", 5, 5, Work::arithmetic, lower_generate_proposals},
 };
@@ -220,7 +221,5 @@ Values generate_proposals(Arguments& call, std::string_view most_before, std::st
   };
   return call.emitter().emit(Procedure{"GenerateProposals", 4, infer_proposals, run}, call.inputs());
 }
-
-Lowerings proposals_lowerings() { return lowerings; }
 
 }  // namespace sprat

@@ -4,13 +4,12 @@
 #include <algorithm>
 
 #include "ops/indexing/gather.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -206,7 +205,7 @@ Values lower_deformable_roi_pool(Arguments& call) {
   return {pooled, expand(emit(op, inputs), pooled.shape())};
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"MaxRoiPool", 2, 2, Work::arithmetic, lower_max_roi_pool},
     {"RoiAlign", 3, 3, Work::arithmetic, lower_roi_align},
     {"ai.sprat.AverageRoiPool", 3, 3, Work::arithmetic, lower_pool<Kind::average>},
@@ -216,7 +215,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings regions_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -328,13 +328,10 @@ Value lower_resize(Arguments& call) {
   return emit(resize, std::move(inputs));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Resize", 1, 4, Work::mixed_arithmetic, lower_resize},
     {"Upsample", 1, 2, Work::mixed_arithmetic, lower_upsample},
 };
 
 }  // namespace
-
-Lowerings resize_lowerings() { return lowerings; }
-
 }  // namespace sprat

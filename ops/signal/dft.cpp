@@ -2,8 +2,8 @@
 #include "ops/signal/dft.hpp"
 
 #include "ops/lowering.hpp"
-#include "ops/pointwise/pointwise.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
 #include "ops/signal/size.hpp"
 
 namespace sprat {
@@ -149,13 +149,10 @@ Value lower_stft(Arguments& call) {
   return emit(Dft{.one_sided = call.flag("onesided", true)}, {frames, constant_list(call.emitter(), {2})});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"DFT", 1, 3, Work::arithmetic, lower_dft},
     {"STFT", 2, 4, Work::arithmetic, lower_stft},
 };
 
 }  // namespace
-
-Lowerings dft_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -86,7 +86,7 @@ struct MelWeightMatrix {
   bool operator==(const MelWeightMatrix&) const = default;
 };
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"BlackmanWindow", 1, 1, Work::movement, [](Arguments& call) { return window(call, {0.42, 0.5, 0.08}); }},
     {"HammingWindow", 1, 1, Work::movement, lower_hamming_window},
     {"HannWindow", 1, 1, Work::movement, [](Arguments& call) { return window(call, {0.5, 0.5}); }},
@@ -95,7 +95,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings spectral_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -4,7 +4,8 @@
 #include <re2/re2.h>
 
 #include "ops/core/counted.hpp"
-#include "ops/text/common.hpp"
+#include "ops/lowering.hpp"
+#include "ops/text/strings.hpp"
 
 namespace sprat {
 namespace {
@@ -133,15 +134,11 @@ Value lower_tokenizer(Arguments& call) {
   return emit_cut("Tokenizer", call[0], cut, call.string("pad_value")).front();
 }
 
+const Registered<Lowering> lowerings{
+    {"RegexFullMatch", 1, 1, Work::movement, lower_full_match},
+    {"StringSplit", 1, 1, Work::movement, lower_split},
+    {"com.microsoft.Tokenizer", 1, 1, Work::movement, lower_tokenizer},
+};
+
 }  // namespace
-
-Lowerings patterns_lowerings() {
-  static constexpr Lowering table[] = {
-      {"RegexFullMatch", 1, 1, Work::movement, lower_full_match},
-      {"StringSplit", 1, 1, Work::movement, lower_split},
-      {"com.microsoft.Tokenizer", 1, 1, Work::movement, lower_tokenizer},
-  };
-  return table;
-}
-
 }  // namespace sprat

@@ -7,9 +7,9 @@
 #include <charconv>
 
 #include "ops/core/counted.hpp"
+#include "ops/lowering.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
-#include "ops/text/common.hpp"
 
 namespace sprat {
 namespace {
@@ -94,7 +94,13 @@ Value lower_concat(Arguments& call) {
   });
 }
 
+const Registered<Lowering> lowerings{{"StringConcat", 2, 2, Work::movement, lower_concat}};
+
 }  // namespace
+
+void require_strings(const Fact& input) {
+  require(input.element == Element::string, "the input must be of strings, not {}", input);
+}
 
 Value cast_strings(Value x, Element to) {
   if (x.element() == to) return x;
@@ -127,11 +133,6 @@ Value where_strings(Value condition, Value a, Value b) {
       return in[chosen].string(at[chosen]);
     });
   });
-}
-
-Lowerings strings_lowerings() {
-  static constexpr Lowering table[] = {{"StringConcat", 2, 2, Work::movement, lower_concat}};
-  return table;
 }
 
 }  // namespace sprat

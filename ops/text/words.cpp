@@ -4,10 +4,11 @@
 #include <cwctype>
 
 #include "ops/core/hashed.hpp"
+#include "ops/lowering.hpp"
 #include "ops/ml/common.hpp"
 #include "ops/ml/lookup.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/text/common.hpp"
+#include "ops/text/strings.hpp"
 #include "ops/text/unicode.hpp"
 
 namespace sprat {
@@ -154,14 +155,10 @@ Value lower_tf_idf(Arguments& call) {
   return counts * call.emitter().constant(weights);
 }
 
+const Registered<Lowering> lowerings{
+    {"StringNormalizer", 1, 1, Work::movement, lower_normalizer},
+    {"TfIdfVectorizer", 1, 1, Work::movement, lower_tf_idf},
+};
+
 }  // namespace
-
-Lowerings words_lowerings() {
-  static constexpr Lowering table[] = {
-      {"StringNormalizer", 1, 1, Work::movement, lower_normalizer},
-      {"TfIdfVectorizer", 1, 1, Work::movement, lower_tf_idf},
-  };
-  return table;
-}
-
 }  // namespace sprat

@@ -9,8 +9,6 @@
 namespace sprat {
 namespace {
 
-bool may_be_same(const Shape& a, const Shape& b) { return std::ranges::equal(a, b, may_equal); }
-
 // (data, shape) gives the data. Unlike a Reshape, it checks each axis.
 struct CheckShape {
   static constexpr std::string_view name = "CheckShape";
@@ -19,7 +17,7 @@ struct CheckShape {
   static Fact infer(Facts inputs) {
     const Shape& given = inputs[0].shape;
     Shape wanted = List(inputs[1], "the shape").dims().value_or(given);
-    require(may_be_same(given, wanted), "a tensor has the shape {}, but must have {}", given, wanted);
+    require_shape(inputs[0], wanted, "a tensor");
     for (int axis = 0; axis < given.rank(); ++axis) {
       if (given[axis].is_known()) wanted[axis] = given[axis];
     }
@@ -82,9 +80,7 @@ void check_types(Value a, std::string_view a_name, Value b, std::string_view b_n
           b.element());
 }
 
-void check_shape(Value x, const Shape& shape, std::string_view what) {
-  require(may_be_same(x.shape(), shape), "{} has the shape {}, but must have {}", what, x.shape(), shape);
-}
+void check_shape(Value x, const Shape& shape, std::string_view what) { require_shape(x.fact(), shape, what); }
 
 Value with_shape(Value x, const Shape& shape, std::string_view what) {
   check_shape(x, shape, what);

@@ -2,9 +2,9 @@
 #include "ops/upstream/conv_layer.hpp"
 
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 
 namespace sprat {

@@ -3,11 +3,12 @@
 
 #include <cmath>
 
-#include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
-#include "ops/shape_rules.hpp"
+#include "ops/lowering.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/sampling/proposals.hpp"
 #include "ops/sampling/regions.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/checks.hpp"
 
 namespace sprat {
@@ -95,7 +96,7 @@ Value lower_roi_perspective_transform(Arguments& call) {
   return pool(call, read_pool(call, Kind::perspective, "transformed_height", "transformed_width"));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.paddle.anchor_generator", 1, 1, Work::movement, lower_anchor_generator},
     {"ai.sprat.paddle.generate_proposals", 5, 5, Work::arithmetic, lower_generate_proposals},
     {"ai.sprat.paddle.psroi_pool", 2, 3, Work::arithmetic, lower_psroi_pool},
@@ -104,7 +105,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings paddle_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -64,10 +64,7 @@ Value lower_adaptive_pool(Arguments& call) {
   return cast(x, call[0].element());
 }
 
-constexpr Lowering lowerings[] = {{"ai.sprat.AdaptivePool", 2, 2, Work::arithmetic, lower_adaptive_pool}};
+const Registered<Lowering> lowerings{{"ai.sprat.AdaptivePool", 2, 2, Work::arithmetic, lower_adaptive_pool}};
 
 }  // namespace
-
-Lowerings adaptive_pool_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "ops/lowering.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 namespace {
@@ -194,13 +194,10 @@ Value lower_conv_transpose(Arguments& call) {
   return convolve(call, std::move(conv));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Conv", 2, 3, Work::arithmetic, lower_conv},
     {"ConvTranspose", 2, 3, Work::arithmetic, lower_conv_transpose},
 };
 
 }  // namespace
-
-Lowerings conv_lowerings() { return lowerings; }
-
 }  // namespace sprat

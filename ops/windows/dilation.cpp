@@ -1,7 +1,6 @@
 // Dilation2D: its shape rule, reference and lowering.
 #include "ops/windows/dilation.hpp"
 
-#include "ops/attention/formulas.hpp"
 #include "ops/lowering.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
@@ -47,10 +46,7 @@ Value lower_dilation(Arguments& call) {
   return emit(Dilation{window, lowest_of(call.stored_element(0))}, call.inputs());
 }
 
-constexpr Lowering lowerings[] = {{"ai.sprat.Dilation2D", 2, 2, Work::arithmetic, lower_dilation}};
+const Registered<Lowering> lowerings{{"ai.sprat.Dilation2D", 2, 2, Work::arithmetic, lower_dilation}};
 
 }  // namespace
-
-Lowerings dilation_lowerings() { return lowerings; }
-
 }  // namespace sprat

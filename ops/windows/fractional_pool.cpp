@@ -7,8 +7,8 @@
 #include "ops/core/counted.hpp"
 #include "ops/gradients/pool.hpp"
 #include "ops/lowering.hpp"
-#include "ops/windows/pool_reference.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/pool_reference.hpp"
 
 namespace sprat {
 namespace {
@@ -249,13 +249,10 @@ Value lower_fractional_pool_grad(Arguments& call) {
   return emit(read_cells<FractionalPoolGrad>(call), between(call.inputs(), 0, call[4] ? 5 : 4));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.FractionalPool", 1, 1, Work::arithmetic, lower_fractional_pool},
     {"ai.sprat.FractionalPoolGrad", 4, 5, Work::arithmetic, lower_fractional_pool_grad},
 };
 
 }  // namespace
-
-Lowerings fractional_pool_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -2,9 +2,9 @@
 #include "ops/windows/local_conv.hpp"
 
 #include "ops/lowering.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/reference.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 
 namespace sprat {
 
@@ -68,10 +68,7 @@ Value lower_local_conv(Arguments& call) {
   return reshape(tiled, window.output_shape(call[0].fact(), tiled.shape()[1]));
 }
 
-constexpr Lowering lowerings[] = {{"ai.sprat.LocalConv", 2, 2, Work::arithmetic, lower_local_conv}};
+const Registered<Lowering> lowerings{{"ai.sprat.LocalConv", 2, 2, Work::arithmetic, lower_local_conv}};
 
 }  // namespace
-
-Lowerings local_conv_lowerings() { return lowerings; }
-
 }  // namespace sprat

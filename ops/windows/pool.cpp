@@ -7,9 +7,9 @@
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/windows/pool_reference.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/pool_reference.hpp"
 
 namespace sprat {
 namespace {
@@ -143,7 +143,7 @@ Value lower_global_lp_pool(Arguments& call) {
                  [](Value powers) { return reduce(Reduce::Kind::sum, powers, spatial(all_axes(powers.rank()))); });
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"AveragePool", 1, 1, Work::arithmetic, lower_average_pool},
     {"GlobalLpPool", 1, 1, Work::arithmetic, lower_global_lp_pool},
     {"LpPool", 1, 1, Work::arithmetic, lower_lp_pool},
@@ -151,7 +151,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings pool_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -12,11 +12,6 @@
 namespace sprat {
 namespace {
 
-Window with_kernel(Window window, Extents kernel) {
-  window.kernel = std::move(kernel);
-  return window;
-}
-
 // How many windows fit along each axis of an image of these spatial sizes.
 Shape windows_in(const Window& window, const Shape& image) {
   return between(window.output_shape({Element::f32, joined({1, 1}, image)}, 1), 2, image.rank() + 2);
@@ -131,13 +126,10 @@ Value lower_col2im(Arguments& call) {
   return emit(Col2Im{read_window(call, Extents(*axes, 1))}, call.inputs());
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"Col2Im", 3, 3, Work::arithmetic, lower_col2im},
     {"ai.sprat.Im2Col", 1, 1, Work::movement, lower_im2col},
 };
 
 }  // namespace
-
-Lowerings unfold_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -46,6 +46,11 @@ struct Window {
 // All but the batch and the channels.
 inline Extents spatial(const Extents& extents) { return Extents(extents.begin() + 2, extents.end()); }
 
+inline Window with_kernel(Window window, Extents kernel) {
+  window.kernel = std::move(kernel);
+  return window;
+}
+
 // `Window::output_shape` with the input's channels. It also throws if a spatial axis of the output is empty.
 Shape require_windows(const Window& window, const Fact& input);
 // A kernel's sizes, as the weights give them. Throws if one is free.

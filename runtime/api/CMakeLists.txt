@@ -8,6 +8,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(sprat PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
 target_compile_definitions(sprat PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sprat PRIVATE sprat_runtime)
+sprat_link_whole(sprat)
 target_link_options(sprat PRIVATE LINKER:--version-script=${exports})
 set_target_properties(sprat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                        LINK_DEPENDS ${exports})

@@ -7,7 +7,7 @@
 #include "runtime/api/model.hpp"
 #include "runtime/api/options.hpp"
 #include "runtime/api/summary.hpp"
-#include "serialization/onnx/builder.hpp"
+#include "serialization/onnx/writing/builder.hpp"
 
 using namespace sprat;
 using namespace sprat::api;

@@ -8,7 +8,7 @@
 #include "runtime/api/summary.hpp"
 #include "runtime/api/tensor.hpp"
 #include "runtime/signature.hpp"
-#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/reading/summary.hpp"
 
 namespace sprat::api {
 namespace {

@@ -7,8 +7,8 @@
 #include "runtime/model.hpp"
 #include "runtime/operators.hpp"
 #include "runtime/plan.hpp"
-#include "serialization/onnx/taps.hpp"
-#include "serialization/onnx/writer.hpp"
+#include "serialization/onnx/reading/taps.hpp"
+#include "serialization/onnx/writing/writer.hpp"
 
 using namespace sprat;
 using namespace sprat::api;

@@ -4,7 +4,7 @@
 #include <sprat/sprat.h>
 
 #include "runtime/api/storage.hpp"
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 
 namespace sprat::api {
 

@@ -1,8 +1,9 @@
 #include "runtime/quantizer/draft.hpp"
 
 #include "ops/core/hashed.hpp"
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/reading/import.hpp"
 #include "serialization/onnx/value.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 namespace sprat::quantizer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 namespace sprat::quantizer {
 

@@ -3,7 +3,7 @@
 
 #include "ops/core/hashed.hpp"
 #include "runtime/quantizer/draft.hpp"
-#include "serialization/onnx/names.hpp"
+#include "serialization/onnx/reading/names.hpp"
 
 namespace sprat::quantizer {
 

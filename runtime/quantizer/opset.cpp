@@ -1,7 +1,7 @@
 #include "runtime/quantizer/opset.hpp"
 
 #include "runtime/quantizer/editor.hpp"
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 namespace sprat::quantizer {
 namespace {

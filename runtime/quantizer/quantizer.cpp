@@ -6,7 +6,7 @@
 #include "runtime/quantizer/opset.hpp"
 #include "runtime/quantizer/rewrite.hpp"
 #include "serialization/compiled/compiled.hpp"
-#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/reading/summary.hpp"
 #include "serialization/onnx/weight_files.hpp"
 
 namespace sprat::quantizer {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 
 namespace sprat::quantizer {
 

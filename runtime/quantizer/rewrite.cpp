@@ -2,7 +2,7 @@
 
 #include "runtime/quantizer/editor.hpp"
 #include "runtime/quantizer/rounding.hpp"
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 namespace sprat::quantizer {
 namespace {

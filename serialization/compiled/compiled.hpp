@@ -4,7 +4,7 @@
 #include <set>
 
 #include "serialization/file.hpp"
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 
 namespace sprat {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "serialization/compiled/decoder.hpp"
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 
 namespace sprat::compiled {
 

@@ -3,12 +3,11 @@
 
 #include <cstring>
 
-#include "graph/allowance.hpp"
+#include "graph/folding/allowance.hpp"
 #include "graph/optimize.hpp"
 #include "serialization/compiled/compiled.hpp"
 #include "serialization/compiled/graph_reader.hpp"
 #include "serialization/compiled/layout.hpp"
-#include "serialization/onnx/summary.hpp"
 
 namespace sprat {
 namespace compiled {

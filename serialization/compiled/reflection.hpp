@@ -9,7 +9,7 @@
 #include "graph/graph.hpp"
 #include "ops/core/expression.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/core/source_name.hpp"
+#include "serialization/enumerators.hpp"
 
 namespace sprat::compiled {
 
@@ -25,18 +25,6 @@ concept Integers = std::ranges::range<T> && std::integral<std::ranges::range_val
 
 template <class T>
 concept Reals = std::ranges::range<T> && std::floating_point<std::ranges::range_value_t<T>>;
-
-// By number. A number that is no enumerator's has an empty name.
-template <class Enum>
-std::span<const std::string_view> enumerator_names() {
-  static const auto names = []<int... numbers>(std::integer_sequence<int, numbers...>) {
-    std::array all{source_name<static_cast<Enum>(numbers)>()...};
-    std::ranges::replace_if(all, [](std::string_view name) { return name.find(')') != name.npos; }, "");
-    if constexpr (std::is_same_v<Enum, Element>) all[static_cast<int>(Element::undefined)] = "";
-    return all;
-  }(std::make_integer_sequence<int, std::is_same_v<Enum, Element> || std::is_same_v<Enum, Function> ? 96 : 16>());
-  return names;
-}
 
 // Of the alternatives of an Attribute.
 constexpr std::array<std::string_view, std::variant_size_v<Attribute>> attribute_kinds{

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "ops/core/hashed.hpp"
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 #include "serialization/onnx/tensor.hpp"
 
 namespace sprat {
@@ -43,8 +43,6 @@ class OnnxFile {
   // By domain, name and overload.
   HashMap<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*> functions_;
 };
-
-ImportedModel import_onnx(OnnxFile&& file, const std::vector<std::string>& taps, const CustomOperators& custom);
 
 // The default domain has two spellings; this is empty for both.
 std::string_view domain_named(std::string_view spelling);

@@ -3,8 +3,8 @@
 
 #include <absl/strings/match.h>
 
-#include "serialization/tensors/npy.hpp"
 #include "serialization/onnx/value.hpp"
+#include "serialization/tensors/npy.hpp"
 
 namespace sprat {
 namespace {

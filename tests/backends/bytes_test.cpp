@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/backends/geometry.hpp"
 #include "tests/backends/harness.hpp"
 

@@ -3,12 +3,12 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "ops/windows/adaptive_pool.hpp"
-#include "ops/windows/fractional_pool.hpp"
 #include "ops/gradients/pool.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/named.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/adaptive_pool.hpp"
+#include "ops/windows/fractional_pool.hpp"
 #include "tests/backends/harness.hpp"
 #include "tests/support/subject.hpp"
 

@@ -3,8 +3,8 @@
 
 #include "backends/cpu/has_onednn.hpp"
 #include "backends/executor.hpp"
-#include "ops/windows/blocked.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/windows/blocked.hpp"
 #include "ops/windows/pool.hpp"
 #include "tests/backends/geometry.hpp"
 #include "tests/backends/harness.hpp"

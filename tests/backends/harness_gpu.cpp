@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "ops/gradients/conv.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/gradients/conv.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {

@@ -2,12 +2,12 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "ops/indexing/gather.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/indexing/sort.hpp"
-#include "ops/windows/pool.hpp"
-#include "ops/shape_rules.hpp"
+#include "ops/movement/movement.hpp"
 #include "ops/sampling/grid.hpp"
+#include "ops/shape_rules.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

@@ -4,10 +4,10 @@
 
 #include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/quantize.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace sprat::test {

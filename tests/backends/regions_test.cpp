@@ -106,7 +106,7 @@ TEST_CASE("anchors, proposals and a pool run at any size") {
     const Dim batch = Dim::symbol();
     const Dim height = Dim::symbol();
     const Value x = b.input({batch, 4, height, 3});
-    const auto paddle = [&](std::string name, Values inputs, decltype(Call::attributes) attributes, int outputs) {
+    const auto paddle = [&](std::string name, Values inputs, Attributes attributes, int outputs) {
       return b.graph().call({"ai.sprat.paddle", std::move(name), 1, std::move(attributes), outputs}, std::move(inputs));
     };
     using Floats = std::vector<float>;

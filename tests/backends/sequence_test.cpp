@@ -2,9 +2,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <limits>
 
+#include "ops/algebra/matmul.hpp"
 #include "ops/attention/experts.hpp"
 #include "ops/attention/linear.hpp"
-#include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/recurrent/recurrence.hpp"
 #include "tests/backends/harness.hpp"

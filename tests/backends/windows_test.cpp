@@ -2,12 +2,12 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
+#include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
+#include "ops/sampling/deform.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/windows/dilation.hpp"
 #include "ops/windows/local_conv.hpp"
-#include "ops/movement/movement.hpp"
-#include "ops/shape_rules.hpp"
-#include "ops/sampling/deform.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/windows/unfold.hpp"
 #include "tests/backends/harness.hpp"
 

@@ -3,9 +3,9 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
-#include "ops/pointwise/fused.hpp"
 #include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "tests/cuda/ways.hpp"
 #include "tests/support/subject.hpp"
 

@@ -4,9 +4,9 @@
 
 #include "ops/movement/movement.hpp"
 #include "ops/reductions/normalize.hpp"
-#include "ops/windows/pool.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/sampling/resize.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/cuda/ways.hpp"
 
 namespace sprat::test {

@@ -3,9 +3,9 @@
 
 #include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/sampling/resize.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/cuda/bench.hpp"
 #include "tests/cuda/networks.hpp"
 

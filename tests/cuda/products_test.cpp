@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/gradients/conv.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/gradients/conv.hpp"
 #include "ops/movement/movement.hpp"
 #include "tests/cuda/ways.hpp"
 

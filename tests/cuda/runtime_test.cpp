@@ -9,8 +9,8 @@
 
 #include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/reduce.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/reductions/reduce.hpp"
 #include "tests/cuda/bench.hpp"
 #include "tests/cuda/networks.hpp"
 

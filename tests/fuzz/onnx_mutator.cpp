@@ -1,8 +1,8 @@
 // Changes an ONNX file by its fields, so that it still parses and mostly still makes sense.
 #include "ops/core/budget.hpp"
 #include "ops/registry.hpp"
-#include "serialization/onnx/parts.hpp"
 #include "serialization/onnx/value.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 #include "tests/fuzz/choices.hpp"
 
 namespace sprat::fuzz {

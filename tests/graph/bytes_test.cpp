@@ -6,9 +6,9 @@
 #include "graph/optimize.hpp"
 #include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
-#include "ops/quantized/quantize.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/quantized/quantize.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

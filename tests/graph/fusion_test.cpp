@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "graph/optimize.hpp"
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

@@ -4,9 +4,9 @@
 
 #include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/reductions/normalize.hpp"
 #include "ops/reductions/reduce.hpp"
-#include "ops/movement/shapes.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

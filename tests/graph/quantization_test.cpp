@@ -1,8 +1,8 @@
 // Quantize and Dequantize as arithmetic. The harness checks that the outputs stay equal.
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/windows/pool.hpp"
 #include "ops/quantized/quantize.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "graph/optimize.hpp"
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/reduce.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/reductions/reduce.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {

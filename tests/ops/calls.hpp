@@ -11,7 +11,6 @@
 namespace sprat::test {
 
 using Ints = std::vector<int64_t>;
-using Attributes = decltype(Call::attributes);
 
 constexpr float inf = std::numeric_limits<float>::infinity();
 constexpr float nan = std::numeric_limits<float>::quiet_NaN();

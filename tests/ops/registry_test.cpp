@@ -1,4 +1,6 @@
 // What the registry does around every lowering.
+#include <algorithm>
+
 #include "ops/versions.hpp"
 #include "tests/ops/calls.hpp"
 
@@ -8,6 +10,11 @@ TEST_CASE("the registry knows operators by domain and name") {
   CHECK(is_registered("", "Conv"));
   CHECK_FALSE(is_registered("com.example", "Conv"));
   CHECK_THROWS_WITH(run("Frobnicate", {}), says("Frobnicate is not supported"));
+}
+
+TEST_CASE("no two files register one name") {
+  const std::vector<std::string_view> names = registered_names();
+  CHECK(std::ranges::adjacent_find(names, std::greater_equal()) == names.end());
 }
 
 TEST_CASE("an old opset loads where the operator is unchanged since, or did not exist yet") {

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 namespace sprat::test {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/sampling/resize.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/windows/pool.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {

@@ -5,11 +5,11 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <thread>
 
-#include "ops/indexing/gather.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "tests/support/allocations.hpp"
 #include "tests/support/subject.hpp"
 

@@ -3,7 +3,8 @@
 
 #include "runtime/quantizer/draft.hpp"
 #include "runtime/quantizer/rounding.hpp"
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/reading/import.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 #include "tests/support/folder.hpp"
 
 namespace sprat::test {

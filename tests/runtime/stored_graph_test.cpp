@@ -5,6 +5,7 @@
 #include "runtime/model.hpp"
 #include "runtime/source.hpp"
 #include "serialization/compiled/layout.hpp"
+#include "serialization/onnx/reading/import.hpp"
 #include "serialization/tensors/file.hpp"
 #include "tests/support/folder.hpp"
 #include "tests/support/tensors.hpp"

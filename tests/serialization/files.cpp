@@ -3,6 +3,7 @@
 
 #include <absl/strings/numbers.h>
 
+#include "serialization/onnx/reading/import.hpp"
 #include "serialization/tensors/raw.hpp"
 
 namespace sprat::test {

@@ -4,7 +4,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "serialization/onnx/import.hpp"
+#include "serialization/model.hpp"
 #include "serialization/onnx/onnx.pb.h"
 #include "tests/support/folder.hpp"
 

@@ -1,4 +1,5 @@
 // Importing the inputs, nodes, branches and functions of ONNX models.
+#include "serialization/onnx/reading/import.hpp"
 #include "tests/serialization/files.hpp"
 
 namespace sprat::test {

@@ -1,6 +1,7 @@
 // Importing weights, in each way that ONNX stores them.
 #include <fstream>
 
+#include "serialization/onnx/reading/import.hpp"
 #include "serialization/tensors/raw.hpp"
 #include "tests/serialization/files.hpp"
 #include "tests/support/tensors.hpp"

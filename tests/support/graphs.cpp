@@ -5,12 +5,12 @@
 #include <limits>
 
 #include "graph/optimize.hpp"
-#include "ops/pointwise/fused.hpp"
 #include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/shape_rules.hpp"
-#include "ops/procedures/sequence.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/procedures/sequence.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::test {
 namespace {
@@ -104,7 +104,7 @@ Value Builder::output(Value value) {
   return value;
 }
 
-Value Builder::call(std::string name, Values inputs, decltype(Call::attributes) attributes) {
+Value Builder::call(std::string name, Values inputs, Attributes attributes) {
   return graph_->call({.name = std::move(name), .attributes = std::move(attributes)}, std::move(inputs)).front();
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "ops/windows/conv.hpp"
 #include "ops/pointwise/pointwise.hpp"
+#include "ops/windows/conv.hpp"
 #include "tests/support/tensors.hpp"
 
 namespace sprat::test {
@@ -29,7 +29,7 @@ class Builder {
   Value number(double value) { return graph_->constant(Tensor::scalar(Element::f32, value)); }
 
   // The first output of an ONNX operator.
-  Value call(std::string name, Values inputs, decltype(Call::attributes) attributes = {});
+  Value call(std::string name, Values inputs, Attributes attributes = {});
   // A 3x3 convolution without pads.
   Value conv(Value x, int64_t channels);
   Value linear(Value x, int64_t columns);

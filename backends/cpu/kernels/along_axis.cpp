@@ -161,8 +161,6 @@ void bind_accumulate(Binder& binder, const Accumulate& op, AccumulateLoop loop) 
   binder.add(band_task("accumulate", input, output, order, axis, [=](const Band& band) { loop(band, op); }));
 }
 
-}  // namespace
-
 Offer extreme_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as<ArgReduce>();
   if (op == nullptr || problem.epilogue) return {};
@@ -183,4 +181,7 @@ Offer accumulate_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[op = *op, loop](Binder& binder) { bind_accumulate(binder, op, loop); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-extreme", extreme_kernel}, {"cpu-accumulate", accumulate_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

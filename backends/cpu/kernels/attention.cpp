@@ -319,8 +319,6 @@ void bind_attention(Binder& binder, const Cpu& cpu, const Attention& op, bool ma
               .precision = is_bfloat ? precision_name(Element::bf16) : ""});
 }
 
-}  // namespace
-
 Offer attention_kernel(const Problem& problem, Device& device) {
   const auto* attention = problem.as_f32<Attention>();
   if (attention == nullptr || problem.epilogue) return {};
@@ -329,4 +327,7 @@ Offer attention_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-attention", attention_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -119,8 +119,6 @@ class BlockedTarget final : public GemmTarget {
   int64_t channels_;
 };
 
-}  // namespace
-
 Offer blocked_conv_kernel(const Problem& problem, Device& device) {
   const auto* blocked = problem.as<BlockedConv>();
   if (blocked == nullptr) return {};
@@ -133,4 +131,7 @@ Offer blocked_conv_kernel(const Problem& problem, Device& device) {
   });
 }
 
+const Registered<Kernel> kernels{{"cpu-blocked-conv", blocked_conv_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

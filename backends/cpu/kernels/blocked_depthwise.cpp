@@ -10,9 +10,9 @@
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/simd/planes.hpp"
 #include "backends/depthwise.hpp"
-#include "ops/windows/blocked.hpp"
 #include "ops/core/counted.hpp"
 #include "ops/pointwise/subnormals.hpp"
+#include "ops/windows/blocked.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -144,8 +144,6 @@ class BlockedDepthwise {
   CountedVector<int64_t> taps_;  // Where each lies among the staged lines.
 };
 
-}  // namespace
-
 Offer blocked_depthwise_kernel(const Problem& problem, Device& device) {
   constexpr int64_t longest_reach = 256;  // Bounds the staged lines.
   const auto* blocked = problem.as<BlockedConv>();
@@ -164,4 +162,7 @@ Offer blocked_depthwise_kernel(const Problem& problem, Device& device) {
               InputSet{0b10}};
 }
 
+const Registered<Kernel> kernels{{"cpu-blocked-depthwise", blocked_depthwise_kernel, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::cpu

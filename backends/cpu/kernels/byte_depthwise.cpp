@@ -126,8 +126,6 @@ class ByteDepthwise final : public Sweep {
   ByteOutput output_;
 };
 
-}  // namespace
-
 Offer byte_depthwise_kernel(const Problem& problem, Device& device) {
   constexpr int64_t farthest = 1024;
   const auto* op = problem.as<ByteProduct>();
@@ -153,4 +151,7 @@ Offer byte_depthwise_kernel(const Problem& problem, Device& device) {
               packed_inputs};
 }
 
+const Registered<Kernel> kernels{{"cpu-byte-depthwise", byte_depthwise_kernel, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -53,8 +53,6 @@ class BytePool final : public Sweep {
   decltype(ByteLeaves::largest) largest_;
 };
 
-}  // namespace
-
 Offer byte_pool_kernel(const Problem& problem, Device& device) {
   const auto* pool = problem.as<Pool>();
   if (pool == nullptr || problem.inputs[0].element != Element::u8) return {};
@@ -67,4 +65,7 @@ Offer byte_pool_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-byte-pool", byte_pool_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -123,8 +123,6 @@ class ByteTarget final : public GemmTarget {
   View zero_;
 };
 
-}  // namespace
-
 Offer byte_product_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as<ByteProduct>();
   if (op == nullptr) return {};
@@ -147,4 +145,7 @@ Offer byte_product_kernel(const Problem& problem, Device& device) {
       packed_inputs};
 }
 
+const Registered<Kernel> kernels{{"cpu-byte-product", byte_product_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -5,10 +5,10 @@
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/winners.hpp"
-#include "ops/windows/adaptive_pool.hpp"
 #include "ops/core/counted.hpp"
-#include "ops/windows/fractional_pool.hpp"
 #include "ops/gradients/pool.hpp"
+#include "ops/windows/adaptive_pool.hpp"
+#include "ops/windows/fractional_pool.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -142,8 +142,6 @@ void bind_fractional_gradient(Binder& binder, const Cpu& cpu, const FractionalPo
                       gradient_operands(binder, is_max ? std::optional(4) : std::nullopt));
 }
 
-}  // namespace
-
 Offer cell_pool_kernel(const Problem& problem, Device& device) {
   if (problem.epilogue) return {};
   const auto step = [&](auto bind, const auto& op) {
@@ -175,4 +173,7 @@ Offer adaptive_pool_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-cell-pool", cell_pool_kernel}, {"cpu-adaptive-pool", adaptive_pool_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -122,8 +122,6 @@ class ChannelNorm {
   View moments_;
 };
 
-}  // namespace
-
 Offer channel_norm_kernel(const Problem& problem, Device& device) {
   const auto* normalize = problem.as_f32<Normalize>();
   if (normalize == nullptr || normalize->axis != 2 || !normalize->centred) return {};
@@ -143,4 +141,7 @@ Offer channel_norm_kernel(const Problem& problem, Device& device) {
   return offer;
 }
 
+const Registered<Kernel> kernels{{"cpu-channel-norm", channel_norm_kernel, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -102,8 +102,6 @@ void bind_col2im(Binder& binder, Isa isa, const Col2Im& op) {
   binder.add({.kernel = "col2im", .run = [folder](const Workspace& workspace) { folder.run(workspace); }});
 }
 
-}  // namespace
-
 Offer col2im_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<Col2Im>();
   if (op == nullptr || problem.epilogue) return {};
@@ -111,4 +109,7 @@ Offer col2im_kernel(const Problem& problem, Device& device) {
   return Step{[isa = device.cpu.isa, op = *op](Binder& binder) { bind_col2im(binder, isa, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-col2im", col2im_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -130,4 +130,6 @@ Offer conv_kernel(const Problem& problem, Device& device) {
       });
 }
 
+const Registered<Kernel> kernels{{"cpu-conv", conv_kernel}};
+
 }  // namespace sprat::cpu

@@ -46,8 +46,6 @@ void bind_input_gradient(Binder& binder, Device& device, const Op& op, bool plai
   }
 }
 
-}  // namespace
-
 Offer conv_grad_input_kernel(const Problem& problem, Device& device) {
   if (problem.as<ConvTranspose>() == nullptr && problem.as<ConvGradInput>() == nullptr) return {};
   if (problem.output.element != Element::f32 && problem.output.element != Element::i32) return {};
@@ -58,4 +56,7 @@ Offer conv_grad_input_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-conv-grad-input", conv_grad_input_kernel, Preference::last}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -37,8 +37,6 @@ void bind_weight_gradient(Binder& binder, const Cpu& cpu, const ConvGradWeight& 
   binder.add(by_planes ? planewise_weight_gradient(cpu, conv) : unfolded_weight_gradient(cpu, binder, conv));
 }
 
-}  // namespace
-
 Offer conv_grad_weight_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<ConvGradWeight>();
   if (op == nullptr) return {};
@@ -47,4 +45,7 @@ Offer conv_grad_weight_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-conv-grad-weight", conv_grad_weight_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -94,8 +94,6 @@ Step coding_step(const char* kernel, void (*leaf)(const From*, To*, int64_t, flo
   }};
 }
 
-}  // namespace
-
 Offer cast_kernel(const Problem& problem, Device& device) {
   const auto* cast = problem.as<Cast>();
   if (cast == nullptr || problem.epilogue) return {};
@@ -124,4 +122,7 @@ Offer byte_coding_kernel(const Problem& problem, Device& device) {
   return coding_step("dequantize", leaves.dequantize);
 }
 
+const Registered<Kernel> kernels{{"cpu-cast", cast_kernel}, {"cpu-byte-coding", byte_coding_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -87,8 +87,6 @@ class Samples final : public GemmRows {
   CountedVector<float> zeros_;
 };
 
-}  // namespace
-
 Offer deform_conv_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<DeformConv>();
   if (op == nullptr) return {};
@@ -100,4 +98,7 @@ Offer deform_conv_kernel(const Problem& problem, Device& device) {
       });
 }
 
+const Registered<Kernel> kernels{{"cpu-deform-conv", deform_conv_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -9,8 +9,8 @@
 
 #include "backends/cpu/simd/gemm.hpp"
 #include "backends/cpu/sweep.hpp"
-#include "ops/windows/conv.hpp"
 #include "ops/pointwise/subnormals.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -166,5 +166,7 @@ Offer depthwise_kernel(const Problem& problem, Device& device) {
               },
               InputSet{packed ? 0b10U : 0}};
 }
+
+const Registered<Kernel> kernels{{"cpu-depthwise", depthwise_kernel, Preference::first}};
 
 }  // namespace sprat::cpu

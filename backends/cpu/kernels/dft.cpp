@@ -25,12 +25,13 @@ void bind_dft(Binder& binder, const Dft& op) {
               }});
 }
 
-}  // namespace
-
 Offer dft_kernel(const Problem& problem, Device& /*device*/) {
   const auto* dft = problem.as_f32<Dft>();
   if (dft == nullptr || problem.epilogue) return {};
   return Step{[op = *dft](Binder& binder) { bind_dft(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-dft", dft_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -212,12 +212,13 @@ void bind_dilation(Binder& binder, Isa isa, const Dilation& op) {
   binder.add(by_lines ? task_of(LineDilator(common)) : task_of(ChannelDilator(common)));
 }
 
-}  // namespace
-
 Offer dilation_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<Dilation>();
   if (op == nullptr || problem.epilogue) return {};
   return Step{[isa = device.cpu.isa, op = *op](Binder& binder) { bind_dilation(binder, isa, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-dilation", dilation_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

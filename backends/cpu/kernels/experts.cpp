@@ -89,8 +89,6 @@ void bind_experts(Binder& binder, const Cpu& cpu, const PackedMatrices& weights)
               }});
 }
 
-}  // namespace
-
 Offer experts_kernel(const Problem& problem, Device& device) {
   const auto* product = problem.as_f32<GroupedMatMul>();
   if (product == nullptr || problem.epilogue) return {};
@@ -100,4 +98,7 @@ Offer experts_kernel(const Problem& problem, Device& device) {
       [&cpu = device.cpu](Binder& binder, const PackedMatrices& right) { bind_experts(binder, cpu, right); });
 }
 
+const Registered<Kernel> kernels{{"cpu-experts", experts_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -23,12 +23,13 @@ void bind_forest(Binder& binder, const Forest& forest) {
               }});
 }
 
-}  // namespace
-
 Offer forest_kernel(const Problem& problem, Device& /*device*/) {
   const auto* forest = problem.as<Forest>();
   if (forest == nullptr || problem.epilogue) return {};
   return Step{[forest = *forest](Binder& binder) { bind_forest(binder, forest); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-forest", forest_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

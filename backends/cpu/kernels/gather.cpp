@@ -232,8 +232,6 @@ bool has_usual_indices(const Problem& problem) {
   return problem.inputs[1].element == Element::i64 || problem.inputs[1].element == Element::i32;
 }
 
-}  // namespace
-
 Offer gather_kernel(const Problem& problem, Device& /*device*/) {
   const std::optional<Picking> picking = Picking::of_gather(problem);
   if (!picking || problem.epilogue) return {};
@@ -254,4 +252,7 @@ Offer scatter_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[=](Binder& binder) { bind_scatter(binder, picking, merge); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-gather", gather_kernel}, {"cpu-scatter", scatter_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

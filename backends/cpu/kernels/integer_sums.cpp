@@ -5,6 +5,7 @@
 #include "ops/quantized/integer_products.hpp"
 
 namespace sprat::cpu {
+namespace {
 
 Offer integer_sums_kernel(const Problem& problem, Device& device) {
   const auto* sums = problem.as<IntegerSums>();
@@ -15,4 +16,7 @@ Offer integer_sums_kernel(const Problem& problem, Device& device) {
   return inner.as<MatMul>() != nullptr ? matmul_kernel(inner, device) : conv_kernel(inner, device);
 }
 
+const Registered<Kernel> kernels{{"cpu-integer-sums", integer_sums_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -48,8 +48,6 @@ void bind_linear_attention(Binder& binder, const AttentionLeaves& leaves, const 
               }});
 }
 
-}  // namespace
-
 Offer linear_attention_kernel(const Problem& problem, Device& device) {
   const auto* attention = problem.as_f32<LinearAttention>();
   if (attention == nullptr || problem.epilogue) return {};
@@ -58,4 +56,7 @@ Offer linear_attention_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-linear-attention", linear_attention_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -47,8 +47,6 @@ class TilePixels final : public GemmRows {
   CountedVector<float> zeros_;
 };
 
-}  // namespace
-
 Offer local_conv_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<LocalConv>();
   if (op == nullptr) return {};
@@ -62,4 +60,7 @@ Offer local_conv_kernel(const Problem& problem, Device& device) {
   });
 }
 
+const Registered<Kernel> kernels{{"cpu-local-conv", local_conv_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

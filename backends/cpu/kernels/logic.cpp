@@ -7,8 +7,8 @@
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
-#include "ops/reference.hpp"
 #include "ops/pointwise/scalar.hpp"
+#include "ops/reference.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -185,8 +185,6 @@ void bind_logic(Binder& binder, Loop run_loop) {
        }});
 }
 
-}  // namespace
-
 Offer logic_kernel(const Problem& problem, Device& /*device*/) {
   const auto* op = problem.as<Pointwise>();
   if (op == nullptr || problem.epilogue) return {};
@@ -195,4 +193,7 @@ Offer logic_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[found](Binder& binder) { bind_logic(binder, found); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-logic", logic_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -4,7 +4,6 @@
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/multiplicand.hpp"
-#include "backends/cpu/ribbons.hpp"
 #include "backends/cpu/sweep.hpp"
 #include "backends/nest.hpp"
 
@@ -64,11 +63,13 @@ std::unique_ptr<GemmRows> matrix_rows(Binder& binder) { return std::make_unique<
 
 Offer matmul_kernel(const Problem& problem, Device& device) {
   const auto* matmul = problem.as_f32<MatMul>();
-  if (matmul == nullptr) return narrow_matmul_kernel(problem, device);
+  if (matmul == nullptr) return {};
   const Multiplicand weights(device, problem, std::bind_front(packing_layout, matmul->transpose_b));
   return weights.step([&cpu = device.cpu, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {
     add_product(binder, "gemm", cpu, matrix_rows(binder), right, program, all_axes(binder.output_extents().rank()));
   });
 }
+
+const Registered<Kernel> kernels{{"cpu-matmul", matmul_kernel}};
 
 }  // namespace sprat::cpu

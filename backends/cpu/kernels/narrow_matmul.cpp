@@ -87,8 +87,6 @@ std::string precision_of(const NarrowMatMul& op, Element weights) {
   return text("f32, {} weights", is_narrow_float(weights) ? precision_name(weights) : text("{}-bit", op.bits));
 }
 
-}  // namespace
-
 Offer narrow_matmul_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<NarrowMatMul>();
   if (op == nullptr) return {};
@@ -111,4 +109,7 @@ Offer narrow_matmul_kernel(const Problem& problem, Device& device) {
   return Step{bind, InputSet{(2U << count) - 2}};
 }
 
+const Registered<Kernel> kernels{{"cpu-narrow-matmul", narrow_matmul_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

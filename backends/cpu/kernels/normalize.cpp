@@ -101,4 +101,6 @@ Offer softmax_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-normalize", normalize_kernel}, {"cpu-softmax", softmax_kernel}};
+
 }  // namespace sprat::cpu

@@ -2,8 +2,8 @@
 
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/onednn.hpp"
-#include "ops/windows/conv.hpp"
 #include "ops/pointwise/subnormals.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -90,8 +90,6 @@ class Convolution {
   std::vector<std::pair<Descriptor, View>> formats_;
 };
 
-}  // namespace
-
 Offer onednn_conv_kernel(const Problem& problem, Device& device) {
   const auto* conv = problem.as_f32<Conv>();
   if (conv == nullptr) return {};
@@ -103,4 +101,7 @@ Offer onednn_conv_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-onednn-conv", onednn_conv_kernel, Preference::last}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -80,8 +80,6 @@ class Elementwise final : public Sweep {
   int64_t pieces_;
 };
 
-}  // namespace
-
 Offer pointwise_kernel(const Problem& problem, Device& device) {
   const std::optional<Program> program = problem.as_program();
   if (!program || problem.epilogue) return {};
@@ -90,4 +88,7 @@ Offer pointwise_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-pointwise", pointwise_kernel, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::cpu

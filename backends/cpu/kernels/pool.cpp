@@ -129,4 +129,6 @@ Offer pool_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-pool", pool_kernel}};
+
 }  // namespace sprat::cpu

@@ -71,12 +71,13 @@ void bind_reblock(Binder& binder, const Reblock& op) {
               }});
 }
 
-}  // namespace
-
 Offer reblock_kernel(const Problem& problem, Device& /*device*/) {
   const auto* reblock = problem.as<Reblock>();
   if (reblock == nullptr || problem.epilogue) return {};
   return Step{[op = *reblock](Binder& binder) { bind_reblock(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-reblock", reblock_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

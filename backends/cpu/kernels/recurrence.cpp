@@ -250,8 +250,6 @@ void bind_recurrence(Binder& binder, const Cpu& cpu, const Recurrence& op, const
        }});
 }
 
-}  // namespace
-
 Offer recurrence_kernel(const Problem& problem, Device& device) {
   const auto* recurrence = problem.as_f32<Recurrence>();
   if (recurrence == nullptr || problem.epilogue) return {};
@@ -262,4 +260,7 @@ Offer recurrence_kernel(const Problem& problem, Device& device) {
   });
 }
 
+const Registered<Kernel> kernels{{"cpu-recurrence", recurrence_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

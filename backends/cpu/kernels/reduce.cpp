@@ -164,8 +164,6 @@ void bind_reduce(Binder& binder, const Folder& fold, const Reduce& op) {
   }
 }
 
-}  // namespace
-
 Offer reduce_kernel(const Problem& problem, Device& device) {
   const auto* reduce = problem.as<Reduce>();
   if (reduce == nullptr || problem.epilogue) return {};
@@ -174,4 +172,7 @@ Offer reduce_kernel(const Problem& problem, Device& device) {
   return Step{[fold, op = *reduce](Binder& binder) { bind_reduce(binder, fold, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-reduce", reduce_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

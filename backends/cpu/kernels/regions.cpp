@@ -199,8 +199,6 @@ void bind_regions(Binder& binder, const RegionPool& op, const RegionLeaves& leav
   }
 }
 
-}  // namespace
-
 Offer regions_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<RegionPool>();
   if (op == nullptr || problem.epilogue) return {};
@@ -208,4 +206,7 @@ Offer regions_kernel(const Problem& problem, Device& device) {
       [op = *op, &leaves = region_leaves(device.cpu.isa)](Binder& binder) { bind_regions(binder, op, leaves); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-regions", regions_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -142,8 +142,6 @@ void bind_resize(Binder& binder, Isa isa, const Resize& op) {
       resize_task(as_image(input, planes), as_image(output, planes), down, Resampler(isa, std::move(taps.back()))));
 }
 
-}  // namespace
-
 Offer resize_kernel(const Problem& problem, Device& device) {
   const auto* resize = problem.as_f32<Resize>();
   if (resize == nullptr || problem.epilogue) return {};
@@ -151,4 +149,7 @@ Offer resize_kernel(const Problem& problem, Device& device) {
   return Step{[isa = device.cpu.isa, op = *resize](Binder& binder) { bind_resize(binder, isa, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-resize", resize_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -60,8 +60,6 @@ void bind_grid_sample(Binder& binder, const GridSample& op, Blend blend) {
               }});
 }
 
-}  // namespace
-
 Offer grid_sample_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<GridSample>();
   if (op == nullptr || problem.epilogue) return {};
@@ -72,4 +70,7 @@ Offer grid_sample_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"cpu-grid-sample", grid_sample_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

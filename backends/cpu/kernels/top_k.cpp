@@ -105,12 +105,13 @@ void bind_top_k(Binder& binder, const TopK& op) {
               }});
 }
 
-}  // namespace
-
 Offer top_k_kernel(const Problem& problem, Device& /*device*/) {
   const auto* op = problem.as_f32<TopK>();
   if (op == nullptr || problem.epilogue) return {};
   return Step{[op = *op](Binder& binder) { bind_top_k(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"cpu-top-k", top_k_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

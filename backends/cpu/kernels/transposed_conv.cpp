@@ -44,8 +44,6 @@ Offer offer_conv(Problem problem, Device& device, const Conv& conv) {
   return conv_kernel(problem, device);
 }
 
-}  // namespace
-
 Offer transposed_conv_kernel(const Problem& problem, Device& device) {
   constexpr int64_t few_channels = 8;
   const auto* conv = problem.as_f32<ConvTranspose>();
@@ -60,4 +58,7 @@ Offer transposed_conv_kernel(const Problem& problem, Device& device) {
   return phases_step(problem, device);
 }
 
+const Registered<Kernel> kernels{{"cpu-transposed-conv", transposed_conv_kernel}};
+
+}  // namespace
 }  // namespace sprat::cpu

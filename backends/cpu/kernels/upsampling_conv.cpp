@@ -2,9 +2,9 @@
 
 #include "backends/cpu/gemm.hpp"
 #include "backends/nest.hpp"
-#include "ops/windows/conv.hpp"
 #include "ops/movement/movement.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -64,8 +64,6 @@ void bind_upsampling_conv(Binder& binder, const Cpu& cpu, const Extents& kernel,
   binder.add(gemm_task("upsampling conv", cpu, binder.threads(), std::move(lines), weights, std::move(epilogue)));
 }
 
-}  // namespace
-
 Offer upsampling_conv_kernel(const Problem& problem, Device& device) {
   const auto* conv = problem.as_f32<ConvTranspose>();
   if (conv == nullptr) return {};
@@ -81,4 +79,7 @@ Offer upsampling_conv_kernel(const Problem& problem, Device& device) {
               InputSet{0b10}};
 }
 
+const Registered<Kernel> kernels{{"cpu-upsampling-conv", upsampling_conv_kernel, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::cpu

@@ -236,8 +236,6 @@ class AttentionWays {
   Ways ways_;
 };
 
-}  // namespace
-
 Offer attention_kernel(const Problem& problem, Device& device) {
   const auto* attention = problem.as_f32<Attention>();
   if (attention == nullptr || problem.epilogue) return {};
@@ -245,4 +243,7 @@ Offer attention_kernel(const Problem& problem, Device& device) {
   return Step{[&device, op = *attention](Binder& binder) { AttentionWays(binder, device, op).choose(); }};
 }
 
+const Registered<Kernel> kernels{{"attention", attention_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

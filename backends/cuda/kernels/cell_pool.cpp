@@ -4,9 +4,9 @@
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
 #include "backends/cuda/kernels/slide.hpp"
+#include "ops/gradients/pool.hpp"
 #include "ops/windows/adaptive_pool.hpp"
 #include "ops/windows/fractional_pool.hpp"
-#include "ops/gradients/pool.hpp"
 
 namespace sprat::cuda {
 namespace {
@@ -124,8 +124,6 @@ void bind_adaptive(Binder& binder, const AdaptivePool& op, Device& device) {
   bind_pool(binder, {op.mode == Pool::Kind::max ? "max" : "mean", pool.window});
 }
 
-}  // namespace
-
 Offer cell_pool_kernel(const Problem& problem, Device& device) {
   if (problem.epilogue) return {};
   if (const auto* op = problem.as_f32<PoolGrad>()) {
@@ -144,4 +142,7 @@ Offer cell_pool_kernel(const Problem& problem, Device& device) {
   return {};
 }
 
+const Registered<Kernel> kernels{{"cell-pool", cell_pool_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

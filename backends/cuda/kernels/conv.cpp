@@ -112,8 +112,6 @@ Offer offer(const Problem& problem, Device& device, const Extents& filter_order,
   return Step{[=, op = *op](Binder& binder) { bind(binder, op, multiplier); }, multiplier.packed()};
 }
 
-}  // namespace
-
 Offer conv_kernel(const Problem& problem, Device& device) { return offer(problem, device, {0, 1, 3, 2}, bind_conv); }
 
 Offer transposed_conv_kernel(const Problem& problem, Device& device) {
@@ -122,4 +120,7 @@ Offer transposed_conv_kernel(const Problem& problem, Device& device) {
                                                 : offer(problem, device, order, bind_transposed_conv);
 }
 
+const Registered<Kernel> kernels{{"conv", conv_kernel}, {"transposed-conv", transposed_conv_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

@@ -56,12 +56,13 @@ void bind_weight_gradient(Binder& binder, Device& device, const ConvGradWeight& 
   choose_among(binder, std::move(ways), {0, [&] { return launch_own(binder, device, conv); }});
 }
 
-}  // namespace
-
 Offer conv_gradient_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<ConvGradWeight>();
   if (op == nullptr) return {};
   return Step{[&device, op = *op](Binder& binder) { bind_weight_gradient(binder, device, op); }};
 }
 
+const Registered<Kernel> kernels{{"conv-gradient", conv_gradient_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

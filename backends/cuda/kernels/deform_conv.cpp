@@ -83,8 +83,6 @@ void bind_deform_conv(Binder& binder, const DeformConv& op, const Multiplier& mu
   multiplier.bind(binder, product);
 }
 
-}  // namespace
-
 Offer deform_conv_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as_f32<DeformConv>();
   if (op == nullptr) return {};
@@ -98,4 +96,7 @@ Offer deform_conv_kernel(const Problem& problem, Device& device) {
   return Step{[=, op = *op](Binder& binder) { bind_deform_conv(binder, op, multiplier); }, multiplier.packed()};
 }
 
+const Registered<Kernel> kernels{{"deform-conv", deform_conv_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

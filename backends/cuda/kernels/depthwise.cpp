@@ -122,8 +122,6 @@ class Convolver {
   int64_t width_;
 };
 
-}  // namespace
-
 Offer depthwise_kernel(const Problem& problem, Device& device) {
   const auto* conv = problem.as_f32<Conv>();
   if (conv == nullptr || conv->groups == 1) return {};
@@ -143,4 +141,7 @@ Offer depthwise_kernel(const Problem& problem, Device& device) {
               InputSet{0b10}};
 }
 
+const Registered<Kernel> kernels{{"depthwise", depthwise_kernel, Preference::first}};
+
+}  // namespace
 }  // namespace sprat::cuda

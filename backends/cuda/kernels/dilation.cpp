@@ -48,8 +48,6 @@ void bind_dilation(Binder& binder, const Dilation& op) {
   binder.add(launch.task("dilation", 0, call, grid_for(loops.passes())));
 }
 
-}  // namespace
-
 Offer dilation_kernel(const Problem& problem, Device& /*device*/) {
   const auto* op = problem.as_f32<Dilation>();
   if (op == nullptr || problem.epilogue) return {};
@@ -57,4 +55,7 @@ Offer dilation_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[op = *op](Binder& binder) { bind_dilation(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"dilation", dilation_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

@@ -78,8 +78,6 @@ void bind_formula(Binder& binder, const Formula& formula) {
   binder.add(formula_task(formula, inputs, output));
 }
 
-}  // namespace
-
 Offer elementwise_kernel(const Problem& problem, Device& device) {
   if (is_integer_remainder_or_bitwise(problem)) return Decline{"no formula for this function of integers"};
   std::optional<Formula> formula = formula_of(problem);
@@ -94,4 +92,7 @@ Offer elementwise_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"elementwise", elementwise_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

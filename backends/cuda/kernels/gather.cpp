@@ -44,8 +44,6 @@ void bind_gather(Binder& binder, const Picking& picking) {
   binder.add(launch.task("gather", 0, {"gather.cuh", "GatherArguments", function}, grid_for(loops.passes())));
 }
 
-}  // namespace
-
 Offer gather_kernel(const Problem& problem, Device& /*device*/) {
   const std::optional<Picking> picking = Picking::of_gather(problem);
   if (!picking || problem.epilogue) return {};
@@ -53,4 +51,7 @@ Offer gather_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[picking = *picking](Binder& binder) { bind_gather(binder, picking); }};
 }
 
+const Registered<Kernel> kernels{{"gather", gather_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

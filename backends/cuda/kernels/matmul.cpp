@@ -34,8 +34,6 @@ Product product_of(const View& left, const View& right, const Extents& output) {
   return {"gemm", with_rank(left, rank), with_rank(right, rank + 1), with_unit_axis(Strided::dense(output), 2)};
 }
 
-}  // namespace
-
 Offer matmul_kernel(const Problem& problem, Device& device) {
   const auto* matmul = problem.as_f32<MatMul>();
   if (matmul == nullptr) return {};
@@ -49,4 +47,7 @@ Offer matmul_kernel(const Problem& problem, Device& device) {
   return Step{bind, multiplier.packed()};
 }
 
+const Registered<Kernel> kernels{{"matmul", matmul_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

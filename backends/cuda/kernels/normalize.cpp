@@ -147,8 +147,6 @@ void bind_softmax(Binder& binder, int axis, int multiprocessors) {
   });
 }
 
-}  // namespace
-
 Offer normalize_kernel(const Problem& problem, Device& device) {
   const auto* normalize = problem.as_f32<Normalize>();
   if (normalize == nullptr) return {};
@@ -166,4 +164,7 @@ Offer softmax_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"normalize", normalize_kernel}, {"softmax", softmax_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

@@ -55,4 +55,6 @@ Offer pool_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[op = *pool](Binder& binder) { bind_pool(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"pool", pool_kernel}};
+
 }  // namespace sprat::cuda

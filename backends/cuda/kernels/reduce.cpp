@@ -184,8 +184,6 @@ void bind_reduce(Binder& binder, const Reduce& op, int multiprocessors) {
   });
 }
 
-}  // namespace
-
 Offer reduce_kernel(const Problem& problem, Device& device) {
   const auto* reduce = problem.as<Reduce>();
   if (reduce == nullptr || problem.epilogue) return {};
@@ -196,4 +194,7 @@ Offer reduce_kernel(const Problem& problem, Device& device) {
   }};
 }
 
+const Registered<Kernel> kernels{{"reduce", reduce_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

@@ -6,8 +6,8 @@
 
 #include "backends/cuda/kernel.hpp"
 #include "backends/cuda/kernels/loops.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/sampling/regions.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cuda {
 namespace {
@@ -69,12 +69,13 @@ void bind_regions(Binder& binder, const RegionPool& op) {
   binder.add(launch.task("regions", 0, call, grid_for(loops.passes())));
 }
 
-}  // namespace
-
 Offer regions_kernel(const Problem& problem, Device& /*device*/) {
   const auto* op = problem.as_f32<RegionPool>();
   if (op == nullptr || problem.epilogue) return {};
   return Step{[op = *op](Binder& binder) { bind_regions(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"regions", regions_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

@@ -89,8 +89,6 @@ void bind_resize(Binder& binder, const Resize& op) {
   binder.add(launch.task("resize", 0, call, grid_for(loops.passes())));
 }
 
-}  // namespace
-
 Offer resize_kernel(const Problem& problem, Device& /*device*/) {
   const auto* resize = problem.as<Resize>();
   if (resize == nullptr || problem.epilogue) return {};
@@ -103,4 +101,7 @@ Offer resize_kernel(const Problem& problem, Device& /*device*/) {
   return Step{[op = *resize](Binder& binder) { bind_resize(binder, op); }};
 }
 
+const Registered<Kernel> kernels{{"resize", resize_kernel}};
+
+}  // namespace
 }  // namespace sprat::cuda

@@ -27,7 +27,7 @@ AxisOrder read_filter_format(Arguments& call) {
 }
 
 Extents read_steps(Arguments& call, std::string_view name, const AxisOrder& data_order) {
-  const Extents steps = call.integers(name, Extents());
+  const Extents steps = call.has(name) ? call.integers(name) : Extents();
   if (steps.empty()) return {1, 1};
   return steps.rank() == 2 ? in_form(steps, name, "[h, w]", 1) : image_steps(steps, data_order, name);
 }
@@ -181,7 +181,7 @@ Value lower_cce_backprop_filter(Arguments& call) {
   return layer.filter_gradient(float32_only(call[0], "x"), call[2], shape);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.graphengine.Conv2D", 2, 4, Work::arithmetic, lower_conv<Kind::plain>},
     {"ai.sprat.graphengine.Conv2DBackpropFilter", 3, 3, Work::movement,
      lower_backprop_filter<Kind::plain, SizesIn::input>},
@@ -207,7 +207,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings graphengine_conv_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -2,16 +2,16 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/windows/fractional_pool.hpp"
 #include "ops/indexing/gather.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/indexing/sort.hpp"
 #include "ops/lowering.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/convolution.hpp"
+#include "ops/windows/fractional_pool.hpp"
 
 namespace sprat {
 namespace {
@@ -128,7 +128,7 @@ Value lower_data_format_vec_permute(Arguments& call) {
   return gather(with_shape(x, x.rank() < 2 ? Shape{4} : Shape{4, 2}, "x"), constant_list(call.emitter(), positions), 0);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.graphengine.BiasAddGrad", 1, 1, Work::arithmetic, lower_bias_add_grad},
     {"ai.sprat.graphengine.DataFormatVecPermute", 1, 1, Work::movement, lower_data_format_vec_permute},
     {"ai.sprat.graphengine.FractionalAvgPool", 1, 1, Work::arithmetic,
@@ -141,7 +141,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-
-Lowerings graphengine_others_lowerings() { return lowerings; }
-
 }  // namespace sprat

@@ -2,13 +2,12 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/conv_layer.hpp"
 #include "ops/upstream/libnd4j/arguments.hpp"
 
-namespace sprat {
-namespace libnd4j {
+namespace sprat::libnd4j {
 namespace {
 
 enum class Kind : uint8_t { plain, causal, depthwise };  // A causal convolution is a plain one that takes mode 2.
@@ -198,7 +197,7 @@ Values lower_deconv_bp(Arguments& call) {
   return with_bias_gradient({stage.forward(inner), stage.weight_gradient(inner, call[0])}, stage, b, dy);
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.libnd4j.conv1d", 2, 3, Work::arithmetic, lower_conv<1, Kind::causal>},
     {"ai.sprat.libnd4j.conv1d_bp", 3, 4, Work::arithmetic, lower_conv_bp<1, Kind::causal>},
     {"ai.sprat.libnd4j.conv2d", 2, 3, Work::arithmetic, lower_conv<2, Kind::causal>},
@@ -221,8 +220,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-}  // namespace libnd4j
-
-Lowerings libnd4j_conv_lowerings() { return libnd4j::lowerings; }
-
-}  // namespace sprat
+}  // namespace sprat::libnd4j

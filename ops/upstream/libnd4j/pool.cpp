@@ -3,16 +3,15 @@
 
 #include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
-#include "ops/pointwise/pointwise.hpp"
-#include "ops/windows/pool.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/reductions/normalize.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/convolution.hpp"
 #include "ops/upstream/libnd4j/arguments.hpp"
+#include "ops/windows/pool.hpp"
 
-namespace sprat {
-namespace libnd4j {
+namespace sprat::libnd4j {
 namespace {
 
 enum class Kind : uint8_t { max, average, norm };
@@ -126,7 +125,7 @@ Value lower_is_max(Arguments& call) {
   return order.from_canonical(reshape(hardmax(lanes, 1), shape));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.libnd4j.avgpool2d", 1, 1, Work::arithmetic, lower_pool<2, Kind::average>},
     {"ai.sprat.libnd4j.avgpool2d_bp", 2, 2, Work::arithmetic, lower_pool_bp<2, Kind::average>},
     {"ai.sprat.libnd4j.avgpool3dnew", 1, 1, Work::arithmetic, lower_pool<3, Kind::average>},
@@ -143,8 +142,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-}  // namespace libnd4j
-
-Lowerings libnd4j_pool_lowerings() { return libnd4j::lowerings; }
-
-}  // namespace sprat
+}  // namespace sprat::libnd4j

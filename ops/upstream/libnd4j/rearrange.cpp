@@ -1,17 +1,16 @@
 // libnd4j's operators that repeat pixels, im2col and upsampling, and those that sum the repeats again.
 #include <algorithm>
 
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/windows/pool.hpp"
 #include "ops/reductions/reduce.hpp"
 #include "ops/sampling/resize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/upstream/convolution.hpp"
 #include "ops/upstream/libnd4j/arguments.hpp"
+#include "ops/windows/pool.hpp"
 
-namespace sprat {
-namespace libnd4j {
+namespace sprat::libnd4j {
 namespace {
 
 AxisOrder nchw() { return AxisOrder::channels_first(4); }
@@ -148,7 +147,7 @@ Value lower_upsampling_bp(Arguments& call) {
   return order.from_canonical(block_sums(dy, x, factors));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.libnd4j.col2im", 1, 1, Work::arithmetic, lower_col2im},
     {"ai.sprat.libnd4j.im2col", 1, 1, Work::movement, lower_im2col},
     {"ai.sprat.libnd4j.im2col_bp", 2, 2, Work::arithmetic, lower_im2col_bp},
@@ -159,8 +158,4 @@ constexpr Lowering lowerings[] = {
 };
 
 }  // namespace
-}  // namespace libnd4j
-
-Lowerings libnd4j_rearrange_lowerings() { return libnd4j::lowerings; }
-
-}  // namespace sprat
+}  // namespace sprat::libnd4j

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/pointwise/pointwise.hpp"
 #include "ops/quantized/quantize.hpp"
 #include "ops/shape_rules.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/megengine/format.hpp"
 #include "ops/upstream/megengine/parameters.hpp"
@@ -191,7 +191,7 @@ Value lower_mask_convolution(Arguments& call) {
 }
 
 // They widen float16 themselves, because 'out_dtype' may keep the result wide.
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.megengine.batch_conv_bias_activation", 2, 3, Work::movement, lower_batch_conv_bias},
     {"ai.sprat.megengine.conv_bias_activation", 2, 3, Work::movement, lower_conv_bias<DataType::absent>},
     {"ai.sprat.megengine.conv_bias_activation_v1", 2, 3, Work::movement, lower_conv_bias<DataType::declared>},
@@ -206,7 +206,3 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 }  // namespace sprat::megengine
-
-namespace sprat {
-Lowerings megengine_convolution_lowerings() { return megengine::lowerings; }
-}  // namespace sprat

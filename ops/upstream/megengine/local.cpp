@@ -1,14 +1,14 @@
 // MegEngine's other sliding windows: local and deformable convolutions, patches, and the propagation of masks.
 #include "ops/movement/movement.hpp"
-#include "ops/pointwise/pointwise.hpp"
-#include "ops/windows/pool.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/convolution.hpp"
 #include "ops/upstream/megengine/format.hpp"
 #include "ops/upstream/megengine/parameters.hpp"
 #include "ops/upstream/megengine/types.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::megengine {
 namespace {
@@ -100,7 +100,7 @@ Value lower_mask_propagate(Arguments& call) {
   return reshape(cast(reached, mask.element()), between(maxima.shape(), 2, 4));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.megengine.deformable_conv", 4, 4, Work::arithmetic, lower_deformable_conv},
     {"ai.sprat.megengine.group_local", 2, 2, Work::arithmetic, lower_group_local},
     {"ai.sprat.megengine.images2neibs", 1, 1, Work::movement, lower_images2neibs},
@@ -112,7 +112,3 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 }  // namespace sprat::megengine
-
-namespace sprat {
-Lowerings megengine_local_lowerings() { return megengine::lowerings; }
-}  // namespace sprat

@@ -111,7 +111,7 @@ Value lower_tqt(Arguments& call) {
   return fake_quantize(call, cast(cast(power, call.stored_element(1)), call[1].element()), {});
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.megengine.batch_norm", 5, 5, Work::arithmetic, lower_batch_norm},
     {"ai.sprat.megengine.batch_norm_no_statistic", 3, 3, Work::arithmetic, lower_batch_norm_no_statistic},
     {"ai.sprat.megengine.fake_quant", 2, 3, Work::arithmetic,
@@ -122,7 +122,3 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 }  // namespace sprat::megengine
-
-namespace sprat {
-Lowerings megengine_normalization_lowerings() { return megengine::lowerings; }
-}  // namespace sprat

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "ops/shape_rules.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/checks.hpp"
 
 namespace sprat::megengine {

@@ -2,16 +2,16 @@
 #include <cmath>
 
 #include "ops/movement/movement.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/named.hpp"
 #include "ops/pointwise/pointwise.hpp"
-#include "ops/windows/pool.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/sampling/regions.hpp"
-#include "ops/movement/shapes.hpp"
+#include "ops/shape_rules.hpp"
 #include "ops/upstream/checks.hpp"
 #include "ops/upstream/megengine/format.hpp"
 #include "ops/upstream/megengine/parameters.hpp"
 #include "ops/upstream/megengine/types.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat::megengine {
 namespace {
@@ -161,7 +161,7 @@ Values lower_deformable_psroi_pooling(Arguments& call) {
                    std::min(call.output_count(), 2));
 }
 
-constexpr Lowering lowerings[] = {
+const Registered<Lowering> lowerings{
     {"ai.sprat.megengine.adaptive_pooling", 2, 2, Work::arithmetic, lower_adaptive_pooling},
     {"ai.sprat.megengine.deformable_psroi_pooling", 2, 3, Work::arithmetic, lower_deformable_psroi_pooling},
     {"ai.sprat.megengine.pooling", 1, 1, Work::arithmetic, lower_pooling},
@@ -171,7 +171,3 @@ constexpr Lowering lowerings[] = {
 
 }  // namespace
 }  // namespace sprat::megengine
-
-namespace sprat {
-Lowerings megengine_pooling_lowerings() { return megengine::lowerings; }
-}  // namespace sprat

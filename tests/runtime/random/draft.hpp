@@ -24,7 +24,6 @@ struct Wire {
 };
 
 using Wires = std::vector<Wire>;
-using Attributes = decltype(Call::attributes);
 using RunSizes = std::vector<ByRun<int64_t>>;  // For each axis.
 
 Attribute listed(const Extents& list);

@@ -1,13 +1,13 @@
 // The steps of an ONNX import, in order: parse, summarize, refuse what cannot run, build.
-#include "serialization/onnx/import.hpp"
+#include "serialization/onnx/reading/import.hpp"
 
 #include <absl/strings/str_join.h>
 
-#include "graph/allowance.hpp"
+#include "graph/folding/allowance.hpp"
 #include "ops/core/log.hpp"
-#include "serialization/onnx/nodes.hpp"
-#include "serialization/onnx/summary.hpp"
-#include "serialization/onnx/taps.hpp"
+#include "serialization/onnx/reading/nodes.hpp"
+#include "serialization/onnx/reading/summary.hpp"
+#include "serialization/onnx/reading/taps.hpp"
 
 namespace sprat {
 namespace {

@@ -1,11 +1,11 @@
 // Turns graphs into ONNX's messages.
-#include "serialization/onnx/writer.hpp"
+#include "serialization/onnx/writing/writer.hpp"
 
 #include <absl/strings/str_join.h>
 
 #include "ops/core/hashed.hpp"
-#include "serialization/onnx/parts.hpp"
-#include "serialization/onnx/spelling.hpp"
+#include "serialization/onnx/writing/parts.hpp"
+#include "serialization/onnx/writing/spelling.hpp"
 
 namespace sprat {
 namespace {

@@ -1,12 +1,12 @@
 // Reads an ONNX file's declarations.
-#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/reading/summary.hpp"
 
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
 
 #include "ops/core/hashed.hpp"
-#include "serialization/onnx/census.hpp"
+#include "serialization/onnx/reading/census.hpp"
 
 namespace sprat {
 namespace {
@@ -60,12 +60,6 @@ Dim Declarer::size_of(const proto::Type::Dimension& dim) {
   const std::string& name = dim.dim_param();
   if (is_placeholder(name)) return Dim::symbol();
   return symbols_.try_emplace(name, Dim::symbol(name)).first->second;
-}
-
-std::optional<Fact> fact_of(const Declaration& input) {
-  if (input.item) return Fact{*input.element, {}};
-  if (!input.element || !input.shape) return std::nullopt;
-  return Fact{*input.element, *input.shape};
 }
 
 Summary summarize(const OnnxFile& file, const CustomOperators& custom) {

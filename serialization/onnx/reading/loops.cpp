@@ -1,12 +1,12 @@
 // Wraps the body of a Loop, Scan or SequenceMap in what makes it the body of sprat's Loop.
-#include "serialization/onnx/loops.hpp"
+#include "serialization/onnx/reading/loops.hpp"
 
 #include <algorithm>
 #include <limits>
 
 #include "ops/lowering.hpp"
-#include "ops/shape_rules.hpp"
 #include "ops/procedures/sequence.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using Limits = std::numeric_limits<int64_t>;
 
 // Formulas here are made of calls, since their inputs may be untyped.
-Value apply(Graph& graph, std::string name, Values inputs, decltype(Call::attributes) attributes = {}) {
+Value apply(Graph& graph, std::string name, Values inputs, Attributes attributes = {}) {
   return graph.call({.name = std::move(name), .attributes = std::move(attributes)}, std::move(inputs)).front();
 }
 

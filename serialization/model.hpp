@@ -1,12 +1,10 @@
-// Reads ONNX models.
+// A model as a file gives it, whatever the format: what it says of itself, and its graph.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +23,13 @@ struct Declaration {
   std::shared_ptr<const Declaration> item;
   std::optional<Element> key;
 };
+
+// Empty if only a run can tell the input's type or rank.
+inline std::optional<Fact> fact_of(const Declaration& input) {
+  if (input.item) return Fact{*input.element, {}};
+  if (!input.element || !input.shape) return std::nullopt;
+  return Fact{*input.element, *input.shape};
+}
 
 // What a file says of itself. It can be read even from a model that sprat cannot run.
 struct Summary {
@@ -50,15 +55,5 @@ struct ImportedModel {
 // that are not omitted.
 using CustomOperators =
     std::map<std::pair<std::string, std::string>, std::function<Procedure(const Call& call, const Values& inputs)>>;
-
-// Errors name the file. External data is read only from the model's own folder.
-// `taps` are tensors of the main graph. Each that is no output yet becomes one, after the model's own.
-ImportedModel import_onnx(const std::filesystem::path& file, const std::vector<std::string>& taps = {},
-                          const CustomOperators& custom = {});
-// Constants are copied out of `bytes`. External data is refused.
-ImportedModel import_onnx(std::span<const std::byte> bytes, const std::vector<std::string>& taps = {},
-                          const CustomOperators& custom = {});
-
-Summary summarize_onnx(const std::filesystem::path& file);
 
 }  // namespace sprat

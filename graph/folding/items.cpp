@@ -1,9 +1,9 @@
 // SequenceAt, SequenceInsert, SequenceLength and ConcatFromSequence on known items.
-#include "graph/items.hpp"
+#include "graph/folding/items.hpp"
 
 #include "ops/movement/movement.hpp"
-#include "ops/procedures/sequence.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/procedures/sequence.hpp"
 
 namespace sprat {
 namespace {

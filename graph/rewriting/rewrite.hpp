@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/journal.hpp"
-#include "graph/pattern.hpp"
+#include "graph/rewriting/pattern.hpp"
 
 namespace sprat::passes {
 

@@ -1,5 +1,5 @@
 // Resolves and reads attributes.
-#include "serialization/onnx/attributes.hpp"
+#include "serialization/onnx/reading/attributes.hpp"
 
 namespace sprat {
 

@@ -1,11 +1,11 @@
 // Applies rules to a graph, and checks what every rewrite must keep.
-#include "graph/rewrite.hpp"
+#include "graph/rewriting/rewrite.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <ranges>
 
-#include "graph/queries.hpp"
+#include "graph/rewriting/queries.hpp"
 #include "ops/core/log.hpp"
 #include "ops/movement/shapes.hpp"
 

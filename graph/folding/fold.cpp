@@ -1,21 +1,21 @@
 // Constant folding, and when it is not worth doing.
-#include "graph/fold.hpp"
+#include "graph/folding/fold.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "graph/allowance.hpp"
-#include "ops/pointwise/fused.hpp"
-#include "ops/indexing/gather.hpp"
+#include "graph/folding/allowance.hpp"
+#include "ops/algebra/matmul.hpp"
 #include "ops/gradients/conv.hpp"
 #include "ops/gradients/pool.hpp"
-#include "ops/algebra/matmul.hpp"
+#include "ops/indexing/gather.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/windows/pool.hpp"
+#include "ops/pointwise/fused.hpp"
 #include "ops/quantized/bytes.hpp"
 #include "ops/quantized/integer_products.hpp"
 #include "ops/quantized/narrow.hpp"
 #include "ops/quantized/quantize.hpp"
+#include "ops/windows/pool.hpp"
 
 namespace sprat {
 namespace {

@@ -1,5 +1,5 @@
 // Fills in ONNX's messages.
-#include "serialization/onnx/parts.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 #include <absl/functional/overload.h>
 

@@ -1,10 +1,11 @@
 // Keeps an ONNX message and the graph that types it in step.
-#include "serialization/onnx/builder.hpp"
+#include "serialization/onnx/writing/builder.hpp"
 
 #include "ops/versions.hpp"
-#include "serialization/onnx/nodes.hpp"
-#include "serialization/onnx/parts.hpp"
-#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/reading/import.hpp"
+#include "serialization/onnx/reading/nodes.hpp"
+#include "serialization/onnx/reading/summary.hpp"
+#include "serialization/onnx/writing/parts.hpp"
 
 namespace sprat {
 namespace {

@@ -1,5 +1,5 @@
 // How much a model may fold.
-#include "graph/allowance.hpp"
+#include "graph/folding/allowance.hpp"
 
 #include <utility>
 

@@ -1,5 +1,5 @@
 // Lists a file's nodes, and looks up the tensors that a user taps.
-#include "serialization/onnx/taps.hpp"
+#include "serialization/onnx/reading/taps.hpp"
 
 #include <absl/strings/str_join.h>
 
@@ -7,7 +7,7 @@
 #include <bitset>
 
 #include "ops/core/hashed.hpp"
-#include "serialization/onnx/names.hpp"
+#include "serialization/onnx/reading/names.hpp"
 
 namespace sprat {
 namespace {

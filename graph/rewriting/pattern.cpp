@@ -1,10 +1,10 @@
 // Building patterns, and matching them by backtracking.
-#include "graph/pattern.hpp"
+#include "graph/rewriting/pattern.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "graph/queries.hpp"
+#include "graph/rewriting/queries.hpp"
 
 namespace sprat::passes {
 namespace {

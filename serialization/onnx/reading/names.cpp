@@ -1,5 +1,5 @@
 // Finds what subgraphs capture, and sorts nodes by what they read.
-#include "serialization/onnx/names.hpp"
+#include "serialization/onnx/reading/names.hpp"
 
 #include "ops/core/hashed.hpp"
 

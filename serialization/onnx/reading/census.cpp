@@ -1,10 +1,10 @@
 // Walks the nodes that an import would meet: those of subgraphs, and of local functions each time they are called.
-#include "serialization/onnx/census.hpp"
+#include "serialization/onnx/reading/census.hpp"
 
 #include <algorithm>
 
-#include "serialization/onnx/attributes.hpp"
-#include "serialization/onnx/summary.hpp"
+#include "serialization/onnx/reading/attributes.hpp"
+#include "serialization/onnx/reading/summary.hpp"
 
 namespace sprat {
 namespace {

@@ -1,11 +1,10 @@
 // Imports nodes: Constant, those with subgraphs and local functions here, and every other operator through the
 // registry.
-#include "serialization/onnx/nodes.hpp"
+#include "serialization/onnx/reading/nodes.hpp"
 
 #include "graph/provenance.hpp"
-#include "serialization/onnx/attributes.hpp"
-#include "serialization/onnx/flex_attention.hpp"
-#include "serialization/onnx/loops.hpp"
+#include "serialization/onnx/reading/attributes.hpp"
+#include "serialization/onnx/reading/loops.hpp"
 
 namespace sprat {
 namespace {
@@ -34,6 +33,16 @@ const proto::Graph& branch_named(std::string_view name, const StoredAttributes& 
   const auto found = attributes.find(name);
   require(found != attributes.end() && found->second->has_g(), "the attribute '{}' must hold a graph", name);
   return found->second->g();
+}
+
+// Null if there is none.
+const proto::Graph* take_modifier(StoredAttributes& attributes, std::string_view name) {
+  const auto taken = attributes.extract(name);
+  if (taken.empty()) return nullptr;
+  const proto::Graph& body = taken.mapped()->g();
+  require(body.input_size() == 1 && body.output_size() == 1,
+          "the attribute '{}' must hold a graph of one input and one output", name);
+  return &body;
 }
 
 // What is not declared is as of a float32 scalar.
@@ -117,7 +126,9 @@ class Importer {
     if (is_operator(node, "Loop") || is_operator(node, "Scan") || is_operator(node, "SequenceMap")) {
       return within(node, [&] { return import_repeating(node, std::move(inputs), std::move(attributes)); });
     }
-    if (is_flex_attention(node)) return {within(node, [&] { return import_flex(node, inputs, attributes); })};
+    if (node.op_type() == "FlexAttention" && node.domain() == "ai.onnx.preview") {
+      return {within(node, [&] { return import_flex_attention(node, inputs, attributes); })};
+    }
     if (is_operator(node, "Optional")) attributes.erase("type");  // Of an empty one, which has no type here.
     const Call call = within(node, [&] { return call_of(node, attributes); });
     graph_.set_origins({origin_of(node)});
@@ -162,20 +173,26 @@ class Importer {
     return outputs;
   }
 
-  Value import_flex(const proto::Node& node, const Values& inputs, const StoredAttributes& attributes) {
-    const auto call_stage = [&](const StoredAttributes& plain, std::string stage, Values given) {
-      Call call = call_of(node, plain);
-      call.attributes["__stage"] = std::move(stage);
+  // Its attributes may be graphs that modify its scores and its weights. Those go between the stages of its lowering.
+  Value import_flex_attention(const proto::Node& node, Values inputs, StoredAttributes attributes) {
+    const proto::Graph* of_scores = take_modifier(attributes, "score_mod");
+    const proto::Graph* of_weights = take_modifier(attributes, "prob_mod");
+    const auto stage = [&](std::string name) {
+      Call call = call_of(node, attributes);
+      call.attributes["__stage"] = std::move(name);
       graph_.set_origins({origin_of(node)});
-      return graph_.call(call, std::move(given)).front();
+      return graph_.call(call, inputs).front();
     };
-    const auto inline_graph = [&](const proto::Graph& body, Value input) {
-      Scope visible;
-      for (const std::string_view name : captured_names(node)) visible[name] = scope_.at(name);
-      visible[body.input(0).name()] = input;
-      return import_branch(body, graph_, std::move(visible));
+    if (of_scores == nullptr && of_weights == nullptr) return stage("whole");
+    const auto modified = [&](const proto::Graph* body, Value x) {
+      if (body == nullptr) return x;
+      Scope visible = scope_of(captured_names(node));
+      visible[body->input(0).name()] = x;
+      return import_branch(*body, graph_, std::move(visible)).front();
     };
-    return import_flex_attention(graph_, inputs, attributes, {call_stage, inline_graph});
+    const Value scores = modified(of_scores, stage("scores"));
+    inputs.push_back(modified(of_weights, graph_.call({.name = "Softmax"}, {scores}).front()));
+    return stage("values");
   }
 
   Values import_if(const proto::Node& node, const Values& inputs, const StoredAttributes& attributes) {
@@ -185,9 +202,7 @@ class Importer {
     if (const Tensor known = graph_.is_typed(condition) ? condition.fact().constant : Tensor();
         known.element() == Element::boolean && known.count() == 1) {
       const std::string_view taken = known.get<bool>(0) ? "then_branch" : "else_branch";
-      Scope captured;
-      for (const std::string_view name : names) captured[name] = scope_.at(name);
-      return within(node, [&] { return import_branch(branch_named(taken, attributes), graph_, std::move(captured)); });
+      return within(node, [&] { return import_branch(branch_named(taken, attributes), graph_, scope_of(names)); });
     }
 
     If branches = within(node, [&] {
@@ -207,6 +222,12 @@ class Importer {
     const Subgraph body{build_branch(stored, names, parameters), captures_named(names), declared_facts(parameters),
                         declared_facts(stored.output())};
     return import_loop(graph_, call_of(node, attributes), origin_of(node), std::move(inputs), body);
+  }
+
+  Scope scope_of(const std::vector<std::string_view>& names) const {
+    Scope scope;
+    for (const std::string_view name : names) scope[name] = scope_.at(name);
+    return scope;
   }
 
   // Without the omitted inputs of a function.

@@ -1,16 +1,16 @@
 // What several passes ask about values, and the small pieces of graph that several emit.
-#include "graph/queries.hpp"
+#include "graph/rewriting/queries.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "ops/windows/conv.hpp"
-#include "ops/pointwise/fused.hpp"
 #include "ops/algebra/matmul.hpp"
 #include "ops/movement/movement.hpp"
-#include "ops/reductions/normalize.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/fused.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "ops/stored.hpp"
+#include "ops/windows/conv.hpp"
 
 namespace sprat::passes {
 
@@ -101,8 +101,6 @@ Value with_rank(Value x, int rank) {
   return x.rank() == rank ? x : emit(Unsqueeze{}, {x, integers_like(x, all_axes(rank - x.rank()))});
 }
 
-Value expanded(Value x, const Shape& shape) {
-  return x.shape() == shape ? x : emit(Expand{}, {x, x.emitter().sizes(shape)});
-}
+Value expanded(Value x, const Shape& shape) { return x.shape() == shape ? x : expand(x, shape); }
 
 }  // namespace sprat::passes

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/fold.hpp"
+#include "graph/folding/fold.hpp"
 #include "ops/indexing/gather.hpp"
-#include "ops/pointwise/pointwise.hpp"
 #include "ops/movement/shapes.hpp"
+#include "ops/pointwise/pointwise.hpp"
 
 namespace sprat {
 namespace {

@@ -22,9 +22,6 @@ class Declarer {
   HashMap<std::string, Dim> symbols_;
 };
 
-// Empty if only a run can tell the input's type or rank.
-std::optional<Fact> fact_of(const Declaration& input);
-
 // Empty if sprat has no such type.
 std::optional<Element> supported_element(int number);
 

@@ -1,7 +1,7 @@
 // Adds the nodes of an ONNX graph to a sprat graph.
 #pragma once
 
-#include "serialization/onnx/names.hpp"
+#include "serialization/onnx/reading/names.hpp"
 
 namespace sprat {
 

@@ -1,24 +1,15 @@
 // Reads an operator's attributes off the fields of its struct, so that no operator has to describe itself.
-#include "serialization/onnx/spelling.hpp"
+#include "serialization/onnx/writing/spelling.hpp"
 
 #include <boost/pfr/core.hpp>
 #include <boost/pfr/core_name.hpp>
 #include <ranges>
 
 #include "ops/attributed.hpp"
-#include "ops/core/source_name.hpp"
+#include "serialization/enumerators.hpp"
 
 namespace sprat {
 namespace {
-
-using Attributes = decltype(Call::attributes);
-
-template <class Enum, int... numbers>
-std::string enumerator_name(Enum value, std::integer_sequence<int, numbers...> /*all*/) {
-  const auto number = static_cast<size_t>(value);
-  if (number >= sizeof...(numbers)) return std::to_string(number);
-  return std::string(std::array{&source_name<static_cast<Enum>(numbers)>...}[number]());
-}
 
 std::string onnx_name(std::string_view field) {
   static const std::map<std::string_view, std::string_view> names{
@@ -36,7 +27,7 @@ void put(Attributes& attributes, const std::string& name, const T& value) {
   } else if constexpr (std::is_floating_point_v<T>) {
     attributes[name] = static_cast<float>(value);
   } else if constexpr (std::is_enum_v<T>) {
-    attributes[name] = enumerator_name(value, std::make_integer_sequence<int, 16>());
+    attributes[name] = std::string(enumerator_names<T>()[static_cast<size_t>(value)]);
   } else if constexpr (std::is_constructible_v<Attribute, T>) {
     attributes[name] = value;
   } else if constexpr (requires { to_string(value); } && !std::ranges::range<T>) {
