@@ -9,6 +9,7 @@
 #include "serialization/compiled/decoder.hpp"
 #include "serialization/compiled/encoder.hpp"
 #include "serialization/compiled/layout.hpp"
+#include "serialization/onnx/reading/import.hpp"
 #include "tests/serialization/files.hpp"
 #include "tests/support/tensors.hpp"
 
@@ -39,12 +40,10 @@ Mapping borrowed(std::string& bytes) {
   return {{std::shared_ptr<void>(), reinterpret_cast<std::byte*>(bytes.data())}, bytes.size()};
 }
 
-// What the decoder makes of `value`, if it expects a T.
+// What the decoder makes of a datum in the encoder's buffer, if it expects a T.
 template <class T>
-T read_as(const auto& value) {
-  compiled::Encoder encoder;
+T read_as(compiled::Encoder& encoder, compiled::Offset<schema::Datum> stored) {
   flatbuffers::FlatBufferBuilder& builder = encoder.builder();
-  const auto stored = encoder.put(value);
   const auto symbols = encoder.put(encoder.symbol_names());
   const std::vector<uint32_t> constants;
   const std::vector<int32_t> outputs;
@@ -53,8 +52,15 @@ T read_as(const auto& value) {
   const auto graph = schema::CreateGraphDirect(builder, 0, &constants, &nodes, &outputs);
   builder.Finish(
       schema::CreateIndexDirect(builder, stored, stored, graph, &encoder.tensors(), symbols, stored, &blobs));
+  compiled::verify_index(compiled::bytes_of(builder.GetBufferSpan()));
   const schema::Index& index = *schema::GetIndex(builder.GetBufferPointer());
   return compiled::Decoder(index, builder.GetSize(), {}).get<T>(index.summary());
+}
+
+template <class T>
+T read_as(const auto& value) {
+  compiled::Encoder encoder;
+  return read_as<T>(encoder, encoder.put(value));
 }
 
 TEST_CASE("a compiled file keeps the summary, the rewrites and the attachments", "[compiled]") {
@@ -196,6 +202,19 @@ TEST_CASE("fields go by name, and one that a file lacks takes its default", "[co
   CHECK_THROWS_WITH(read_as<Normalize>(OlderNormalize{.axis = 1LL << 32}), ContainsSubstring("out of range"));
   CHECK_THROWS_WITH(read_as<Softmax>(OlderNormalize{}), ContainsSubstring("no field 'epsilon'"));
   CHECK_THROWS_WITH(read_as<Place>(Element::f32), ContainsSubstring("no choice 'f32'"));
+}
+
+TEST_CASE("a list of numbers that is not aligned is refused, though the verifier passes it", "[compiled]") {
+  // Four bytes on, the first half of the first number passes for the length of a list.
+  const auto read_from = []<class Number>(Number /*type*/, flatbuffers::uoffset_t shift) {
+    compiled::Encoder encoder;
+    const flatbuffers::uoffset_t list = encoder.builder().CreateVector(std::vector<int64_t>{1, 0}).o - shift;
+    return read_as<std::vector<Number>>(encoder, schema::CreateDatum(encoder.builder(), 0, 0, 0, {}, list, list));
+  };
+  CHECK(read_from(int64_t{}, 0) == std::vector<int64_t>{1, 0});
+  CHECK(read_from(double{}, 0).size() == 2);
+  CHECK_THROWS_WITH(read_from(int64_t{}, 4), ContainsSubstring("a list of numbers is not aligned"));
+  CHECK_THROWS_WITH(read_from(double{}, 4), ContainsSubstring("a list of numbers is not aligned"));
 }
 
 TEST_CASE("expressions in sizes keep their form", "[compiled]") {
