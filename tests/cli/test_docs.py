@@ -12,6 +12,8 @@ from doc_code import blocks_of, source_of
 ROOT = Path(__file__).parents[2]
 INCLUDE = ROOT / "runtime/include"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# Its code is that of the source tree, where the other pages' is on the public headers.
+CONTRIBUTING = ROOT / "docs/contributing.md"
 FLAG = r"(?<![\w-])--?[a-z][a-z-]*"
 
 
@@ -72,9 +74,9 @@ def test_the_docs_name_only_what_the_c_headers_have():
     assert set(re.findall(pattern, (ROOT / "docs/api.md").read_text())) - set(declared) == set()
 
 
-def check_syntax(source, language, standard):
+def check_syntax(source, language, standard, *more):
     warnings = ["-Wall", "-Werror", "-Wno-unused", *(["-pedantic"] if language == "c" else [])]
-    flags = ["-fsyntax-only", f"-x{language}", f"-std={standard}", f"-I{INCLUDE}", *warnings]
+    flags = ["-fsyntax-only", f"-x{language}", f"-std={standard}", f"-I{INCLUDE}", *warnings, *more]
     return subprocess.run(
         [os.environ.get("CXX", "c++"), *flags, "-"], input=source, capture_output=True, text=True
     ).stderr
@@ -92,10 +94,21 @@ def public_headers(suffix):
 def test_the_cpp_in_the_docs_compiles(standard):
     """A page is taken for C++17, unless it speaks of C++20 and not of C++17."""
     later = [page for page in PAGES if "C++20" in page.read_text() and "C++17" not in page.read_text()]
-    pages = blocks_by_page([page for page in PAGES if (page in later) == (standard == "c++20")], "cpp")
+    chosen = [page for page in PAGES if page != CONTRIBUTING and (page in later) == (standard == "c++20")]
+    pages = blocks_by_page(chosen, "cpp")
     assert pages
     source = source_of(pages, [*public_headers(".hpp"), "array", "cstdio", "iostream"])
     assert check_syntax(source, "c++", standard) == ""
+
+
+def test_the_examples_for_contributors_compile():
+    """Each is a file of its own."""
+    blocks = list(blocks_of(CONTRIBUTING))
+    assert blocks
+    libraries = f"-isystem{os.environ.get('CMAKE_PREFIX_PATH', '/usr')}/include"
+    for block in blocks:
+        source = "\n".join([*block.includes, block.code])
+        assert check_syntax(source, "c++", "c++20", f"-I{ROOT}", libraries, "-Wno-sign-compare") == ""
 
 
 def test_the_c_in_the_docs_compiles():
