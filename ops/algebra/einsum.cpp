@@ -1,4 +1,6 @@
 // Einsum, as a series of matrix products between transposes and sums.
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <map>
 
@@ -133,12 +135,12 @@ Operand contract(Operand a, Operand b, const Labels& needed) {
 }
 
 std::vector<Operand> parse_operands(std::string_view terms, const Values& inputs) {
-  const auto count = std::ranges::count(terms, ',') + 1;
-  require(count == std::ssize(inputs), "the equation has {} terms, but there are {} inputs", count, inputs.size());
+  const std::vector<std::string_view> each = absl::StrSplit(terms, ',');
+  require(each.size() == inputs.size(), "the equation has {} terms, but there are {} inputs", each.size(),
+          inputs.size());
   std::vector<Operand> operands;
   for (const Value input : inputs) {
-    const std::string_view term = terms.substr(0, terms.find(','));
-    terms.remove_prefix(std::min(terms.size(), term.size() + 1));
+    const std::string_view term = each[operands.size()];
     const Labels labels = parse_term(term, input.rank() - parse_term(term, 0).rank());
     require(labels.rank() == input.rank(), "the term '{}' does not fit an input of rank {}", term, input.rank());
     operands.push_back({input, labels});

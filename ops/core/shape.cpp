@@ -1,4 +1,6 @@
 // Shapes: one dim an axis.
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "ops/core/dim.hpp"
@@ -33,9 +35,7 @@ Shape broadcast(const Shape& a, const Shape& b) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string list;
-  for (const Dim& dim : shape) list += (list.empty() ? "" : ", ") + to_string(dim);
-  return "[" + list + "]";
+  return text("[{}]", absl::StrJoin(shape, ", ", [](std::string* list, const Dim& dim) { *list += to_string(dim); }));
 }
 
 }  // namespace sprat

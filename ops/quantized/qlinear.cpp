@@ -36,11 +36,9 @@ Value leaky_relu(Arguments& call, Value x) {
 }
 
 Value softmax(Arguments& call, Value x) {
-  Call plain;
-  plain.name = "Softmax";
-  plain.version = call.integer("opset") < 13 ? 11 : 13;
-  plain.attributes["axis"] = call.integer("axis", -1);
-  plain.output_count = 1;
+  const Call plain{.name = "Softmax",
+                   .version = call.integer("opset") < 13 ? 11 : 13,
+                   .attributes = {{"axis", call.integer("axis", -1)}}};
   return lower(plain, {x}, call.emitter()).front();
 }
 

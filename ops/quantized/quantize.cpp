@@ -198,7 +198,7 @@ Value single(Value number) {
 
 Value narrowed(Value x, Element to) {
   require(is_float(to), "the output is {}, but must be a float", to);
-  return to == Element::f32 ? x : emit(Cast{.to = to, .implied = is_narrow_float(to)}, {x});
+  return round_to(x, to);
 }
 
 Value needed(const Arguments& call, size_t input) {

@@ -1,9 +1,10 @@
 // RNN, GRU and LSTM: the shape rule and reference of their recurrence, and their lowerings.
 #include "ops/recurrent/recurrence.hpp"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 
 #include "ops/algebra/matmul.hpp"
@@ -171,7 +172,7 @@ void Recurrence::reference(Tensors inputs, const Tensor& output) const {
 namespace {
 
 // With the defaults of the operator of that name.
-Activation activation_named(std::string name) {
+Activation activation_named(std::string_view name) {
   using enum Activation::Kind;
   static constexpr std::pair<std::string_view, Activation> known[] = {
       {"sigmoid", {sigmoid}},
@@ -186,12 +187,10 @@ Activation activation_named(std::string name) {
       {"affine", {affine, 1, 0}},
       {"scaledtanh", {scaled_tanh, 1, 1}},
   };
-  const std::string given = name;
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   for (const auto& [spelling, activation] : known) {
-    if (spelling == name) return activation;
+    if (absl::EqualsIgnoreCase(spelling, name)) return activation;
   }
-  fail(ErrorCode::invalid, "the activation '{}' is not one that a recurrent layer may have", given);
+  fail(ErrorCode::invalid, "the activation '{}' is not one that a recurrent layer may have", name);
 }
 
 // Each activation from `first` on takes the next number of the list, while there are any.

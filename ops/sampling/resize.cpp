@@ -256,8 +256,7 @@ Fact Resize::infer(Facts inputs) const {
 
 void Resize::reference(Tensors inputs, const Tensor& output) const {
   if (output.count() == 0) return;
-  std::vector<Fact> facts;
-  for (const Tensor& input : inputs) facts.push_back(Fact::of(input));
+  const std::vector<Fact> facts = facts_of(inputs);
   // Axes that shrink go first, so that nothing in between is larger than both the input and the output.
   Extents order = axes;
   std::ranges::partition(order, [&](int64_t axis) { return output.extents()[axis] < inputs[0].extents()[axis]; });
