@@ -1,6 +1,7 @@
 // Quantizes an ONNX file. It edits the file's own nodes, so that any runtime can run the result.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "serialization/model.hpp"

@@ -1,6 +1,7 @@
 // Writes a graph as an ONNX file, for people to look at.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "serialization/model.hpp"
