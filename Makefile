@@ -17,6 +17,7 @@
 #   make demo [IMAGE=my.jpg]  classifies a photo with ResNet-50
 #   make bench [ARGS=--help]  times sprat beside ONNX Runtime, OpenVINO and PyTorch
 #   make bench-libraries      times rapidocr, silero-vad, piper and fastembed on sprat.ort and on ONNX Runtime
+#   make bench-single         times each operator of ONNX alone, beside ONNX Runtime
 #   make bench-quantizers     compares the error of `sprat quantize` with that of ONNX Runtime's quantizer
 #   make bench-scale          times loads of 10,000 and 100,000 nodes, and runs models of 3 GB
 #   make server               build/bin/sprat-server, the inference server
@@ -66,7 +67,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 c_sources = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cuh')
 simulated = $(if $(filter 1,$(SIMULATED)),--simulated)
 
-.PHONY: python bench-python test-random-graphs test-arm bench-endurance
+.PHONY: python bench-python bench-single test-random-graphs test-arm bench-endurance
 .PHONY: sanitize sanitize-address sanitize-thread fuzz
 .PHONY: all everything install package test test-package test-models operators demo bench gpu-pack gpu-check lint format
 .PHONY: wheel variables test-ray bench-libraries $(RAY_ENV)/bin/python
@@ -157,6 +158,9 @@ python: $(BUILD)/build.ninja
 
 bench-python: python $(BENCH_PYTHON)
 	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.calls --sprat $(BUILD)/bin/sprat --models $(BENCH_MODELS) $(ARGS)
+
+bench-single: python $(BENCH_PYTHON)
+	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.single $(ARGS)
 
 bench-endurance: python $(BENCH_PYTHON)
 	PYTHONPATH=tools:$(BUILD)/python $(BENCH_PYTHON) -m benchmark.endurance $(ARGS)

@@ -1,0 +1,1 @@
+"""Times each operator of ONNX alone, on sprat and on ONNX Runtime."""
