@@ -29,13 +29,19 @@ set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERT
 set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 # At -O2, GCC vectorizes no loop of unknown length.
-set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/conversion.cpp cpu/kernels/logic.cpp cpu/kernels/reduce.cpp
+set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/conversion.cpp cpu/kernels/gather.cpp
+                            cpu/kernels/logic.cpp cpu/kernels/plain_matmul.cpp cpu/kernels/reduce.cpp
                             cpu/bytes/panels.cpp cpu/bytes/words.cpp cpu/gradients/integers.cpp cpu/multiply.cpp
                             cpu/ribbons.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-# The geometry of regions is evaluated as written, and so is requantization.
-set_source_files_properties(cpu/kernels/regions.cpp cpu/simd/bytes.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# Else it vectorizes no root, rounding or maximum of floats.
+set_property(SOURCE cpu/kernels/logic.cpp cpu/kernels/reduce.cpp APPEND PROPERTY COMPILE_OPTIONS
+             -fno-math-errno -fno-trapping-math)
+
+# The geometry of regions and grids is evaluated as written, and so is requantization.
+set_source_files_properties(cpu/kernels/regions.cpp cpu/simd/sampling.cpp cpu/simd/bytes.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 file(GLOB leaves cpu/simd/*.cpp)
 set_property(SOURCE ${leaves} APPEND PROPERTY COMPILE_OPTIONS ${SPRAT_ONLY_ADDRESS_CHECKS})

@@ -126,6 +126,12 @@ Operand contract(Operand a, Operand b, const Labels& needed) {
   const Labels depth = filtered(a.labels, [&](int64_t label) { return !contains(needed, label); });
   const Labels rows = filtered(a.labels, [&](int64_t label) { return !b.has(label); });
   const Labels columns = filtered(b.labels, [&](int64_t label) { return !a.has(label); });
+  if (rows.empty() && columns.empty()) {  // A matrix product would pack each vector for a single use.
+    const Labels all = joined(batch, depth);
+    Operand terms{a.ordered(all) * b.ordered(all), all};
+    terms.sum_all_but(needed);
+    return terms;
+  }
   a.broadcast_along(depth, b);
   b.broadcast_along(depth, a);
   const Values factors{a.matrices(batch, rows, depth), b.matrices(batch, depth, columns)};

@@ -47,7 +47,9 @@ std::vector<Tensor> find_distinct_rows(const Tensor& matrix, bool sorted) {
   const int64_t width = matrix.extents()[1];
   const CountedVector<uint64_t> keys = sort_keys(matrix);
   const auto row = [&](int64_t i) { return std::span(keys).subspan(i * width, width); };
-  const auto precedes = [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(row(a), row(b)); };
+  const auto precedes = [&](int64_t a, int64_t b) {
+    return width == 1 ? keys[a] < keys[b] : std::ranges::lexicographical_compare(row(a), row(b));
+  };
   CountedVector<int64_t> order(matrix.extents()[0]);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, precedes);

@@ -166,9 +166,12 @@ void Range::reference(Tensors inputs, const Tensor& output) const {
   visit_wide(output.element(), [&]<class Wide>(Wide) {
     const auto start = inputs[0].get<Wide>(0);
     const auto delta = inputs[2].get<Wide>(0);
-    for (int64_t i = 0; i < output.count(); ++i) {
-      output.set(i, wide::add(start, wide::multiply(static_cast<Wide>(i), delta)));
-    }
+    visit(output.element(), [&]<class Stored>(std::type_identity<Stored>) {
+      Wide steps = 0;
+      for (Stored& number : std::span(output.data<Stored>(), output.count())) {
+        number = convert<Stored>(wide::add(start, wide::multiply(steps++, delta)));
+      }
+    });
   });
 }
 

@@ -129,12 +129,6 @@ double rounded_quotient(double a, double b, Element result) {
 double clamp(double x, double low, double high) { return std::min(std::max(x, low), high); }
 
 template <class T>
-T magnitude(T x) {
-  if constexpr (std::is_floating_point_v<T>) return std::abs(x);
-  return x > 0 ? x : wide::subtract<T>(0, x);
-}
-
-template <class T>
 T sign_of(T x) {
   return x > 0 ? 1 : (x < 0 ? static_cast<T>(-1) : x);
 }
@@ -151,7 +145,7 @@ template <std::integral T>
 T power(T base, T exponent) {
   if (std::cmp_less(exponent, 0)) base = wide::divide<T>(1, base);
   T result = 1;
-  for (auto bits = static_cast<uint64_t>(magnitude(exponent)); bits != 0; bits >>= 1) {
+  for (auto bits = static_cast<uint64_t>(scalar::magnitude(exponent)); bits != 0; bits >>= 1) {
     if (bits & 1) result = wide::multiply(result, base);
     base = wide::multiply(base, base);
   }
@@ -221,7 +215,7 @@ void apply_to(const Pointwise& op, Operands<T>& operands) {
   // clang-format off
   switch (op.function) {
     using enum Function;
-    case abs: return operands.map([](T x) { return magnitude(x); });
+    case abs: return operands.map([](T x) { return scalar::magnitude(x); });
     case neg: return operands.map([](T x) { return wide::multiply(x, static_cast<T>(-1)); });
     case sign: return operands.map([](T x) { return sign_of(x); });
     case add: return operands.zip([](T a, T b) { return wide::add(a, b); });

@@ -1,4 +1,4 @@
-// Functions of two numbers that the references and the kernels share. Each is defined for every value.
+// Functions of numbers that the references and the kernels share. Each is defined for every value.
 #pragma once
 
 #include <cmath>
@@ -6,6 +6,16 @@
 #include <cstdint>
 
 namespace sprat::scalar {
+
+// The least integer is its own.
+template <class T>
+T magnitude(T x) {
+  if constexpr (std::floating_point<T>) {
+    return std::abs(x);
+  } else {
+    return x > 0 ? x : static_cast<T>(0 - static_cast<uint64_t>(x));
+  }
+}
 
 // Has the sign of `a`. An integer `b` is not 0.
 template <class T>

@@ -117,6 +117,13 @@ Value plain(Arguments& call) {
   return reduce_as_called(call, kind, call[0]);
 }
 
+// The sum of narrow integers must not wrap.
+Value lower_mean(Arguments& call) {
+  const Element element = call[0].element();
+  const bool is_narrow = is_integer(element) && size_of(element) < sizeof(int64_t);
+  return cast(reduce_as_called(call, Kind::mean, cast(call[0], is_narrow ? Element::i64 : element)), element);
+}
+
 Value lower_sum_square(Arguments& call) { return reduce_as_called(call, Kind::sum, call[0] * call[0]); }
 
 Value lower_l1(Arguments& call) { return reduce_as_called(call, Kind::sum, compute(Function::abs, {call[0]})); }
@@ -158,7 +165,7 @@ const Registered<Lowering> lowerings{
     {"ReduceLogSum", 1, 2, Work::arithmetic, in_floats<log_sum>},
     {"ReduceLogSumExp", 1, 2, Work::arithmetic, in_floats<log_sum_exp>},
     {"ReduceMax", 1, 2, Work::arithmetic, plain<Kind::max>},
-    {"ReduceMean", 1, 2, Work::arithmetic, plain<Kind::mean>},
+    {"ReduceMean", 1, 2, Work::arithmetic, lower_mean},
     {"ReduceMin", 1, 2, Work::arithmetic, plain<Kind::min>},
     {"ReduceProd", 1, 2, Work::arithmetic, plain<Kind::product>},
     {"ReduceSum", 1, 2, Work::arithmetic, plain<Kind::sum>},

@@ -36,7 +36,7 @@ int64_t brought_inside(const GridSample& op, int64_t source, int64_t size) {
 
 }  // namespace
 
-GridSample::Spread GridSample::spread_anywhere(double given, int64_t size) const {
+GridSample::Spread GridSample::spread_at(double given, int64_t size) const {
   Spread result;
   const auto add = [&](int64_t source, double weight) {
     if (source < 0 || source >= size) {
@@ -144,15 +144,16 @@ Value lower_affine_grid(Arguments& call) {
   const Value size = reshape(call[1], {axes + 2});
   Shape column_shape(axes + 2, 1);
   column_shape.front() = theta.shape()[0];
-  column_shape.back() = axes;
+  column_shape[1] = axes;
   const auto column = [&](int i) { return reshape(slice(theta, 2, i, i + 1), column_shape); };
   const bool centres = call.flag("align_corners");
   Value grid = column(axes);
   for (int axis = 0; axis < axes; ++axis) {
     const Value coordinates = evenly_spaced(slice(size, 0, axis + 2, axis + 3), theta.element(), centres);
-    grid = grid + along(coordinates, axis + 1, axes + 2) * column(axes - 1 - axis);
+    grid = grid + along(coordinates, axis + 2, axes + 2) * column(axes - 1 - axis);
   }
-  return grid;
+  // The coordinates come last only now, so that the arithmetic runs along long rows.
+  return transpose(grid, joined(joined({0}, spatial(all_axes(axes + 2))), {1}));
 }
 
 const Registered<Lowering> lowerings{

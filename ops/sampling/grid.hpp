@@ -39,14 +39,10 @@ struct GridSample {
     Real position = coordinate;
     if (coordinates == Coordinates::centres) position = (coordinate + 1) / 2 * (length - 1);
     if (coordinates == Coordinates::edges) position = ((coordinate + 1) * length - 1) / 2;
-    const bool is_between = position >= 0 && double{position} < static_cast<double>(size - 1);
-    if (mode != Mode::linear || !is_between) return spread_anywhere(position, size);
-    const auto below = static_cast<int64_t>(position);
-    const double fraction = position - static_cast<double>(below);
-    return {2, {below, below + 1}, {1 - fraction, fraction}};
+    return spread_at(position, size);
   }
   // For a position that counts elements.
-  Spread spread_anywhere(double given, int64_t size) const;
+  Spread spread_at(double given, int64_t size) const;
 
   Fact infer(Facts inputs) const;
   void reference(Tensors inputs, const Tensor& output) const;

@@ -279,6 +279,15 @@ void Resize::reference(Tensors inputs, const Tensor& output) const {
 
 namespace {
 
+// Bytes are resized as floats, which hold them exactly, and for which there are kernels.
+Value emit_resize(const Resize& resize, Values inputs) {
+  const Element element = inputs[0].element();
+  if (element != Element::u8 && element != Element::i8) return emit(resize, std::move(inputs));
+  inputs[0] = cast(inputs[0], Element::f32);
+  const Value resized = emit(resize, std::move(inputs));
+  return cast(resize.mode == Resize::Mode::nearest ? resized : compute(Function::round, {resized}), element);
+}
+
 // Upsample, and Resize in opset 10.
 Value lower_upsample(Arguments& call) {
   Value scales = call[1];
@@ -291,7 +300,7 @@ Value lower_upsample(Arguments& call) {
                       .mode = call.choice<Resize::Mode>("mode", {"nearest", "linear"}),
                       .coordinates = Resize::Coordinates::asymmetric,
                       .rounding = Resize::Rounding::by_scale};
-  return emit(resize, {call[0], scales});
+  return emit_resize(resize, {call[0], scales});
 }
 
 Resize read_resize(Arguments& call) {
@@ -324,7 +333,7 @@ Value lower_resize(Arguments& call) {
   const Resize resize = read_resize(call);
   Values inputs{call[0], target};
   if (resize.coordinates == Resize::Coordinates::tf_crop_and_resize && given(1)) inputs.push_back(call[1]);
-  return emit(resize, std::move(inputs));
+  return emit_resize(resize, std::move(inputs));
 }
 
 const Registered<Lowering> lowerings{

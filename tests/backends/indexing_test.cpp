@@ -81,13 +81,24 @@ TEST_CASE("scatters match the reference, also where updates meet") {
   });
 }
 
+TEST_CASE("scatters that add integers match the reference") {
+  for (const Element element : {Element::i32, Element::i64}) {
+    check_cpu_kernel(indexed_trial("scatter"), [&](Builder& b) {
+      return emit(ScatterElements{1, Merge::add},
+                  {b.input({4, 5}, element), b.input({4, 30}, Element::i64), b.input({4, 30}, element)});
+    });
+  }
+}
+
 TEST_CASE("TopK matches the reference among ties and NaN") {
   for_seeds(80, [](Random& random) {
     const auto input = [](const Fact& fact) {
       Random draws(2);
-      const Tensor x = draws.tensor(fact.shape.extents(), -20, 20);
+      const Tensor x(fact.element, fact.shape.extents());
       for (int64_t i = 0; i < x.count(); ++i) {
-        x.set(i, draws.chance(0.03) ? draws.one_of({NAN, -NAN, INFINITY, -INFINITY}) : std::trunc(x.get<float>(i)));
+        // Infinities become the extremes of an integer.
+        x.set(i, draws.chance(0.03) ? draws.one_of({NAN, -NAN, INFINITY, -INFINITY})
+                                    : draws.one_of({1.0F, -1.0F}) * static_cast<float>(draws.between(0, 20)));
       }
       return x;
     };
@@ -95,7 +106,8 @@ TEST_CASE("TopK matches the reference among ties and NaN") {
       const Extents extents = random_sizes(random);
       const auto axis = static_cast<int>(random.between(0, extents.rank() - 1));
       const int64_t k = random.between(1, random.one_of({least_size, extents[axis]}));
-      return emit(TopK{axis, random.chance(0.5)}, {scattered_input(b, random, extents), b.list({k})});
+      const Element element = random.one_of({Element::f32, Element::f32, Element::f64, Element::i32, Element::i64});
+      return emit(TopK{axis, random.chance(0.5)}, {scattered_input(b, random, extents, element), b.list({k})});
     });
   });
 }
@@ -111,6 +123,45 @@ TEST_CASE("GridSample matches the reference") {
                    for (int64_t axes = random.between(1, 3); axes > 0; --axes) extents.push_back(random.between(1, 7));
                    return emit(op, {scattered_input(b, random, extents), b.input({2, 9, 7, extents.rank() - 2}) * 2});
                  });
+  });
+}
+
+TEST_CASE("GridSample matches the reference far outside, and on what is not finite") {
+  const auto input = [](const Fact& fact) {
+    Random draws(4);
+    const bool is_grid = fact.dim(-1) == 2;
+    const Tensor x = draws.tensor(fact.shape.extents(), -1.5, 1.5);
+    for (int64_t i = 0; i < x.count(); ++i) {
+      if (is_grid && draws.chance(0.3)) x.set(i, draws.one_of({NAN, INFINITY, -INFINITY, 1e20F, -77.7F, 1.0F, -1.0F}));
+    }
+    if (!is_grid) x.set(0, INFINITY);
+    return x;
+  };
+  for_seeds(60, [&](Random& random) {
+    check_cpu_kernel({.kernel = "grid_sample", .input = input}, [&](Builder& b) {
+      const GridSample op{static_cast<GridSample::Mode>(random.between(0, 1)),
+                          static_cast<GridSample::Padding>(random.between(0, 2)),
+                          static_cast<GridSample::Coordinates>(random.between(0, 2))};
+      return emit(op, {b.input({2, random.one_of({3, 9}), random.between(1, 6), 5}), b.input({2, 9, 15, 2})});
+    });
+  });
+}
+
+TEST_CASE("pools along the long lines of planes match the reference") {
+  for_seeds(60, [](Random& random) {
+    check_cpu_kernel({.kernel = "pool"}, [&](Builder& b) {
+      const int64_t rank = random.between(1, 3);
+      const auto some = [&](int64_t low, int64_t high) {
+        Extents list(rank);
+        for (int64_t& size : list) size = random.between(low, high);
+        return list;
+      };
+      const Window window{some(2, 4), some(1, 3), some(1, 2), some(0, 1), some(0, 1), {}, random.chance(0.5)};
+      const auto kind = random.one_of({Pool::Kind::max, Pool::Kind::average, Pool::Kind::average_with_pads});
+      Extents extents = joined({2, random.between(1, 9)}, some(7, 9));
+      extents.back() = random.between(32, 100);
+      return emit(Pool{kind, window}, {apply(Function::sqrt, b.input(Shape(extents)) + 0.999)});  // With some NaNs.
+    });
   });
 }
 

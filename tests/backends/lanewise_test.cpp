@@ -82,12 +82,30 @@ TEST_CASE("products, and reductions of other types, match the reference") {
                    ++extents[axis];
                    const Element element =
                        random.one_of({Element::f32, Element::f64, Element::i32, Element::i64, Element::boolean});
-                   const auto kind = element == Element::boolean
-                                         ? random.one_of({max, min})
-                                         : random.one_of({product, max, min, is_float(element) ? mean : sum});
+                   const auto kind =
+                       element == Element::boolean
+                           ? random.one_of({max, min})
+                           : random.one_of({product, max, min, sum, element == Element::i32 ? sum : mean});
                    return reduce(kind, scattered_input(b, random, extents, element), {axis});
                  });
   });
+}
+
+TEST_CASE("reductions of many short lanes match the reference") {
+  using enum Reduce::Kind;
+  for (int64_t length = 2; length <= 5; ++length) {
+    for (const Reduce::Kind kind : {sum, mean, max, min, product}) {
+      check_cpu_kernel({.kernel = "reduce"}, [&](Builder& b) {
+        return reduce(kind, apply(Function::sqrt, b.input({100, length}) + 0.9), {1});  // With some NaNs.
+      });
+    }
+  }
+}
+
+TEST_CASE("the mean of narrow integers does not wrap") {
+  const Subject subject([](Builder& b) { return b.call("ReduceMean", {b.input({2}, Element::i32)}); });
+  const Tensor x = Tensor::of({2}, std::vector{INT32_MAX, INT32_MAX - 2});
+  CHECK(subject.run({x})[0] == Tensor::of({1}, std::vector{INT32_MAX - 1}));
 }
 
 TEST_CASE("a reduction keeps its type when only a run tells its rank") {
@@ -110,7 +128,7 @@ TEST_CASE("positions of extremes match the reference") {
     check_kernel({.kernel = "extreme", .tolerance = 0, .input = input, .gpu = {.may_use_cpu = true}}, [&](Builder& b) {
       const Extents extents = random_extents(random, 700);
       const Element element = random.one_of({Element::f32, Element::f32, Element::f64, Element::i32, Element::i64});
-      const ArgReduce op{random_axis(random, extents), random.chance(0.5), random.chance(0.5)};
+      const ArgReduce op{random_axis(random, extents), random.chance(0.5), random.chance(0.5), random.chance(0.4)};
       return emit(op, {scattered_input(b, random, extents, element)});
     });
   });
@@ -131,6 +149,13 @@ TEST_CASE("cumulative sums and products match the reference") {
                    return emit(op,
                                {scattered_input(b, random, extents, element), b.integer(random_axis(random, extents))});
                  });
+  });
+}
+
+TEST_CASE("extremes and sums down many columns match the reference") {
+  check_cpu_kernel({.kernel = "extreme"}, [](Builder& b) { return emit(ArgReduce{0}, {b.input({5, 2500})}); });
+  check_cpu_kernel({.kernel = "accumulate"}, [](Builder& b) {
+    return emit(Accumulate{Accumulate::Kind::sum}, {b.input({5, 2500}), b.integer(0)});
   });
 }
 
@@ -161,6 +186,24 @@ TEST_CASE("resizing matches the reference") {
         op.axes.push_back(extents.rank());
         extents.push_back(random.between(1, 12));
         sizes.push_back(extents.back() + random.one_of<int64_t>({1, extents.back(), 9}) - extents.back() / 3 * 2 + 1);
+      }
+      return emit(op, {scattered_input(b, random, extents), b.list(sizes)});
+    });
+  });
+}
+
+TEST_CASE("resizing of any axes, and along long lines, matches the reference") {
+  for_seeds(100, [](Random& random) {
+    check_cpu_kernel({.kernel = "resize"}, [&](Builder& b) {
+      Extents extents = random_extents(random, 150);
+      if (random.chance(0.5)) extents.push_back(random.between(1, 70));
+      Resize op{.mode = random.one_of({Resize::Mode::nearest, Resize::Mode::linear, Resize::Mode::cubic})};
+      Extents sizes;
+      for (int axis = extents.rank() - 1; axis >= 0 && sizes.rank() < 3; --axis) {
+        if (random.chance(0.4) && (axis > 0 || !sizes.empty())) continue;
+        op.axes.push_back(axis);
+        const int64_t size = extents[axis];
+        sizes.push_back(random.one_of({size / 4, size * 2 / 3, size + 1, 2 * size}) + (size < 4 ? size + 1 : 0));
       }
       return emit(op, {scattered_input(b, random, extents), b.list(sizes)});
     });

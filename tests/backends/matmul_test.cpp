@@ -25,6 +25,26 @@ TEST_CASE("matrix products match the reference") {
   });
 }
 
+TEST_CASE("products of doubles and integers match the reference") {
+  const auto input = [](const Fact& fact) {
+    const double bound = is_float(fact.element) ? 1 : 1e5;  // Sums of int32 wrap.
+    return Random(1).tensor(fact.shape.extents(), -bound, bound, fact.element);
+  };
+  for_seeds(40, [&](Random& random) {
+    check_cpu_kernel({.kernel = "plain matmul", .tolerance = 1e-13, .input = input}, [&](Builder& b) {
+      const Element element = random.one_of({Element::f64, Element::i32, Element::i64});
+      const int64_t depth = random.between(1, 40);
+      const int64_t columns = random.between(1, 70);
+      const bool transposed = random.chance(0.5);
+      const Extents left{random.between(1, 2), random.one_of({1, 3}), random.between(1, 11), depth};
+      Extents right = transposed ? Extents{columns, depth} : Extents{depth, columns};
+      if (random.chance(0.4)) right.insert(right.begin(), 3);
+      return emit(MatMul{transposed},
+                  {scattered_input(b, random, left, element), scattered_input(b, random, right, element)});
+    });
+  });
+}
+
 TEST_CASE("products of mostly zeros match the reference") {
   for_seeds(20, [](Random& random) {
     check_kernel({.kernel = "gemm", .widest_tiles = true}, [&](Builder& b) {

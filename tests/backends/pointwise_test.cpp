@@ -109,6 +109,24 @@ TEST_CASE("casts from and to f32 match the reference") {
   }
 }
 
+TEST_CASE("casts among the usual types match the reference, in range and beyond it") {
+  using enum Element;
+  const Tensor in_range = Random(1).tensor({300}, 0, 250);
+  for (const Tensor& values : {in_range, wide_range()}) {
+    for (const Element from : {f32, f64, i32, i64, u8, boolean}) {
+      Tensor input = evaluate(Cast{from}, std::array{values});
+      check_cpu_kernel({.kernel = "cast", .tolerance = 0, .input = [&](const Fact&) { return input; }},
+                       [&](Builder& b) {
+                         const Value x = b.input({input.count()}, from);
+                         for (const Element to : {f32, f64, i32, i64, u8, boolean}) {
+                           if (to != from) b.output(cast(x, to));
+                         }
+                         return x;
+                       });
+    }
+  }
+}
+
 TEST_CASE("powers of positive floats match the reference") {
   const auto input = [](const Fact& fact) { return Random(1).tensor(fact.shape.extents(), 0.01, 20); };
   check_kernel({.kernel = "pointwise",
@@ -123,13 +141,19 @@ TEST_CASE("arithmetic on integers and doubles, and casts among them, match the r
   for_seeds(60, [](Random& random) {
     const auto input = [&](const Fact& fact) { return random.tensor(fact.shape.extents(), -90, 90, fact.element); };
     check_kernel({.kernel = "logic", .tolerance = 0, .input = input, .gpu = {.may_use_cpu = true}}, [&](Builder& b) {
-      const Element element = random.one_of({Element::i32, Element::i64, Element::i8, Element::u8, Element::f64});
+      const Element element =
+          random.one_of({Element::i32, Element::i64, Element::i8, Element::u8, Element::u32, Element::f64});
       const Extents extents{random.between(1, 3), random.between(1, 9), random.between(2, 1500)};
       const Value x = scattered_input(b, random, extents, element);
       const Value y = scattered_input(b, random, {extents[1], random.one_of<int64_t>({1, extents[2]})}, element);
       if (is_integer(element)) {
         b.output(compute(random.one_of({bit_and, bit_or, bit_xor, shift_left, shift_right}), {x, y}));
+      } else {
+        b.output(apply(random.one_of({sqrt, floor, ceil}), x));
+        b.output(emit(Pointwise{clamp, -5, 20}, {x}));
       }
+      b.output(apply(random.one_of({abs, neg}),
+                     compute(pow, {cast(cast(x, Element::i32), element), scalar_like(x, 2)}) - x));
       const Value divisor = compute(where, {compute(equal, {y, scalar_like(y, 0)}), scalar_like(y, 7), y});
       b.output(compute(random.one_of({div, mod, fmod}), {x, divisor}));
       return cast(compute(random.one_of({add, sub, mul, max, min}), {x, y}),
@@ -146,6 +170,13 @@ TEST_CASE("a kernel reports a division of integers by zero, and wraps the one th
   CHECK_THROWS_WITH(subject.run({Tensor::list({4, 5}), Tensor::list({2, 0})}),
                     Catch::Matchers::ContainsSubstring("divided by zero"));
   CHECK(subject.run({Tensor::list({INT64_MIN, -5}), Tensor::list({-1, 2})}).front() == Tensor::list({INT64_MIN, -2}));
+
+  const Subject narrow([](Builder& b) {
+    const Value x = b.input({3}, Element::i32);
+    return x / b.input({3}, Element::i32);
+  });
+  const auto three = [](const std::vector<int32_t>& values) { return Tensor::of({3}, values); };
+  CHECK(narrow.run({three({INT32_MIN, INT32_MAX - 1, -5}), three({-1, INT32_MAX, 2})})[0] == three({INT32_MIN, 0, -2}));
 }
 
 }  // namespace

@@ -26,6 +26,12 @@ TEST_CASE("linear follows the coordinate transformation") {
   check_close(linear("pytorch_half_pixel", 1), floats({0}));
 }
 
+TEST_CASE("bytes are rounded to the nearest, and saturate") {
+  const auto bytes = [](const std::vector<uint8_t>& values) { return Tensor::of({std::ssize(values)}, values); };
+  CHECK(resized(bytes({0, 255}), 4, {{"mode", "linear"}}) == bytes({0, 64, 191, 255}));
+  CHECK(resized(bytes({0, 255, 255, 0}), 1, {{"mode", "cubic"}}) == bytes({255}));
+}
+
 TEST_CASE("cubic and antialiased filters reach further") {
   check_close(resized(floats({0, 32, 0, 0}), 1, {{"mode", "cubic"}}), floats({19}));
   check_close(resized(floats({0, 0, 8, 0}), 2, {{"mode", "linear"}, {"antialias", 1}}), floats({1, 3}));

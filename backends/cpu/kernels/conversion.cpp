@@ -1,6 +1,7 @@
 // Conversions of each element to another type, in whatever layout the input has.
 
 #include "backends/cpu/bytes/words.hpp"
+#include "backends/cpu/for_isa.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/simd/bytes.hpp"
 #include "backends/cpu/simd/halves.hpp"
@@ -11,20 +12,45 @@ namespace sprat::cpu {
 namespace {
 
 template <class From, class To>
-void convert_run(const std::byte* from, std::byte* to, int64_t count) {
-  const auto* source = reinterpret_cast<const From*>(from);
-  std::transform(source, source + count, reinterpret_cast<To*>(to), [](From x) { return convert<To>(x); });
+void convert_run(const std::byte* __restrict from, std::byte* __restrict to, int64_t count) {
+  // The compiler vectorizes neither a load of bools nor the branches of `convert`.
+  const auto* source = reinterpret_cast<const std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>*>(from);
+  auto* target = reinterpret_cast<To*>(to);
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    constexpr auto low = static_cast<From>(std::numeric_limits<To>::min());
+    constexpr auto high = static_cast<From>(std::numeric_limits<To>::max());
+    int unusual = 0;
+    for (int64_t i = 0; i < count; ++i) unusual |= !(source[i] >= low) | !(source[i] < high);
+    if (unusual == 0) {
+      for (int64_t i = 0; i < count; ++i) target[i] = static_cast<To>(source[i]);
+      return;
+    }
+  }
+  for (int64_t i = 0; i < count; ++i) target[i] = convert<To>(source[i]);
 }
 
-// Null unless one side is f32 and the other is plain.
+template <class T>
+constexpr bool is_usual = std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, int32_t> ||
+                          std::is_same_v<T, int64_t> || std::is_same_v<T, uint8_t> || std::is_same_v<T, bool>;
+
+// Null unless both types are usual, or one is f32 and the other plain.
 Converter direct_converter(Isa isa, Element from, Element to) {
-  const bool widens = to == Element::f32;
-  const Element other = widens ? from : to;
-  if ((!widens && from != Element::f32) || !is_plain(other)) return nullptr;
-  if (other == Element::f16) return widens ? half_leaves(isa).widen : half_leaves(isa).narrow;
-  if (is_byte(to)) return to == Element::u8 ? byte_leaves(isa).to_unsigned : byte_leaves(isa).to_signed;
-  return visit(other, [&]<class Other>(std::type_identity<Other>) -> Converter {
-    return widens ? convert_run<Other, float> : convert_run<float, Other>;
+  if (!is_plain(from) || !is_plain(to)) return nullptr;
+  if (from == Element::f16 && to == Element::f32) return half_leaves(isa).widen;
+  if (from == Element::f32 && to == Element::f16) return half_leaves(isa).narrow;
+  if (from == Element::f32 && is_byte(to)) {
+    return to == Element::u8 ? byte_leaves(isa).to_unsigned : byte_leaves(isa).to_signed;
+  }
+  return visit(from, [&]<class From>(std::type_identity<From>) {
+    return visit(to, [&]<class To>(std::type_identity<To>) -> Converter {
+      if constexpr (is_usual<From> && is_usual<To>) {
+        return for_isa<convert_run<From, To>>(isa);
+      } else if constexpr (std::is_same_v<From, float> || std::is_same_v<To, float>) {
+        return convert_run<From, To>;
+      } else {
+        return nullptr;
+      }
+    });
   });
 }
 

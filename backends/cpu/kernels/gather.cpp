@@ -7,6 +7,7 @@
 
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/copy.hpp"
+#include "backends/cpu/for_isa.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/picking.hpp"
@@ -16,10 +17,25 @@
 namespace sprat::cpu {
 namespace {
 
+// Adds to each offset, or to 0 for the `First` entry, where one entry of its index points. False if one is out of
+// range.
+template <class Index, bool First>
+bool add_entry(const std::byte* first, int64_t entries, int64_t size, int64_t stride, std::span<int64_t> offsets) {
+  const auto* indices = reinterpret_cast<const Index*>(first);
+  int64_t outside = 0;
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+    const int64_t index = indices[i * entries];
+    const int64_t position = index < 0 ? index + size : index;
+    outside |= position | wide::subtract(size - 1, position);
+    offsets[i] = wide::add(First ? 0 : offsets[i], wide::multiply(position, stride));
+  }
+  return outside >= 0;
+}
+
 // Finds the offset in the data of each index. Indices that an Expand repeats are looked at only once.
 class Locator {
  public:
-  Locator(Binder& binder, const Picking& picking, const Strided& data)
+  Locator(Binder& binder, Isa isa, const Picking& picking, const Strided& data)
       : indices_(binder.input(1)),
         sizes_(between(data.extents, picking.first_axis, picking.first_axis + picking.entries)),
         strides_(between(data.strides, picking.first_axis, picking.first_axis + picking.entries)) {
@@ -33,45 +49,40 @@ class Locator {
     const View table = binder.temporary(Element::i64, distinct, all_axes(extents.rank()));
     count_ = table.count();
     offsets_ = table.as(table.broadcast_to(extents));
+    const auto loops = [&]<class Index>(Index) {
+      return std::array{for_isa<add_entry<Index, true>>(isa), for_isa<add_entry<Index, false>>(isa)};
+    };
+    add_entry_ = indices_.element == Element::i64 ? loops(int64_t{}) : loops(int32_t{});
   }
 
   const View& offsets() const { return offsets_; }
 
   void run(Executor& executor) const {
+    const int entries = sizes_.rank();
+    const size_t index_size = size_of(indices_.element);
     std::atomic<bool> all_inside = true;
-    parallel(executor, static_cast<double>(count_ * sizes_.rank()) * 2, count_, [&](Interval share, int) {
-      const auto find = [&](int64_t index, int64_t size) {
-        if (index >= -size && index < size) return index < 0 ? index + size : index;
-        all_inside.store(false, std::memory_order_relaxed);
-        return int64_t{0};
-      };
-      locate(share, find);
+    parallel(executor, static_cast<double>(count_ * entries), count_, [&](Interval share, int) {
+      for (int entry = 0; entry < entries; ++entry) {
+        if (!add_entry_[entry > 0 ? 1 : 0](indices_.bytes() + (share.begin * entries + entry) * index_size, entries,
+                                           sizes_[entry], strides_[entry],
+                                           std::span(offsets_.data<int64_t>() + share.begin, share.size()))) {
+          all_inside.store(false, std::memory_order_relaxed);
+        }
+      }
     });
-    if (!all_inside) locate({0, count_}, index_in);  // Only this thread may throw.
+    // This throws, and names the first index that is out of range.
+    for (int64_t i = 0; !all_inside && i < count_ * entries; ++i) {
+      index_in(index_size == 8 ? indices_.data<int64_t>()[i] : indices_.data<int32_t>()[i], sizes_[i % entries]);
+    }
   }
 
  private:
-  template <class Find>
-  void locate(Interval share, Find find) const {
-    const auto add_entries = [&](const auto* indices) {
-      auto* offsets = offsets_.data<int64_t>();
-      const int entries = sizes_.rank();
-      for (int entry = 0; entry < entries; ++entry) {
-        const int64_t size = sizes_[entry];
-        const int64_t stride = strides_[entry];
-        for (int64_t i = share.begin; i < share.end; ++i) {
-          offsets[i] = (entry > 0 ? offsets[i] : 0) + find(indices[i * entries + entry], size) * stride;
-        }
-      }
-    };
-    indices_.element == Element::i64 ? add_entries(indices_.data<int64_t>()) : add_entries(indices_.data<int32_t>());
-  }
-
   View indices_;
   Extents sizes_;
   Extents strides_;
   View offsets_;
   int64_t count_;
+  std::array<decltype(&add_entry<int64_t, true>), 2> add_entry_;
 };
 
 // The starts of the tensors that `Picking::views` describes, with offsets in place of the indices.
@@ -90,6 +101,7 @@ void pair_rows(T* picked, int64_t picked_step, T* data, int64_t data_step, const
     std::memcpy(gathers ? picked : data + *offsets, gathers ? data + *offsets : picked, count * sizeof(T));
     return;
   }
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
     T& own = picked[i * picked_step];
     T& found = data[i * data_step + offsets[i * offset_step]];
@@ -129,6 +141,8 @@ Pairing copier_of(Element element) {
 // Null if there is none.
 Pairing merger_of(Merge merge, Element element) {
   if (merge == Merge::replace) return copier_of<Merge::replace>(element);
+  if (merge == Merge::add && element == Element::i64) return pair_blocks<int64_t, Merge::add>;
+  if (merge == Merge::add && element == Element::i32) return pair_blocks<int32_t, Merge::add>;
   if (element != Element::f32 || merge == Merge::mean) return nullptr;
   if (merge == Merge::add) return pair_blocks<float, Merge::add>;
   if (merge == Merge::mul) return pair_blocks<float, Merge::mul>;
@@ -139,10 +153,10 @@ double cycles_of(const View& picked, const Nest::Loop& columns) {
   return static_cast<double>(picked.count()) * (columns.strides[2] == 0 && columns.count >= 8 ? 0.5 : 2);
 }
 
-void bind_gather(Binder& binder, const Picking& picking) {
+void bind_gather(Binder& binder, Isa isa, const Picking& picking) {
   constexpr int64_t block_elements = 4096;
   const View data = binder.input(0);
-  const Locator locator(binder, picking, data);
+  const Locator locator(binder, isa, picking, data);
   const Extents order = picking.order(data, binder.output_extents().rank());
   const View output = binder.output(order, Fit::any);
 
@@ -206,12 +220,12 @@ View start_from_data(Binder& binder, const Picking& picking) {
   return output;
 }
 
-void bind_scatter(Binder& binder, const Picking& picking, Pairing merge) {
+void bind_scatter(Binder& binder, Isa isa, const Picking& picking, Pairing merge) {
   const View output = start_from_data(binder, picking);
   View updates = binder.input(2);
   if (updates.count() == 0) return;
   if (updates.rank() == 0) updates = updates.as(updates.broadcast_to({1}));
-  const Locator locator(binder, picking, output);
+  const Locator locator(binder, isa, picking, output);
   const Extents order = picking.order(output, updates.rank());
   const std::vector<Part> parts = parts_of(picking.views(updates, output, locator.offsets()), order, binder.threads());
   const auto size = static_cast<int64_t>(size_of(output.element));
@@ -232,14 +246,14 @@ bool has_usual_indices(const Problem& problem) {
   return problem.inputs[1].element == Element::i64 || problem.inputs[1].element == Element::i32;
 }
 
-Offer gather_kernel(const Problem& problem, Device& /*device*/) {
+Offer gather_kernel(const Problem& problem, Device& device) {
   const std::optional<Picking> picking = Picking::of_gather(problem);
   if (!picking || problem.epilogue) return {};
   if (!has_usual_indices(problem)) return unusual_indices;
-  return Step{[picking = *picking](Binder& binder) { bind_gather(binder, picking); }};
+  return Step{[isa = device.cpu.isa, picking = *picking](Binder& binder) { bind_gather(binder, isa, picking); }};
 }
 
-Offer scatter_kernel(const Problem& problem, Device& /*device*/) {
+Offer scatter_kernel(const Problem& problem, Device& device) {
   const auto* elements = problem.as<ScatterElements>();
   const auto* tuples = problem.as<ScatterND>();
   if ((elements == nullptr && tuples == nullptr) || problem.epilogue) return {};
@@ -248,8 +262,8 @@ Offer scatter_kernel(const Problem& problem, Device& /*device*/) {
                                               : Picking{Picking::Form::tuples, 0, ScatterND::entries(problem.inputs)};
   if (picking.entries == 0) return Decline{"the indices have no entries"};
   const Pairing merge = merger_of(elements != nullptr ? elements->merge : tuples->merge, problem.inputs[0].element);
-  if (merge == nullptr) return Decline{"a mean, or a reduction of other than float32"};
-  return Step{[=](Binder& binder) { bind_scatter(binder, picking, merge); }};
+  if (merge == nullptr) return Decline{"no loop for this reduction and element type"};
+  return Step{[=, isa = device.cpu.isa](Binder& binder) { bind_scatter(binder, isa, picking, merge); }};
 }
 
 const Registered<Kernel> kernels{{"cpu-gather", gather_kernel}, {"cpu-scatter", scatter_kernel}};

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "backends/cpu/blocks.hpp"
+#include "backends/cpu/for_isa.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "ops/pointwise/scalar.hpp"
@@ -18,27 +19,39 @@ constexpr int64_t block_elements = 1024;
 using Inputs = std::array<const std::byte*, 3>;
 // False if an integer is divided by zero. Bools are taken as bytes, with which the compiler vectorizes.
 using Loop = bool (*)(const Inputs& inputs, std::byte* output, int64_t count);
+using Loops = Loop (*)(Isa);
+
+template <auto formula, class Result, class... Arguments>
+void map(int64_t count, Result* __restrict results, const Arguments*... inputs) {
+  for (int64_t i = 0; i < count; ++i) results[i] = formula(inputs[i]...);
+}
 
 template <auto formula, class... Arguments>
-bool loop(const Inputs& given, std::byte* output, int64_t count) {
+bool apply(const Inputs& inputs, std::byte* output, int64_t count) {
+  using Result = decltype(formula(Arguments{}...));
   [&]<size_t... I>(std::index_sequence<I...>) {
-    using Result = decltype(formula(Arguments{}...));
-    const std::tuple inputs{reinterpret_cast<const Arguments*>(given[I])...};
-    auto* results = reinterpret_cast<Result*>(output);
-    for (int64_t i = 0; i < count; ++i) results[i] = formula(std::get<I>(inputs)[i]...);
+    map<formula>(count, reinterpret_cast<Result*>(output), reinterpret_cast<const Arguments*>(inputs[I])...);
   }(std::index_sequence_for<Arguments...>());
   return true;
 }
 
 template <auto formula, class T>
-bool division(const Inputs& inputs, std::byte* output, int64_t count) {
+bool divide(const Inputs& inputs, std::byte* output, int64_t count) {
   const auto* divisors = reinterpret_cast<const T*>(inputs[1]);
-  if (std::is_integral_v<T> && std::find(divisors, divisors + count, 0) != divisors + count) return false;
-  return loop<formula, T, T>(inputs, output, count);
+  if (std::is_integral_v<T> && std::count(divisors, divisors + count, 0) > 0) return false;
+  return apply<formula, T, T>(inputs, output, count);
 }
+
+template <auto formula, class... Arguments>
+constexpr Loops loop = for_isa<apply<formula, Arguments...>>;
+
+template <auto formula, class T>
+constexpr Loops division = for_isa<divide<formula, T>>;
 
 template <class T>
 T quotient(T a, T b) {
+  // Doubles divide narrower integers exactly, and a vector at a time.
+  if (sizeof(T) < sizeof(double)) return static_cast<T>(static_cast<int64_t>(static_cast<double>(a) / b));
   if (std::signed_integral<T> && b == static_cast<T>(-1)) return wide::subtract<T>(0, a);
   return a / b;
 }
@@ -51,7 +64,7 @@ Bits choose(uint8_t condition, Bits a, Bits b) {
 
 // The functions to which only the width of an element matters.
 template <class Bits>
-Loop loop_on_bits(Function function) {
+Loops loop_on_bits(Function function) {
   // clang-format off
   switch (function) {
     using enum Function;
@@ -66,7 +79,7 @@ Loop loop_on_bits(Function function) {
 }
 
 template <class T>
-Loop comparison(Function function) {
+Loops comparison(Function function) {
   // clang-format off
   switch (function) {
     using enum Function;
@@ -80,17 +93,27 @@ Loop comparison(Function function) {
 }
 
 template <class T>
-Loop loop_on_numbers(Function function) {
+Loops loop_on_numbers(Function function) {
   if constexpr (std::is_integral_v<T>) {
     if (function == Function::shift_left) return loop<scalar::shift_left<T>, T, T>;
     if (function == Function::shift_right) return loop<scalar::shift_right<T>, T, T>;
+  } else {
+    if (function == Function::sqrt) return loop<[](T x) { return std::sqrt(x); }, T>;
+    if (function == Function::floor) return loop<[](T x) { return std::floor(x); }, T>;
+    if (function == Function::ceil) return loop<[](T x) { return std::ceil(x); }, T>;
+    if (function == Function::clamp) {
+      return loop<[](T x, T low, T high) { return std::min(std::max(x, low), high); }, T, T, T>;
+    }
   }
   // clang-format off
   switch (function) {
     using enum Function;
+    case abs: return loop<scalar::magnitude<T>, T>;
+    case neg: return loop<[](T x) { return wide::multiply(x, static_cast<T>(-1)); }, T>;
     case add: return loop<wide::add<T>, T, T>;
     case sub: return loop<wide::subtract<T>, T, T>;
     case mul: return loop<wide::multiply<T>, T, T>;
+    case pow: return loop<[](T x) { return wide::multiply(x, x); }, T>;  // Only a square is asked for.
     case max: return loop<wide::max<T>, T, T>;
     case min: return loop<wide::min<T>, T, T>;
     case div: return division<quotient<T>, T>;
@@ -102,16 +125,17 @@ Loop loop_on_numbers(Function function) {
 }
 
 // By the element type of the last input. Null if there is none.
-Loop find_loop(Function function, Element element) {
+Loops find_loop(Function function, Element element) {
   constexpr std::array by_size{loop_on_bits<uint8_t>, loop_on_bits<uint16_t>, loop_on_bits<uint32_t>,
                                loop_on_bits<uint64_t>};
-  if (const Loop found = by_size.at(std::countr_zero(size_of(element)))(function)) return found;
+  if (const Loops found = by_size.at(std::countr_zero(size_of(element)))(function)) return found;
   // clang-format off
   switch (element) {
     case Element::f32: return comparison<float>(function);
     case Element::f64: return loop_on_numbers<double>(function);
     case Element::i8: return loop_on_numbers<int8_t>(function);
     case Element::i32: return loop_on_numbers<int32_t>(function);
+    case Element::u32: return loop_on_numbers<uint32_t>(function);
     case Element::i64: return loop_on_numbers<int64_t>(function);
     case Element::u8: case Element::boolean: return loop_on_numbers<uint8_t>(function);
     default: return nullptr;
@@ -128,6 +152,7 @@ struct Patch {
   int64_t stride;
 
   bool is_dense() const { return (columns == 1 || stride == 1) && (rows == 1 || pitch == columns); }
+  bool operator==(const Patch&) const = default;
 };
 
 template <class Bits>
@@ -144,29 +169,40 @@ void spell_out(Patch patch, std::byte* dense) {
 }
 
 // `views` are the output, which is dense, and then the inputs.
-bool run_block(Loop run_loop, const std::vector<View>& views, const Blocks& blocks, int64_t index) {
-  constexpr std::array spell_out_by_size{spell_out<uint8_t>, spell_out<uint16_t>, spell_out<uint32_t>,
-                                         spell_out<uint64_t>};
-  const Blocks::Block block = blocks[index];
-  const auto start = [&](size_t i) {
-    return views[i].bytes() + block.offsets[i] * static_cast<int64_t>(size_of(views[i].element));
-  };
+bool run_blocks(Isa isa, Loop run_loop, const std::vector<View>& views, const Blocks& blocks, Interval share) {
+  constexpr std::array spell_out_by_size{for_isa<spell_out<uint8_t>>, for_isa<spell_out<uint16_t>>,
+                                         for_isa<spell_out<uint32_t>>, for_isa<spell_out<uint64_t>>};
   alignas(64) std::array<std::array<std::byte, block_elements * sizeof(uint64_t)>, 3> copies;
-  Inputs inputs{};
-  for (size_t i = 1; i < views.size(); ++i) {
-    const Patch patch{start(i), block.rows, block.columns, blocks.rows().strides[i], blocks.columns().strides[i]};
-    inputs[i - 1] = patch.is_dense() ? patch.first : copies[i - 1].data();
-    if (!patch.is_dense()) spell_out_by_size[std::countr_zero(size_of(views[i].element))](patch, copies[i - 1].data());
+  std::array<Patch, 3> copied{};  // A scalar, or a row that repeats, serves many blocks.
+  for (int64_t index = share.begin; index < share.end; ++index) {
+    const Blocks::Block block = blocks[index];
+    const auto start = [&](size_t i) {
+      return views[i].bytes() + block.offsets[i] * static_cast<int64_t>(size_of(views[i].element));
+    };
+    Inputs inputs{};
+    for (size_t i = 1; i < views.size(); ++i) {
+      const Patch patch{start(i), block.rows, block.columns, blocks.rows().strides[i], blocks.columns().strides[i]};
+      inputs[i - 1] = patch.is_dense() ? patch.first : copies[i - 1].data();
+      if (patch.is_dense() || std::exchange(copied[i - 1], patch) == patch) continue;
+      spell_out_by_size[std::countr_zero(size_of(views[i].element))](isa)(patch, copies[i - 1].data());
+    }
+    if (!run_loop(inputs, start(0), block.rows * block.columns)) return false;
   }
-  return run_loop(inputs, start(0), block.rows * block.columns);
+  return true;
 }
 
-void bind_logic(Binder& binder, Loop run_loop) {
+void bind_logic(Binder& binder, Isa isa, const Pointwise& op, Loop run_loop) {
   const Extents& extents = binder.output_extents();
   const Extents order = elementwise_order(binder);
   std::vector<View> views{binder.output(order, Fit::dense)};
   for (int i = 0; i < std::ssize(binder.facts()); ++i) {
     views.push_back(binder.input(i).as(binder.input(i).broadcast_to(extents)));
+  }
+  if (op.function == Function::clamp) {
+    for (const double bound : {op.alpha, op.beta}) {
+      const View view = binder.constant(Tensor::scalar(Element::f64, bound));
+      views.push_back(view.as(view.broadcast_to(extents)));
+    }
   }
   Nest nest(std::vector<Strided>(views.begin(), views.end()), order);
   const Nest::Loop columns = nest.pop();
@@ -174,23 +210,22 @@ void bind_logic(Binder& binder, Loop run_loop) {
   const Blocks blocks(std::move(nest), rows, columns, block_elements, block_elements);
 
   binder.add(
-      {.kernel = "logic", .run = [=, cycles = static_cast<double>(count_of(extents))](const Workspace& workspace) {
+      {.kernel = "logic", .run = [=, cycles = static_cast<double>(count_of(extents)) / 2](const Workspace& workspace) {
          std::atomic<bool> is_defined = true;
          parallel(workspace.executor, cycles, blocks.count(), [&](Interval share, int) {
-           for (int64_t i = share.begin; i < share.end; ++i) {
-             if (!run_block(run_loop, views, blocks, i)) is_defined = false;
-           }
+           if (!run_blocks(isa, run_loop, views, blocks, share)) is_defined = false;
          });
          require(is_defined, "an integer is divided by zero");
        }});
 }
 
-Offer logic_kernel(const Problem& problem, Device& /*device*/) {
+Offer logic_kernel(const Problem& problem, Device& device) {
   const auto* op = problem.as<Pointwise>();
   if (op == nullptr || problem.epilogue) return {};
-  const Loop found = find_loop(op->function, problem.inputs.back().element);
+  if (op->function == Function::pow && problem.inputs[1].scalar() != 2) return Decline{"a power other than a square"};
+  const Loops found = find_loop(op->function, problem.inputs.back().element);
   if (found == nullptr) return Decline{"no loop for this function and element type"};
-  return Step{[found](Binder& binder) { bind_logic(binder, found); }};
+  return Step{[found, isa = device.cpu.isa, op = *op](Binder& binder) { bind_logic(binder, isa, op, found(isa)); }};
 }
 
 const Registered<Kernel> kernels{{"cpu-logic", logic_kernel}};

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/for_isa.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
@@ -30,13 +31,72 @@ struct Piece {
 // The result is divided by `count` if it is a mean.
 using Folder = std::function<void(const Piece& piece, int64_t count)>;
 
-Folder vector_folder(const LanewiseLeaves& leaves, Reduce::Kind kind) {
+// In as many chains as fill a few vectors.
+template <class T, T (*join)(T, T)>
+T fold_lane(const T* lane, int64_t length) {
+  constexpr int64_t width = 128 / sizeof(T);
+  const auto fold_run = [](const T* run, int64_t count, T first) {
+    return std::accumulate(run, run + count, first, [](T a, T b) { return join(a, b); });
+  };
+  if (length < 2 * width) return fold_run(lane + 1, length - 1, *lane);
+  std::array<T, width> chains;
+  std::copy_n(lane, width, chains.begin());
+  int64_t done = width;
+  for (; done + width <= length; done += width) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < width; ++i) chains[i] = join(chains[i], lane[done + i]);
+  }
+  return fold_run(lane + done, length - done, fold_run(chains.data() + 1, width - 1, chains[0]));
+}
+
+// Of `count` lanes that start `Spacing` apart, many at once.
+template <class T, T (*join)(T, T), int64_t Spacing>
+void fold_abreast(const T* from, int64_t length, int64_t pitch, int64_t count, T* to) {
+  for (int64_t first = 0; first < count; first += most_columns / Spacing) {
+    const int64_t end = std::min(count, first + most_columns / Spacing);
+    for (int64_t i = first; i < end; ++i) to[i] = from[i * Spacing];
+    for (int64_t row = 1; row < length; ++row) {
+      for (int64_t i = first; i < end; ++i) to[i] = join(to[i], from[row * pitch + i * Spacing]);
+    }
+  }
+}
+
+template <class T, T (*join)(T, T)>
+void fold_plainly(const Piece& given, int64_t count) {
+  const Piece piece = given;
+  const auto* from = reinterpret_cast<const T*>(piece.from);
+  auto* to = reinterpret_cast<T*>(piece.to);
+  if (piece.columns > 1 || piece.pitch != 1) {
+    fold_abreast<T, join, 1>(from, piece.rows, piece.pitch, piece.columns, to);
+  } else if (piece.spacing == 2) {  // Points, colours and boxes.
+    fold_abreast<T, join, 2>(from, piece.rows, 1, piece.repeats, to);
+  } else if (piece.spacing == 3) {
+    fold_abreast<T, join, 3>(from, piece.rows, 1, piece.repeats, to);
+  } else if (piece.spacing == 4) {
+    fold_abreast<T, join, 4>(from, piece.rows, 1, piece.repeats, to);
+  } else {
+    for (int64_t i = 0; i < piece.repeats; ++i) to[i] = fold_lane<T, join>(from + i * piece.spacing, piece.rows);
+  }
+  for (int64_t i = 0; count > 1 && i < piece.repeats * piece.columns; ++i) to[i] /= static_cast<T>(count);
+}
+
+template <class T>
+Folder plain_folder(Isa isa, Reduce::Kind kind) {
+  if (kind == Reduce::Kind::max) return for_isa<fold_plainly<T, wide::max<T>>>(isa);
+  if (kind == Reduce::Kind::min) return for_isa<fold_plainly<T, wide::min<T>>>(isa);
+  if (kind == Reduce::Kind::product) return for_isa<fold_plainly<T, wide::multiply<T>>>(isa);
+  return for_isa<fold_plainly<T, wide::add<T>>>(isa);
+}
+
+Folder vector_folder(Isa isa, Reduce::Kind kind) {
   const Fold fold = kind == Reduce::Kind::max ? Fold::max : (kind == Reduce::Kind::min ? Fold::min : Fold::sum);
-  return [&leaves, fold = static_cast<size_t>(fold)](const Piece& piece, int64_t count) {
+  return [&leaves = lanewise_leaves(isa), plain = plain_folder<float>(isa, kind), fold = static_cast<size_t>(fold)](
+             const Piece& piece, int64_t count) {
     const auto* from = reinterpret_cast<const float*>(piece.from);
     auto* to = reinterpret_cast<float*>(piece.to);
     const float scale = 1 / static_cast<float>(count);
     if (piece.columns == 1 && piece.pitch == 1) {
+      if (piece.rows == piece.spacing && piece.rows <= 4) return plain(piece, count);
       return leaves.fold_each[fold]({from, piece.spacing, to, 1, piece.repeats, piece.rows}, scale);
     }
     std::array<const float*, most_rows> rows;
@@ -45,44 +105,16 @@ Folder vector_folder(const LanewiseLeaves& leaves, Reduce::Kind kind) {
   };
 }
 
-template <class T, T (*join)(T, T)>
-void fold_plainly(const Piece& given, int64_t count) {
-  const Piece piece = given;
-  const auto* from = reinterpret_cast<const T*>(piece.from);
-  auto* to = reinterpret_cast<T*>(piece.to);
-  if (piece.columns == 1 && piece.pitch == 1) {
-    for (int64_t i = 0; i < piece.repeats; ++i, from += piece.spacing) {
-      to[i] = std::accumulate(from + 1, from + piece.rows, *from, [](T a, T b) { return join(a, b); });
-    }
-  } else {
-    std::copy_n(from, piece.columns, to);
-    for (int64_t row = 1; row < piece.rows; ++row) {
-      for (int64_t i = 0; i < piece.columns; ++i) to[i] = join(to[i], from[row * piece.pitch + i]);
-    }
-  }
-  if constexpr (std::is_same_v<T, double>) {
-    for (int64_t i = 0; count > 1 && i < piece.repeats * piece.columns; ++i) to[i] /= static_cast<double>(count);
-  }
-}
-
-template <class T>
-Folder plain_folder(Reduce::Kind kind) {
-  if (kind == Reduce::Kind::max) return fold_plainly<T, wide::max<T>>;
-  if (kind == Reduce::Kind::min) return fold_plainly<T, wide::min<T>>;
-  return kind == Reduce::Kind::product ? fold_plainly<T, wide::multiply<T>> : fold_plainly<T, wide::add<T>>;
-}
-
-// Null if there is none. The sum for a mean of integers must not wrap, so it is left to the reference.
+// Null if there is none. The sum for a mean must not wrap before 64 bits.
 Folder find_folder(Isa isa, Reduce::Kind kind, Element element) {
-  if (kind == Reduce::Kind::mean && !is_float(element)) return {};
-  if (element == Element::f32 && kind == Reduce::Kind::product) return fold_plainly<float, wide::multiply<float>>;
+  if (kind == Reduce::Kind::mean && !is_float(element) && element != Element::i64) return {};
   // clang-format off
   switch (element) {
-    case Element::f32: return vector_folder(lanewise_leaves(isa), kind);
-    case Element::f64: return plain_folder<double>(kind);
-    case Element::i32: return plain_folder<int32_t>(kind);
-    case Element::i64: return plain_folder<int64_t>(kind);
-    case Element::u8: case Element::boolean: return plain_folder<uint8_t>(kind);
+    case Element::f32: return kind == Reduce::Kind::product ? plain_folder<float>(isa, kind) : vector_folder(isa, kind);
+    case Element::f64: return plain_folder<double>(isa, kind);
+    case Element::i32: return plain_folder<int32_t>(isa, kind);
+    case Element::i64: return plain_folder<int64_t>(isa, kind);
+    case Element::u8: case Element::boolean: return plain_folder<uint8_t>(isa, kind);
     default: return {};
   }
   // clang-format on

@@ -1,7 +1,8 @@
-// TopK of floats. Few elements of a long lane beat the k best so far, and the others are passed over with vectors.
+// TopK. Few elements of a long lane beat the k best so far, and the others are passed over with vectors.
 
 #include <bit>
 
+#include "backends/cpu/for_isa.hpp"
 #include "backends/cpu/kernel.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/nest.hpp"
@@ -12,50 +13,77 @@ namespace {
 
 constexpr int64_t stretch = 16;
 constexpr int64_t most_inserted = 48;
-constexpr int32_t no_merit = std::numeric_limits<int32_t>::min();
 constexpr int64_t longest_lane = std::numeric_limits<uint32_t>::max();
 
-// Higher for a better element, and above `no_merit`. `flip` is -1 if the smallest are best, and else 0.
-int32_t merit_of(float value, int32_t flip) {
-  constexpr int32_t of_nan = 0x7f800001;
-  const auto bits = std::bit_cast<int32_t>(value);
-  const int32_t magnitude = bits & std::numeric_limits<int32_t>::max();
-  const int32_t sign = (magnitude >= of_nan ? 0 : bits >> 31) ^ flip;
-  return ((magnitude >= of_nan ? of_nan : magnitude) ^ sign) - sign;
+template <class T>
+using MeritOf = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+
+// Higher for a better element. `flip` is -1 if the smallest are best, and else 0.
+template <class T, class Merit = MeritOf<T>>
+Merit merit_of(T value, Merit flip) {
+  if constexpr (std::is_integral_v<T>) {
+    return value ^ flip;
+  } else {
+    constexpr Merit of_nan = std::bit_cast<Merit>(std::numeric_limits<T>::infinity()) + 1;
+    const auto bits = std::bit_cast<Merit>(value);
+    const Merit magnitude = bits & std::numeric_limits<Merit>::max();
+    const Merit sign = (magnitude >= of_nan ? 0 : bits >> (8 * sizeof(T) - 1)) ^ flip;
+    return ((magnitude >= of_nan ? of_nan : magnitude) ^ sign) - sign;
+  }
 }
 
+// The start of the next stretch that is not whole, or has an element whose merit is above `bar`.
+template <class T>
+int64_t pass_over(const T* lane, int64_t start, int64_t size, MeritOf<T> flip, MeritOf<T> bar) {
+  for (; start + stretch <= size; start += stretch) {
+    MeritOf<T> beating = 0;
+    for (int i = 0; i < stretch; ++i) beating += merit_of(lane[start + i], flip) > bar ? 1 : 0;
+    if (beating > 0) break;
+  }
+  return start;
+}
+
+template <class T>
 struct Selector {
+  using Merit = MeritOf<T>;
+  // Its upper half is a merit, and its lower half counts down with a position.
+  using Candidate = std::conditional_t<sizeof(T) == 4, int64_t, __int128_t>;
+  static constexpr Merit no_merit = std::numeric_limits<Merit>::min();
+
   int64_t size;
   int64_t k;
-  int32_t flip;
+  Merit flip;
+  decltype(&pass_over<T>) next_stretch;
 
   int64_t capacity() const { return 2 * k; }
 
-  // A candidate's upper half is its merit, and its lower half counts down with its position.
-  static int64_t candidate(int32_t merit, int64_t position) { return int64_t{merit} << 32 | (longest_lane - position); }
-  static int32_t merit(int64_t candidate) { return static_cast<int32_t>(candidate >> 32); }
+  static Candidate candidate(Merit merit, int64_t position) {
+    return Candidate{merit} << (8 * sizeof(T)) | (longest_lane - position);
+  }
+  static Merit merit(Candidate candidate) { return static_cast<Merit>(candidate >> (8 * sizeof(T))); }
 
-  void select(const float* lane, int64_t* candidates, int64_t* positions, int64_t step) const {
+  void select(const T* lane, Candidate* candidates, int64_t* positions, int64_t step) const {
     k <= most_inserted ? insert_best(lane, candidates) : collect_best(lane, candidates);
-    for (int64_t i = 0; i < k; ++i) positions[i * step] = longest_lane - (candidates[i] & longest_lane);
+    for (int64_t i = 0; i < k; ++i) positions[i * step] = longest_lane - static_cast<uint32_t>(candidates[i]);
   }
 
-  // Calls `take(candidate)` for each element whose merit is above `bar`, which it may raise.
+  // Calls `take(candidate)` for the first k elements, and each other whose merit is above `bar`, which it may raise.
   template <class Take>
-  void scan(const float* lane, const int32_t& bar, Take take) const {
-    for (int64_t start = 0; start < size; start += stretch) {
-      if (start + stretch <= size && !any_beats(lane + start, bar)) continue;
+  void scan(const T* lane, const Merit& bar, Take take) const {
+    for (int64_t i = 0; i < k; ++i) take(candidate(merit_of(lane[i], flip), i));
+    for (int64_t start = k; start < size; start += stretch) {
+      start = next_stretch(lane, start, size, flip, bar);
       for (int64_t i = start; i < std::min(size, start + stretch); ++i) {
-        if (const int32_t own = merit_of(lane[i], flip); own > bar) take(candidate(own, i));
+        if (const Merit own = merit_of(lane[i], flip); own > bar) take(candidate(own, i));
       }
     }
   }
 
   // The candidates are always in order.
-  void insert_best(const float* lane, int64_t* best) const {
-    int32_t bar = no_merit;
-    std::fill_n(best, k, candidate(no_merit, 0));
-    scan(lane, bar, [&](int64_t next) {
+  void insert_best(const T* lane, Candidate* best) const {
+    Merit bar = no_merit;
+    std::fill_n(best, k, candidate(no_merit, longest_lane));
+    scan(lane, bar, [&](Candidate next) {
       for (int64_t i = k - 1; i > 0; --i) best[i] = std::max(best[i], std::min(best[i - 1], next));
       best[0] = std::max(best[0], next);
       bar = merit(best[k - 1]);
@@ -63,52 +91,60 @@ struct Selector {
   }
 
   // The worse half of the candidates goes whenever there is no more room.
-  void collect_best(const float* lane, int64_t* best) const {
-    int32_t bar = no_merit;
+  void collect_best(const T* lane, Candidate* best) const {
+    Merit bar = no_merit;
     int64_t count = 0;
     const auto keep_best = [&] {
       std::nth_element(best, best + k - 1, best + count, std::greater{});
       count = k;
       bar = merit(best[k - 1]);
     };
-    scan(lane, bar, [&](int64_t next) {
+    scan(lane, bar, [&](Candidate next) {
       best[count++] = next;
       if (count == capacity()) keep_best();
     });
     keep_best();
     std::sort(best, best + k, std::greater{});
   }
-
-  bool any_beats(const float* values, int32_t bar) const {
-    int beating = 0;
-    for (int i = 0; i < stretch; ++i) beating += static_cast<int>(merit_of(values[i], flip) > bar);
-    return beating > 0;
-  }
 };
 
-void bind_top_k(Binder& binder, const TopK& op) {
+template <class T>
+void bind_top_k(Binder& binder, Isa isa, const TopK& op) {
+  using Candidate = Selector<T>::Candidate;
   if (binder.input(0).extents[op.axis] > longest_lane) return reference_step(op).bind(binder);
   const Extents order = with_innermost(order_of(binder.input(0)), op.axis);
   const View input = binder.input(0, order, Fit::lanes);
   const View output = binder.output(order, Fit::any);
   const Nest lanes(std::array<Strided, 2>{input, output}, std::span(order).first(order.size() - 1));
-  const Selector selector{input.extents[op.axis], output.extents[op.axis], op.largest ? 0 : -1};
+  const Selector<T> selector{input.extents[op.axis], output.extents[op.axis], op.largest ? 0 : -1,
+                             for_isa<pass_over<T>>(isa)};
   const auto cycles = static_cast<double>(input.count() + 100 * output.count());
-  binder.add({"top_k", 0, Scratch::bytes_for<int64_t>(selector.capacity()), [=](const Workspace& workspace) {
+  binder.add({"top_k", 0, Scratch::bytes_for<Candidate>(selector.capacity()), [=](const Workspace& workspace) {
                 parallel(workspace.executor, cycles, lanes.count(), [&](Interval share, int thread) {
                   for (int64_t lane = share.begin; lane < share.end; ++lane) {
                     const Nest::Offsets at = lanes.offsets(lane);
-                    selector.select(input.data() + at[0], Scratch(workspace.scratch(thread)).rest<int64_t>(),
+                    selector.select(input.data<T>() + at[0], Scratch(workspace.scratch(thread)).rest<Candidate>(),
                                     output.data<int64_t>() + at[1], output.strides[op.axis]);
                   }
                 });
               }});
 }
 
-Offer top_k_kernel(const Problem& problem, Device& /*device*/) {
-  const auto* op = problem.as_f32<TopK>();
+Offer top_k_kernel(const Problem& problem, Device& device) {
+  const auto* op = problem.as<TopK>();
   if (op == nullptr || problem.epilogue) return {};
-  return Step{[op = *op](Binder& binder) { bind_top_k(binder, op); }};
+  const auto step = [&](auto bind) {
+    return Step{[bind, isa = device.cpu.isa, op = *op](Binder& binder) { bind(binder, isa, op); }};
+  };
+  // clang-format off
+  switch (problem.inputs[0].element) {
+    case Element::f32: return step(bind_top_k<float>);
+    case Element::f64: return step(bind_top_k<double>);
+    case Element::i32: return step(bind_top_k<int32_t>);
+    case Element::i64: return step(bind_top_k<int64_t>);
+    default: return Decline{"no loop for this element type"};
+  }
+  // clang-format on
 }
 
 const Registered<Kernel> kernels{{"cpu-top-k", top_k_kernel}};
