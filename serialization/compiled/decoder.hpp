@@ -118,7 +118,7 @@ class Decoder {
   // A list that the file lacks is empty.
   template <class Item, class Body>
   void for_each(const flatbuffers::Vector<Item>* list, Body body) {
-    if (!list || list->size() == 0) return;
+    if (!list || list->empty()) return;
     // The verifier checks only that the length ahead of the items is aligned.
     require(reinterpret_cast<uintptr_t>(list->Data()) % alignof(Item) == 0,
             "the file is damaged: a list of numbers is not aligned");
