@@ -13,5 +13,6 @@ target_link_libraries(sprat_command PRIVATE sprat sprat_images CLI11::CLI11 indi
 if(NOT SPRAT_SANITIZE)
   sprat_self_contained(sprat_command)
 endif()
-# These two are large templates whose speed does not matter.
-set_source_files_properties(command/arguments.cpp command/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These are large templates whose speed does not matter.
+set_source_files_properties(command/arguments/flags.cpp command/arguments/verbs.cpp command/json.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,6 +1,6 @@
 // `sprat compile`: writes a model as a file that loads at once.
-#include "explain.hpp"
 #include "feed.hpp"
+#include "files.hpp"
 #include "text.hpp"
 
 namespace sprat::command {
@@ -41,7 +41,7 @@ void compile(const Request& request) {
     pack_for_samples(model, request);
     model.save(request.output_file);
   }
-  print(text("Wrote {}, {}", request.output_file.native(), in_units(std::filesystem::file_size(request.output_file))));
+  print_written(request.output_file);
 }
 
 }  // namespace sprat::command

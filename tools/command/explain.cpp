@@ -42,12 +42,6 @@ void print_list(std::string_view heading, const std::vector<std::string>& lines)
 
 }  // namespace
 
-std::string in_units(size_t bytes) {
-  if (bytes < 10'000) return text("{} bytes", bytes);
-  const auto amount = static_cast<double>(bytes);
-  return amount < 1e6 ? text("{:.0f} kB", amount / 1e3) : text("{:.1f} MB", amount / 1e6);
-}
-
 std::string heading_of(const sprat_stage& stage, size_t index) {
   std::string heading = text("Stage {} on {}", index, to_string(static_cast<Device>(stage.device)));
   if (stage.runs > 1) heading += text(", run {} times", stage.runs);

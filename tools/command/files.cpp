@@ -54,6 +54,8 @@ void write_file(const fs::path& path, std::string_view contents) {
   staging.publish();
 }
 
+void print_written(const fs::path& path) { print(text("Wrote {}, {}", path.native(), in_units(fs::file_size(path)))); }
+
 Staging::Staging(fs::path destination) : destination_(std::move(destination)) {
   std::error_code error;
   fs::create_directories(destination_, error);

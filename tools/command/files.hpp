@@ -27,6 +27,8 @@ File open_file(const std::filesystem::path& path, const char* mode);
 std::string read_file(const std::filesystem::path& path, size_t most);
 
 void write_file(const std::filesystem::path& path, std::string_view contents);
+// Tells the user its name and size.
+void print_written(const std::filesystem::path& path);
 
 // A hidden folder in which files are written before they all move to their destination. Unmoved files vanish with it.
 class Staging {

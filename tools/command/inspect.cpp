@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <sprat/inside.hpp>
 
-#include "explain.hpp"
 #include "request.hpp"
 #include "text.hpp"
 

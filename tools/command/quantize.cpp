@@ -1,7 +1,6 @@
 // `sprat quantize`: writes a model with 8-bit or 4-bit weights, and says how far it lies from the float one.
 #include <algorithm>
 
-#include "explain.hpp"
 #include "progress.hpp"
 #include "samples.hpp"
 #include "text.hpp"
@@ -96,7 +95,7 @@ void quantize(const Request& request) {
     print(data.size() == 0 ? "The error is not measured without --data"
                            : "No output is float, so no error is measured");
   }
-  print(text("Wrote {}, {}", request.output_file.native(), in_units(std::filesystem::file_size(request.output_file))));
+  print_written(request.output_file);
 }
 
 }  // namespace sprat::command

@@ -19,6 +19,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return joined;
 }
 
+std::string in_units(size_t bytes) {
+  if (bytes < 10'000) return text("{} bytes", bytes);
+  const auto amount = static_cast<double>(bytes);
+  return amount < 1e6 ? text("{:.0f} kB", amount / 1e3) : text("{:.1f} MB", amount / 1e6);
+}
+
 std::string printable(std::string_view raw) {
   std::string shown;
   while (!raw.empty()) {

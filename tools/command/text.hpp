@@ -29,6 +29,9 @@ template <class Failure = std::runtime_error, class... Args>
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
+// "512 bytes", "64 kB" or "3.2 MB"
+std::string in_units(size_t bytes);
+
 // Writes as \xNN each byte that a terminal would not show as text. Names in a model can hold anything.
 std::string printable(std::string_view raw);
 

@@ -1,5 +1,5 @@
 // Writes the command's syntax in the languages of bash, zsh and fish.
-#include "completion.hpp"
+#include "arguments/completion.hpp"
 
 #include <algorithm>
 #include <cctype>
