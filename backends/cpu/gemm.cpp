@@ -21,25 +21,15 @@ constexpr int64_t least_paired_rows = 16;
 // How many weights can be fetched for the cost of passing one activation between cores.
 constexpr int64_t weights_an_activation = 6;
 
-class MatrixTarget final : public GemmTarget {
+class MatrixTarget final : public OutputTarget<Epilogue> {
  public:
-  explicit MatrixTarget(Epilogue epilogue) : epilogue_(std::move(epilogue)) {
-    matrix = epilogue_.matrix();
-    cycles_an_element = epilogue_.cycles_an_element();
-  }
+  using OutputTarget::OutputTarget;
 
-  Finish finish(Interval /*rows*/, float* target, float* /*room*/) const override { return epilogue_.finish(target); }
   void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 int64_t row, int64_t column, std::byte* scratch) const override {
-    const auto product_of = epilogue_.holds_integers() ? multiply_integers : cpu::multiply;
+    const auto product_of = output_.holds_integers() ? multiply_integers : cpu::multiply;
     product_of(cpu, left, right, panels, finish.at(row, column), scratch);
   }
-  void complete(const Finish& finish, Interval rows, Interval columns) const override {
-    epilogue_.complete(finish, rows, columns);
-  }
-
- private:
-  Epilogue epilogue_;
 };
 
 class Gemm final : public Sweep {

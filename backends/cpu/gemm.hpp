@@ -56,6 +56,24 @@ class GemmTarget {
   size_t scratch_bytes = 0;  // For `multiply`, besides what cpu::multiply needs.
 };
 
+// Leaves the sums to an Epilogue, or to what is used as one.
+template <class Output>
+class OutputTarget : public GemmTarget {
+ public:
+  explicit OutputTarget(Output output) : output_(std::move(output)) {
+    matrix = output_.matrix();
+    cycles_an_element = output_.cycles_an_element();
+  }
+
+  Finish finish(Interval /*rows*/, float* target, float* /*room*/) const final { return output_.finish(target); }
+  void complete(const Finish& finish, Interval rows, Interval columns) const final {
+    output_.complete(finish, rows, columns);
+  }
+
+ protected:
+  Output output_;
+};
+
 // The ways to multiply by these weights, the best guess first: with paired products, if they are prepared, and without.
 inline int gemm_ways(const PackedMatrices& right) { return right.shape.pairing != nullptr ? 2 : 1; }
 inline PackedMatrices for_way(PackedMatrices right, int way) {

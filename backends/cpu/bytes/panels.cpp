@@ -34,6 +34,12 @@ void write_origins(const int32_t* rows, int64_t count, int64_t width, int16_t* _
   }
 }
 
+// The rows that hold what a panel's own words cannot.
+struct Extras {
+  std::vector<int32_t> words;  // [rows][width]
+  std::vector<BytePanel::Place> places;
+};
+
 // What is yet to be packed of one panel: [depth][width][4].
 class Remainder {
  public:
@@ -86,15 +92,16 @@ class Remainder {
     for_runs(depth_, segment_words_, run, [&](Interval words) { take(words, panel + words.begin * width_); });
   }
 
-  // Calls `add(place)` for each extra row, which gives where to write it.
-  template <class Add>
-  void take_extras(Add add) {
+  Extras take_extras() {
+    Extras extras;
     for (int64_t word = 0; word < depth_; ++word) {
       while (std::accumulate(row(word), row(word + 1), int16_t{0}, std::bit_or()) != 0) {
-        take({word, word + 1},
-             add({static_cast<uint32_t>(word / segment_words_), static_cast<uint32_t>(word % segment_words_)}));
+        take({word, word + 1}, &*extras.words.insert(extras.words.end(), width_, 0));
+        extras.places.push_back(
+            {static_cast<uint32_t>(word / segment_words_), static_cast<uint32_t>(word % segment_words_)});
       }
     }
+    return extras;
   }
 
  private:
@@ -156,6 +163,7 @@ class Packer {
     const int64_t vectors = divide_up(shape_.columns, shape_.lanes);
     shape_.width = divide_up(vectors, divide_up(vectors, byte_sum_leaves(device.cpu.isa).most_vectors)) * shape_.lanes;
     panels_.resize(groups * shape_.count());
+    extras_.resize(panels_.size());
   }
 
   BytePanels pack() && {
@@ -209,16 +217,24 @@ class Packer {
     return {weights_, channels, width_of(index), taps_, segments_, device_.cpu.has_vnni};
   }
 
-  void fill_panel(int64_t index, float* floats, std::span<float> notes) const {
+  void fill_panel(int64_t index, float* floats, std::span<float> notes) {
     Remainder rest = whole_panel(index);
     rest.sum_columns(sums_in(floats, index));
     const int64_t run = rest.cheapest_run();
     rest.take_panel(run, words_in(floats, index));
-    std::array<int32_t, widest> unused{};
-    int64_t extras = 0;
-    rest.take_extras([&](BytePanel::Place) { return ++extras, unused.data(); });
+    extras_[index] = rest.take_extras();
     notes[0] = static_cast<float>(run);
-    notes[1] = static_cast<float>(extras);
+    notes[1] = static_cast<float>(extras_[index].places.size());
+  }
+
+  // For a panel that a compiled file holds without its supplement. Its note may be wrong.
+  Extras extras_anew(int64_t index) const {
+    Remainder rest = whole_panel(index);
+    rest.take_panel(panels_[index].run, std::vector<int32_t>(shape_.depth * width_of(index)).data());
+    Extras extras = rest.take_extras();
+    extras.places.resize(panels_[index].extras);
+    extras.words.resize(panels_[index].extras * width_of(index));
+    return extras;
   }
 
   // A panel's supplement holds its origins, then its extra rows, then their places.
@@ -241,21 +257,13 @@ class Packer {
     return {origins, extras, reinterpret_cast<BytePanel::Place*>(extras + panels_[index].extras * width_of(index))};
   }
 
-  // Their sizes are known only once the panels are packed, so the extra rows are worked out again.
-  void fill_supplement(int64_t index, Supplement supplement) const {
+  void fill_supplement(int64_t index, Supplement supplement) {
     const BytePanel& panel = panels_[index];
     const int64_t width = width_of(index);
-    if (panel.extras > 0) {
-      Remainder rest = whole_panel(index);
-      std::vector<int32_t> unused(shape_.depth * width);
-      rest.take_panel(panel.run, unused.data());
-      int64_t extra = 0;
-      rest.take_extras([&](BytePanel::Place place) {
-        if (extra == panel.extras) return unused.data();  // A file's note was wrong.
-        supplement.places[extra] = place;
-        return supplement.extras + extra++ * width;
-      });
-    }
+    const Extras extras =
+        std::ssize(extras_[index].places) == panel.extras ? std::move(extras_[index]) : extras_anew(index);
+    std::ranges::copy(extras.words, supplement.extras);
+    std::ranges::copy(extras.places, supplement.places);
     if (device_.cpu.has_vnni) return;
     const auto add_origins = [&](const int32_t* rows, int64_t count) {
       write_origins(rows, count, width, reinterpret_cast<int16_t*>(supplement.origins));
@@ -286,6 +294,7 @@ class Packer {
   Panels shape_;
   int64_t groups_;
   std::vector<BytePanel> panels_;
+  std::vector<Extras> extras_;  // By panel, from its packing until its supplement's.
 };
 
 }  // namespace

@@ -141,9 +141,7 @@ class InputGradient : Lattices {
 class WeightGradient : Lattices {
  public:
   WeightGradient(const Cpu& cpu, const Convolved& conv)
-      : Lattices(cpu, conv),
-
-        shifts_(round_up(taps, GradientLeaves::shifts_at_once)) {
+      : Lattices(cpu, conv), shifts_(round_up(taps, GradientLeaves::shifts_at_once)) {
     for (int64_t phase = 0; phase < std::ssize(phases); ++phase) {
       for (const auto [shift, tap] : phases[phase].taps) shifts_[tap] = phase * pitch + shift;
     }

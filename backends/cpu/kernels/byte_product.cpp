@@ -68,19 +68,14 @@ class BytePixels final : public GemmRows {
   WindowedImage image_;
 };
 
-class ByteTarget final : public GemmTarget {
+class ByteTarget final : public OutputTarget<ByteOutput> {
  public:
   ByteTarget(const Cpu& cpu, Binder& binder, const ByteProduct& op, const std::optional<Program>& program,
              const BytePanels& weights)
-      : output_(cpu, binder, op, program),
+      : OutputTarget({cpu, binder, op, program}),
         weights_(weights),
         leaves_(byte_sum_leaves(cpu.isa)),
-        zero_(binder.input(ByteProduct::input_zero)) {
-    matrix = output_.matrix();
-    cycles_an_element = output_.cycles_an_element();
-  }
-
-  Finish finish(Interval /*rows*/, float* target, float* /*room*/) const override { return output_.finish(target); }
+        zero_(binder.input(ByteProduct::input_zero)) {}
 
   // A few rows of sums wait in L1 to be finished. Meanwhile each tile fetches its share of the next panel.
   void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
@@ -112,12 +107,7 @@ class ByteTarget final : public GemmTarget {
     }
   }
 
-  void complete(const Finish& finish, Interval rows, Interval columns) const override {
-    output_.complete(finish, rows, columns);
-  }
-
  private:
-  ByteOutput output_;
   const BytePanels& weights_;
   const ByteSumLeaves& leaves_;
   View zero_;

@@ -11,15 +11,13 @@ namespace {
 // Threads never divide so few, and the leaves for different numbers of rows round differently.
 constexpr int64_t most_direct_rows = 8;
 
-class NarrowTarget final : public GemmTarget {
+class NarrowTarget final : public OutputTarget<Epilogue> {
  public:
   NarrowTarget(const Cpu& cpu, const Ribbons& ribbons, const Panels& shape, int64_t rows, Epilogue epilogue)
-      : ribbons_(ribbons),
+      : OutputTarget(std::move(epilogue)),
+        ribbons_(ribbons),
         leaves_(narrow_leaves(cpu.isa).of(ribbons.coding)),
-        epilogue_(std::move(epilogue)),
         is_direct_(rows <= most_direct_rows) {
-    matrix = epilogue_.matrix();
-    cycles_an_element = epilogue_.cycles_an_element();
     // Over a few rows, the stores that widen it must hit L1. Over many, the sums must seldom be put aside.
     const int64_t bytes = rows <= 48 ? cpu.l1_bytes / 2 : cpu.l2_bytes / 8;
     const int64_t block_bytes = ribbons.first.block_depth * shape.width * int64_t{sizeof(float)};
@@ -27,7 +25,6 @@ class NarrowTarget final : public GemmTarget {
     if (!is_direct_) scratch_bytes = Scratch::bytes_for<float>(stretch_depth_ * shape.width);
   }
 
-  Finish finish(Interval /*rows*/, float* target, float* /*room*/) const override { return epilogue_.finish(target); }
   void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 int64_t row, int64_t column, std::byte* scratch) const override {
     const Finish corner = finish.at(row, column);
@@ -35,9 +32,6 @@ class NarrowTarget final : public GemmTarget {
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       multiply_widened(cpu, left, right.columns_of({index, index + 1}), corner, Scratch(scratch));
     }
-  }
-  void complete(const Finish& finish, Interval rows, Interval columns) const override {
-    epilogue_.complete(finish, rows, columns);
   }
 
  private:
@@ -78,7 +72,6 @@ class NarrowTarget final : public GemmTarget {
 
   Ribbons ribbons_;
   const NarrowLeaves::Coded& leaves_;
-  Epilogue epilogue_;
   bool is_direct_;
   int64_t stretch_depth_;
 };
