@@ -85,6 +85,8 @@ class GpuExecutable final : public Executable {
         calls_(queue.gpu, queue.executor, schedule.tasks),
         may_fault_(calls_.may_fault()),
         arena_{schedule.arena, schedule.arena_bytes},
+        early_(queue.options.enabled.contains("early-launch")),
+        branches_(queue.options.enabled.contains("branches")),
         may_capture_(!queue.options.disabled.contains("graphs")) {
     for (const Task& task : schedule.tasks) {
       for (const Command::Operand& operand : command_of(task).operands) used_.insert(operand.view.buffer);
@@ -127,15 +129,14 @@ class GpuExecutable final : public Executable {
 
   // Other schedules overwrite the arena, so these have memory of their own.
   void upload_constants() {
+    std::vector<Schedule::Constant> constants = schedule_.constants;
+    std::erase_if(constants, [&](const Schedule::Constant& constant) { return !used_.contains(constant.buffer); });
+    if (constants.empty()) return;
     Region region;
-    for (const auto& [buffer, contents] : schedule_.constants) {
-      if (used_.contains(buffer)) region.append(buffer, contents.byte_size());
-    }
-    if (region.buffers.empty()) return;
+    for (const auto& [buffer, contents] : constants) region.append(buffer, contents.byte_size());
     region.place_at(own_memory_.emplace_back(queue_.allocate(region.bytes)).get());
-    for (const auto& [buffer, contents] : schedule_.constants) {
-      if (used_.contains(buffer)) queue_.stream.upload(buffer->data, {contents.bytes(), contents.byte_size()});
-    }
+    for (const auto& [buffer, contents] : constants)
+      queue_.stream.upload(buffer->data, {contents.bytes(), contents.byte_size()});
   }
 
   // So that a memory checker sees where each ends.
@@ -156,11 +157,10 @@ class GpuExecutable final : public Executable {
 
   // The first run is direct. That shows which call is refused, if any, and spares sizes that never return a capture.
   void launch(bool stamped) {
-    const Names& enabled = queue_.options.enabled;
-    const Calls::Manner direct{.early = !stamped && enabled.contains("early-launch"), .stamped = stamped};
+    const Calls::Manner direct{.early = !stamped && early_, .stamped = stamped};
     std::shared_ptr<module::Graph>& graph = graphs_[static_cast<size_t>(stamped)];
     if (!graph && has_run_ && may_capture_ && !schedule_.tasks.empty()) {
-      graph = calls_.capture(queue_.stream, {direct.early, !stamped && enabled.contains("branches"), stamped});
+      graph = calls_.capture(queue_.stream, {direct.early, !stamped && branches_, stamped});
       may_capture_ = graph != nullptr;
     }
     if (graph) {
@@ -182,6 +182,8 @@ class GpuExecutable final : public Executable {
   std::vector<std::shared_ptr<std::byte>> own_memory_;
   std::weak_ptr<std::byte> located_in_;
 
+  bool early_;
+  bool branches_;
   bool has_run_ = false;
   bool may_capture_;
   std::array<std::shared_ptr<module::Graph>, 2> graphs_;  // Without stamps, and with.
