@@ -8,6 +8,7 @@
 #include <sprat/state.hpp>
 
 #include "runtime/python/feed.hpp"
+#include "runtime/python/log.hpp"
 #include "runtime/python/threads.hpp"
 
 namespace sprat::python {
@@ -117,7 +118,8 @@ nb::class_<Runner> define_runner(nb::module_& module, const char* name) {
 void load(Model* self, nb::handle source, const nb::dict& keywords) {
   const Options options = options_from(keywords);
   if (nb::isinstance<Builder>(source)) {
-    new (self) Model(nb::cast<Builder>(source).compile(options));
+    new (self) Model(nb::cast<Builder>(source).compile(options));  // With the GIL, which guards the builder.
+    deliver_log();
   } else if (PyMemoryView_Check(source.ptr())) {
     Borrower borrower;
     const View bytes = borrower.view(from_module("numpy", "frombuffer")(source, "uint8"));

@@ -27,6 +27,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(translate);
   import_numpy();
   module.def("version", sprat::version);
+  define_log(module);
   define_options(module);
   define_registry(module);
   define_builder(module);

@@ -10,6 +10,7 @@ namespace sprat::python {
 namespace nb = nanobind;
 
 void import_numpy();
+void define_log(nb::module_& module);
 void define_options(nb::module_& module);
 void define_model(nb::module_& module);
 void define_addresses(nb::module_& module);

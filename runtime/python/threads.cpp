@@ -6,6 +6,8 @@
 #include <chrono>
 #include <utility>
 
+#include "runtime/python/log.hpp"
+
 namespace sprat::python {
 namespace {
 
@@ -49,7 +51,10 @@ void take_gil(PyThreadState* thread) {
 
 }  // namespace
 
-WithoutGil::~WithoutGil() { take_gil(thread_); }
+WithoutGil::~WithoutGil() {
+  take_gil(thread_);
+  deliver_log();
+}
 
 Interruption::Interruption(const void* runner) {
   if (follows_a_brief_run(runner) || !is_main_thread() || is_handling) return;

@@ -8,7 +8,7 @@
 
 namespace sprat::python {
 
-// Until it ends, other Python threads run.
+// Until it ends, other Python threads run. Then Python gets what the library has logged.
 class WithoutGil {
  public:
   WithoutGil() : thread_(PyEval_SaveThread()) {}

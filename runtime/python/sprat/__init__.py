@@ -17,6 +17,7 @@ from sprat.errors import (
     TooLargeError,
     UnsupportedError,
 )
+from sprat.log import log_to
 from sprat.model import Model, Options, State, compile, load
 from sprat.quantization import QuantizedLayer, QuantizeOptions, QuantizeReport, quantize
 from sprat.summary import MemoryUse, Port, Step, Summary
@@ -50,6 +51,7 @@ __all__ = [
     "Value",
     "compile",
     "load",
+    "log_to",
     "quantize",
     "summarize",
 ]
