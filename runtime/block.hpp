@@ -1,21 +1,19 @@
 // A block: compiled steps whose sizes all follow from the block's inputs, so that they can be bound together.
 #pragma once
 
+#include <map>
 #include <mutex>
-
 #include <string>
 #include <vector>
 
 #include "backends/backend.hpp"
-#include "graph/graph.hpp"
+#include "runtime/known.hpp"
 #include "runtime/traits.hpp"
 
 namespace sprat {
 
 // For each instruction, the first of its step's ways to try. Empty stands for all zeros.
 using Picks = std::vector<int>;
-
-inline bool is_constant(const Graph& graph, Value value) { return graph.is_typed(value) && value.fact().constant; }
 
 // What follows from sizes alone is computed once, while binding, if no tensor involved is larger than this.
 constexpr int64_t most_bound_elements = 1024;

@@ -24,8 +24,9 @@ View BufferTable::outside(Element element, const Extents& extents, std::byte* da
 
 View BufferTable::planned(Element element, const Extents& extents, const Extents& order, int step) {
   const int64_t count = count_of(extents);
-  if (count > most_elements)
+  if (count > most_elements) {
     fail(ErrorCode::too_large, "a tensor of {}{} is too large for any memory", element, extents);
+  }
   Buffer& buffer = schedule_.buffers.emplace_back(nullptr, static_cast<int>(entries_.size()));
   entries_.push_back({{count * size_of(element), step, step}});
   return {Strided::dense(extents, order), element, &buffer};
@@ -88,8 +89,8 @@ size_t BufferTable::plan(size_t alignment) {
   for (Buffer& buffer : schedule_.buffers) {
     if (buffer.planned < 0 || entries_[buffer.planned].unplanned) continue;
     const Lifetime& life = entries_[buffer.planned].life;
-    const size_t bytes = entries_[buffer.planned].life.bytes;
-    schedule_.arena.push_back({&buffer, plan.offsets[life_of[buffer.planned]], bytes, {life.first - 1, life.last}});
+    schedule_.arena.push_back(
+        {&buffer, plan.offsets[life_of[buffer.planned]], life.bytes, {life.first - 1, life.last}});
   }
   schedule_.arena_bytes = plan.arena_bytes;
   return plan.live_bytes;

@@ -3,7 +3,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/weights.hpp"
-#include "runtime/tuning.hpp"
+#include "runtime/tuned_blocks.hpp"
 #include "serialization/compiled/compiled.hpp"
 
 namespace sprat {

@@ -198,13 +198,21 @@ void Context::run_block(const Frame& frame, size_t index, StageState& state) {
   const size_t kept = std::min(compiler_.warmed_sizes.load(std::memory_order_relaxed), most_warmed_sizes) + 1;
   const Binding& binding = state.runner->bind(state.inputs, rooms, kept);
   live_bytes_ = std::max(live_bytes_, binding.live_bytes);
-  for (const Room& room : rooms) {
-    const Schedule::Port& port = binding.schedule.outputs[room.output];
-    const bool is_inside = port.buffer == binding.schedule.inputs[room.input].buffer;
+  place_outputs(stage, is_root, binding, state);
+  state.runner->run(state.inputs, state.outputs, profile_ ? &*profile_ : nullptr);
+}
+
+// Each goes to the first of these that will do: its room, the caller's memory, or memory that the context keeps.
+void Context::place_outputs(const Plan::Stage& stage, bool is_root, const Binding& binding, StageState& state) {
+  const Schedule& schedule = binding.schedule;
+  for (const Room& room : binding.rooms) {
+    const Schedule::Port& port = schedule.outputs[room.output];
+    const bool is_inside = port.buffer == schedule.inputs[room.input].buffer;
     if (is_inside) state.outputs[room.output] = Tensor(port.element, port.extents, room.memory);
   }
+  const Place place = std::get<Block>(stage.work).backend->place();
   for (size_t i = 0; i < state.outputs.size(); ++i) {
-    const Schedule::Port& port = binding.schedule.outputs[i];
+    const Schedule::Port& port = schedule.outputs[i];
     const int result = is_root ? stage.results[i] : -1;
     if (!state.outputs[i]) state.outputs[i] = destination(result, port, place);
     if (state.outputs[i]) continue;
@@ -215,7 +223,6 @@ void Context::run_block(const Frame& frame, size_t index, StageState& state) {
                       : state.output_memory[i].take(queue(side), bytes, !is_root);
     state.outputs[i] = Tensor(port.element, port.extents, std::move(memory), side);
   }
-  state.runner->run(state.inputs, state.outputs, profile_ ? &*profile_ : nullptr);
 }
 
 Tensor Context::destination(int output, const Schedule::Port& port, Place place) const {

@@ -34,6 +34,7 @@ class Context {
   void run_loop(const Nested& nested, StageState& state);
   void run_body(const Nested& nested, StageState& state, Tensors inputs, std::span<Tensor> outputs);
   void run_block(const Frame& frame, size_t index, StageState& state);
+  void place_outputs(const Plan::Stage& stage, bool is_root, const Binding& binding, StageState& state);
 
   Queue& queue(Place place) const { return place == Place::gpu ? *gpu_ : *cpu_; }
   // Whether any of them lies on the GPU. Throws if one is out of reach.

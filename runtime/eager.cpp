@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/known.hpp"
 #include "runtime/signature.hpp"
 
 namespace sprat {
@@ -29,11 +30,10 @@ bool Eager::takes(const Node& node, const Graph& graph) {
 }
 
 Eager::Eager(const Node& node, const Graph& graph)
-    : procedure_(procedure_of(node)), label_(to_string(node)), origins_(node.origins) {
-  for (const Value output : node.outputs) {
-    promised_.push_back(graph.is_typed(output) ? std::optional(output.fact()) : std::nullopt);
-  }
-}
+    : procedure_(procedure_of(node)),
+      promised_(maybe_facts_of(graph, node.outputs)),
+      label_(to_string(node)),
+      origins_(node.origins) {}
 
 void Eager::run(Tensors inputs, std::span<Tensor> outputs) const try {
   if (procedure_.infer) procedure_.infer(facts_of(inputs));

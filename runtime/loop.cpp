@@ -7,14 +7,10 @@
 #include "ops/movement/movement.hpp"
 #include "ops/procedures/sequence.hpp"
 #include "ops/shape_rules.hpp"
+#include "runtime/nested.hpp"
 
 namespace sprat {
 namespace {
-
-bool is_true(const Tensor& condition) {
-  if (condition.element() != Element::boolean || condition.count() != 1) check_condition(Fact::of(condition));
-  return condition.get<bool>(0);
-}
 
 // The body as a first trip would see it. Null if it could not take these.
 std::unique_ptr<Graph> specialized_for(const Graph& body, Tensors arguments) try {

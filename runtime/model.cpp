@@ -3,57 +3,27 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "backends/cpu/backend.hpp"
-#include "backends/cpu/cores.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/cuda/backend.hpp"
 #include "graph/optimize.hpp"
 #include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/compiled.hpp"
-#include "runtime/context.hpp"
+#include "runtime/options.hpp"
+#include "runtime/seats.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/source.hpp"
 
 namespace sprat {
 namespace {
 
-constexpr int most_threads = 1024;
-
-Names all_switches() {
-  Names switches = cuda::names_to_disable();
-  switches.merge(cpu::names_to_disable());
-  switches.merge(pass_switches());
-  switches.emplace(saved_packings);
-  return switches;
-}
-
 // It shares the constants.
 std::unique_ptr<Graph> copy_of(const Graph& graph) {
-  std::vector<std::optional<Fact>> inputs;
-  for (const Port& input : graph.inputs()) {
-    inputs.push_back(graph.is_typed(input.value) ? std::optional(input.value.fact()) : std::nullopt);
-  }
-  std::unique_ptr<Graph> copy = specialize(graph, inputs);
+  Values inputs;
+  for (const Port& input : graph.inputs()) inputs.push_back(input.value);
+  std::unique_ptr<Graph> copy = specialize(graph, maybe_facts_of(graph, inputs));
   defer_untyped(*copy);
   return copy;
-}
-
-void require_known(const Names& given, const Names& known, std::string_view verb) {
-  for (const std::string& name : given) {
-    if (known.contains(name)) continue;
-    std::string list;
-    for (const std::string& each : known) list += (list.empty() ? "" : ", ") + each;
-    fail(ErrorCode::invalid, "there is nothing called '{}' to {}; there are: {}", name, verb, list);
-  }
-}
-
-// Nesting is bounded at import, and so is this recursion.
-void compile_bodies(const Plan& plan, Compiler& compiler) {
-  for (const Plan::Stage& stage : plan.stages) {
-    const auto* nested = std::get_if<Nested>(&stage.work);
-    if (nested == nullptr) continue;
-    for (const Plan* body : nested->compile_ahead(compiler)) compile_bodies(*body, compiler);
-  }
 }
 
 // The steps that a GPU leaves to the CPU stay in f32.
@@ -67,38 +37,8 @@ Element cpu_precision(const Options& options, const cpu::Cpu& processor) {
 
 }  // namespace
 
-Options checked(Options options) {
-  require(options.threads >= 0 && options.threads <= most_threads, "threads must be from 0 to {}, not {}", most_threads,
-          options.threads);
-  if (options.threads == 0) options.threads = options.pool ? options.pool->threads() : cpu::usable_cores();
-  if (options.pool) {
-    require(options.threads == options.pool->threads(), "threads is {}, but the thread pool has {}", options.threads,
-            options.pool->threads());
-  }
-  require(options.precision == Element::f32 || is_narrow_float(options.precision),
-          "the precision must be float32, float16 or bfloat16, not {}", options.precision);
-  if (options.place == Place::cpu && options.precision == Element::f16) {
-    fail(ErrorCode::unsupported, "the precision float16 needs a GPU: the CPU has float32 and bfloat16");
-  }
-  if (options.place == Place::gpu && options.layout != ImageLayout::automatic && options.layout != ImageLayout::nhwc) {
-    fail(ErrorCode::unsupported, "a GPU's images lie channels last: its layout must be auto or nhwc");
-  }
-  // Listing the rules builds them, which a compiled model can do without.
-  if (!options.disabled.empty()) require_known(options.disabled, all_switches(), "disable");
-  require_known(options.enabled, cuda::names_to_enable(), "enable");
-  return options;
-}
-
-struct Model::State {
-  // What one call has to itself.
-  struct Seat {
-    explicit Seat(State& model) : context(*model.plan, model.compiler) {}
-
-    Context context;
-    std::vector<Tensor> inputs;
-  };
-
-  State(Source source, const Options& given)
+struct Model::Shared {
+  Shared(Source source, const Options& given)
       : options(options_for(source, checked(given))),
         summary(source.model.summary),
         signature(summary.inputs),
@@ -109,7 +49,8 @@ struct Model::State {
         cpu_backend(cpu::make_backend(processor, *pool, options.disabled, cpu_precision(options, processor))),
         gpu_backend(gpu ? cuda::make_backend(*gpu, options, *pool) : nullptr),
         compiler{options, *cpu_backend, gpu_backend.get()},
-        plan(make_plan(std::move(source))) {}
+        plan(make_plan(std::move(source))),
+        seats(*plan, compiler) {}
 
   std::unique_ptr<const Plan> make_plan(Source source) {
     compiler.allowance = FoldingAllowance(summary.weight_count);
@@ -151,42 +92,11 @@ struct Model::State {
                : cpu;
   }
 
-  std::unique_ptr<Seat> take_seat() {
-    const ForkSafeLock lock(mutex);
-    if (free_seats.empty()) {
-      auto seat = std::make_unique<Seat>(*this);
-      free_seats.reserve(seat_count + 1);  // So that giving one back cannot fail.
-      ++seat_count;
-      return seat;
-    }
-    std::unique_ptr<Seat> seat = std::move(free_seats.back());
-    free_seats.pop_back();
-    return seat;
-  }
-
-  void give_back(std::unique_ptr<Seat> seat) {
-    const ForkSafeLock lock(mutex);
-    most_used.arena_bytes = std::max(most_used.arena_bytes, seat->context.arena_bytes());
-    most_used.live_bytes = std::max(most_used.live_bytes, seat->context.live_bytes());
-    free_seats.push_back(std::move(seat));
-  }
-
-  // Returns whether there was one.
-  bool drop_free_seat() {
-    std::unique_ptr<Seat> dropped;  // Destroyed after the lock, which other callers need.
-    const ForkSafeLock lock(mutex);
-    if (free_seats.empty()) return false;
-    dropped = std::move(free_seats.front());  // The one that has been idle longest.
-    free_seats.erase(free_seats.begin());
-    --seat_count;
-    return true;
-  }
-
   void run(Seat& seat, Tensors inputs, std::span<Tensor> outputs, const RunOptions& given) {
     const cpu::ThreadPool::Caller caller(*pool);
     const Budget::Scope counted(budget, [this, &seat] {
       seat.context.trim();
-      return drop_free_seat();
+      return seats.drop_one();
     });
     const absl::Cleanup let_go = [&] { seat.inputs.clear(); };
     seat.inputs.assign(inputs.begin(), inputs.end());
@@ -206,37 +116,33 @@ struct Model::State {
   Compiler compiler;
   std::optional<Source> original;  // Of a saveable model.
   std::unique_ptr<const Plan> plan;
-
-  std::mutex mutex;
-  std::vector<std::unique_ptr<Seat>> free_seats;
-  size_t seat_count = 0;
-  MemoryUse most_used;
+  Seats seats;
 };
 
 Model::Model(ImportedModel imported, const Options& options) : Model(Source{{std::move(imported)}}, options) {}
 
-Model::Model(Source source, const Options& options) : state_(std::make_shared<State>(std::move(source), options)) {
+Model::Model(Source source, const Options& options) : shared_(std::make_shared<Shared>(std::move(source), options)) {
   log(LogLevel::info, text("compiled for {} on {} threads, with {} bytes of weights", instruction_set(), threads(),
                            memory_use().weight_bytes));
 }
 
-const Summary& Model::summary() const { return state_->summary; }
-const Plan& Model::plan() const { return *state_->plan; }
-int Model::threads() const { return state_->pool->threads(); }
-std::string_view Model::instruction_set() const { return name_of(state_->processor.isa); }
-std::string Model::device() const { return state_->device(); }
+const Summary& Model::summary() const { return shared_->summary; }
+const Plan& Model::plan() const { return *shared_->plan; }
+int Model::threads() const { return shared_->pool->threads(); }
+std::string_view Model::instruction_set() const { return name_of(shared_->processor.isa); }
+std::string Model::device() const { return shared_->device(); }
 
 MemoryUse Model::memory_use() const {
-  const ForkSafeLock lock(state_->mutex);
-  MemoryUse use = state_->most_used;
-  use.held_bytes = state_->budget ? state_->budget->used() : 0;
-  use.weight_bytes = state_->cpu_backend->weight_bytes() + (state_->gpu ? state_->gpu_backend->weight_bytes() : 0);
+  const NoFork no_fork;  // It takes the weights' lock.
+  MemoryUse use = shared_->seats.most_used();
+  use.held_bytes = shared_->budget ? shared_->budget->used() : 0;
+  use.weight_bytes = shared_->cpu_backend->weight_bytes() + (shared_->gpu ? shared_->gpu_backend->weight_bytes() : 0);
   return use;
 }
 
 Journal Model::journal() const {
-  const ForkSafeLock lock(state_->compiler.mutex);
-  return state_->compiler.journal;
+  const ForkSafeLock lock(shared_->compiler.mutex);
+  return shared_->compiler.journal;
 }
 
 void Model::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const {
@@ -244,54 +150,44 @@ void Model::run(Tensors inputs, std::span<Tensor> outputs, const RunOptions& opt
           "the model has {} inputs and {} outputs", summary().inputs.size(), summary().outputs.size());
   require(options.destinations.empty() || options.destinations.size() == outputs.size(),
           "memory is given for {} outputs, but the model has {}", options.destinations.size(), outputs.size());
-  std::unique_ptr<State::Seat> seat = state_->take_seat();
-  const absl::Cleanup give_back = [&] { state_->give_back(std::move(seat)); };
-  state_->run(*seat, inputs, outputs, options);
+  Seats::Taken taken(shared_->seats);
+  shared_->run(taken.seat(), inputs, outputs, options);
 }
 
 void Model::warm(Tensors inputs, int callers, const Stop& stop) const {
   require(callers >= 1 && callers <= most_threads, "callers must be from 1 to {}, not {}", most_threads, callers);
-  std::vector<std::unique_ptr<State::Seat>> seats;
-  seats.reserve(callers);
-  const absl::Cleanup give_back = [&] {
-    for (auto& seat : seats) state_->give_back(std::move(seat));
-  };
-  ++state_->compiler.warmed_sizes;
-  const int runs = state_->gpu ? 2 : 1;  // A GPU captures its graph in the second.
-  while (std::ssize(seats) < callers) {
-    State::Seat& seat = *seats.emplace_back(state_->take_seat());
+  ++shared_->compiler.warmed_sizes;
+  const int runs = shared_->gpu ? 2 : 1;  // A GPU captures its graph in the second.
+  for (std::list<Seats::Taken> taken; std::ssize(taken) < callers;) {
+    Seat& seat = taken.emplace_back(shared_->seats).seat();
     for (int run = 0; run < runs; ++run) {
       std::vector<Tensor> outputs(summary().outputs.size());
-      state_->run(seat, inputs, outputs, {.stop = stop});
+      shared_->run(seat, inputs, outputs, {.stop = stop});
     }
   }
-  compile_bodies(plan(), state_->compiler);
+  compile_bodies(plan(), shared_->compiler);
 }
 
 void Model::save(const std::filesystem::path& file) const {
-  const std::optional<Source>& original = state_->original;
+  const std::optional<Source>& original = shared_->original;
   if (!original) fail(ErrorCode::invalid, "the model cannot be saved, as its options did not say that it is saveable");
-  Compiler& compiler = state_->compiler;
+  Compiler& compiler = shared_->compiler;
   const NoFork no_fork;  // It takes the weights' locks.
   compile_bodies(plan(), compiler);
   Attachments attachments;
-  const std::vector<cpu::Packing> packings = state_->cpu_backend->weights().packings();
-  attach_packings(attachments, packings, state_->processor.isa);
+  const std::vector<cpu::Packing> packings = shared_->cpu_backend->weights().packings();
+  attach_packings(attachments, packings, shared_->processor.isa);
   {
     const ForkSafeLock lock(compiler.mutex);
-    attach_picks(attachments, compiler.tuned, state_->machine());
+    attach_picks(attachments, compiler.tuned, shared_->machine());
   }
   write_source(file, *original, std::move(attachments));
 }
 
-void Model::trim() const {
-  const ForkSafeLock lock(state_->mutex);
-  state_->seat_count -= state_->free_seats.size();
-  state_->free_seats.clear();
-}
+void Model::trim() const { shared_->seats.drop_all(); }
 
 Budget::Scope Model::count_memory() const {
-  return Budget::Scope(state_->budget, [this] { return state_->drop_free_seat(); });
+  return Budget::Scope(shared_->budget, [this] { return shared_->seats.drop_one(); });
 }
 
 }  // namespace sprat

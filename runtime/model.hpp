@@ -55,9 +55,6 @@ struct RunOptions {
   Stop stop;                           // If it comes due, the run throws Stopped.
 };
 
-// With the number of threads settled. Throws if the options do not go together, or a name in them is unknown.
-Options checked(Options options);
-
 // Any number of threads may run one model at once. Copies share it.
 class Model {
  public:
@@ -88,8 +85,8 @@ class Model {
   void save(const std::filesystem::path& file) const;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  struct Shared;  // Among its copies.
+  std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace sprat

@@ -1,10 +1,9 @@
 #include "runtime/plan.hpp"
 
-#include <ranges>
+#include <algorithm>
 
 #include "graph/layouts/layouts.hpp"
 #include "graph/optimize.hpp"
-#include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
 #include "runtime/stages.hpp"
 
@@ -17,39 +16,16 @@ std::vector<int> ids_of(const Values& values) {
   return ids;
 }
 
-// `facts` are those of the node's inputs. What holds of a carried value in the end holds in every trip.
-Nested nested_loop(const Node& node, const Graph& graph, int depth, MaybeFacts facts) {
-  Loop loop = std::get<Loop>(node.action);
-  facts.erase(facts.begin());
-  facts.front() = Fact{Element::i64};
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    std::optional<Fact> fact = graph.is_typed(node.outputs[i]) ? std::optional(node.outputs[i].fact()) : std::nullopt;
-    if (i < loop.carried.size()) {
-      facts[1 + i] = std::move(fact);
-    } else if (fact) {
-      // What later stages rely on counts for more than what the file says.
-      Loop::Scanned& scanned = loop.scanned[i - loop.carried.size()];
-      fact->shape.erase(fact->shape.begin() + axis_in(scanned.axis, fact->rank()));
-      scanned.declared = std::move(fact);
-    }
-  }
-  return {node, depth, std::move(facts), std::move(loop)};
-}
-
 // Of a node that is in no block.
 Plan::Stage lone_stage(const Node& node, const Graph& graph, int depth, BlockCompiler& blocks, Plan& plan) {
-  std::vector<std::optional<Fact>> facts;
-  for (const Value input : node.inputs) {
-    facts.push_back(graph.is_typed(input) ? std::optional(input.fact()) : std::nullopt);
+  MaybeFacts facts = maybe_facts_of(graph, node.inputs);
+  for (size_t i = 0; i < facts.size(); ++i) {
+    const Value input = node.inputs[i];
     if (!is_constant(graph, input)) continue;
-    plan.constants.emplace_back(input.id(), facts.back()->constant = blocks.keep(input, Place::cpu));
+    plan.constants.emplace_back(input.id(), facts[i]->constant = blocks.keep(input, Place::cpu));
   }
   if (Eager::takes(node, graph)) return {Eager(node, graph), ids_of(node.inputs), ids_of(node.outputs)};
-  if (std::holds_alternative<Loop>(node.action)) {
-    return {nested_loop(node, graph, depth, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
-  }
-  if (std::holds_alternative<If>(node.action)) facts.erase(facts.begin());
-  return {Nested(node, depth, std::move(facts)), ids_of(node.inputs), ids_of(node.outputs)};
+  return {Nested(node, graph, std::move(facts), depth), ids_of(node.inputs), ids_of(node.outputs)};
 }
 
 // Notes when each value that a stage makes can be let go.
@@ -70,71 +46,6 @@ void find_last_readers(Plan& plan) {
 }
 
 }  // namespace
-
-Nested::Nested(const Node& node, int depth, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop)
-    : label_(to_string(node)), depth_(depth), captures_(std::move(captures)), loop_(std::move(loop)) {
-  if (const auto* branches = std::get_if<If>(&node.action)) {
-    bodies_ = {branches->else_branch, branches->then_branch};
-  } else {
-    bodies_ = {loop_ ? loop_->body : std::get<Deferred>(node.action).body};
-  }
-}
-
-Nested::Key Nested::key(Tensors inputs) const {
-  Key key{0};
-  if (has_condition()) {
-    const Tensor& condition = inputs.front();
-    require(condition.element() == Element::boolean && condition.count() == 1,
-            "{}: the condition must be one bool, not {}", label_, condition);
-    key[0] = condition.get<uint8_t>(0);
-  }
-  for (size_t i = 0; i < captures_.size(); ++i) {
-    const Tensor& capture = captures(inputs)[i];
-    if (captures_[i]) continue;
-    key.insert(key.end(), {static_cast<uint8_t>(capture.element()), static_cast<uint8_t>(capture.rank())});
-  }
-  return key;
-}
-
-std::unique_ptr<const Plan> Nested::compile_body(size_t body, const MaybeFacts& inputs, Compiler& compiler) const {
-  const FoldingAllowance::Scope folding(compiler.allowance);
-  return compile(*specialize(*bodies_[body], inputs), compiler, depth_ + 1);
-}
-
-const Plan& Nested::plan(Tensors inputs, Compiler& compiler) const {
-  const Key wanted = key(inputs);
-  const ForkSafeLock lock(compiler.mutex);
-  std::unique_ptr<const Plan>& plan = plans_[wanted];
-  if (plan) return *plan;
-  std::vector<std::optional<Fact>> facts = captures_;
-  for (size_t i = 0; i < facts.size(); ++i) {
-    if (facts[i]) continue;
-    const Tensor& capture = captures(inputs)[i];
-    facts[i] = Fact{capture.element(), Shape(capture.rank())};
-    for (Dim& dim : facts[i]->shape) dim = Dim::symbol();
-  }
-  plan = compile_body(wanted[0], facts, compiler);
-  return *plan;
-}
-
-std::vector<const Plan*> Nested::compile_ahead(Compiler& compiler) const {
-  const ForkSafeLock lock(compiler.mutex);
-  const bool is_typed = std::ranges::all_of(captures_, &std::optional<Fact>::has_value);
-  for (size_t body = 0; is_typed && body < bodies_.size(); ++body) {
-    std::unique_ptr<const Plan>& plan = plans_[{static_cast<uint8_t>(body)}];
-    try {
-      if (!plan) plan = compile_body(body, captures_, compiler);
-    } catch (const Error& error) {
-      // A branch that is never taken need not be valid.
-      log(LogLevel::debug, text("{} has a body that cannot be compiled: {}", label_, error.what()));
-    }
-  }
-  std::vector<const Plan*> compiled;
-  for (const auto& plan : std::views::values(plans_)) {
-    if (plan) compiled.push_back(plan.get());
-  }
-  return compiled;
-}
 
 void run_passes(Graph& graph, const Options& options, Journal& journal, int depth) {
   defer_untyped(graph, depth);

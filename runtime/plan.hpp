@@ -2,14 +2,15 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 
+#include "backends/options.hpp"
 #include "graph/folding/allowance.hpp"
+#include "graph/journal.hpp"
 #include "runtime/block.hpp"
 #include "runtime/eager.hpp"
-#include "runtime/model.hpp"
-#include "runtime/tuning.hpp"
+#include "runtime/nested.hpp"
+#include "runtime/tuned_blocks.hpp"
 
 namespace sprat {
 
@@ -23,38 +24,6 @@ struct Compiler {
   TunedBlocks tuned;
   std::atomic<size_t> warmed_sizes;  // How many times the model has been warmed.
   FoldingAllowance allowance{0};
-};
-
-struct Plan;
-
-// An If, a Loop or a Deferred node. A body is compiled when a run first needs it, for the types that it sees then.
-class Nested {
- public:
-  // Which body, then the element type and rank of each untyped input.
-  using Key = absl::InlinedVector<uint8_t, 16>;
-
-  // `captures` are what holds of the body's inputs, and `depth` is that of the node's own graph.
-  Nested(const Node& node, int depth, std::vector<std::optional<Fact>> captures, std::optional<Loop> loop = {});
-
-  const std::string& label() const { return label_; }
-  bool has_condition() const { return bodies_.size() > 1; }
-  const std::optional<Loop>& loop() const { return loop_; }
-  // The inputs after an If's condition. For a Loop, all of these take the body's inputs, not the node's.
-  Tensors captures(Tensors inputs) const { return inputs.last(captures_.size()); }
-  Key key(Tensors inputs) const;
-  const Plan& plan(Tensors inputs, Compiler& compiler) const;
-  // Compiles each body whose types need no run to tell, and returns all that are compiled by now.
-  std::vector<const Plan*> compile_ahead(Compiler& compiler) const;
-
- private:
-  std::unique_ptr<const Plan> compile_body(size_t body, const MaybeFacts& inputs, Compiler& compiler) const;
-
-  std::string label_;
-  int depth_;
-  std::vector<std::shared_ptr<const Graph>> bodies_;
-  std::vector<std::optional<Fact>> captures_;
-  std::optional<Loop> loop_;
-  mutable std::map<Key, std::unique_ptr<const Plan>> plans_;
 };
 
 // Values are numbered by their ids in the graph.

@@ -1,76 +1,24 @@
-// Finds which paired outputs can grow in place, and keeps their values between runs.
 #include "runtime/state.hpp"
 
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
+#include <numeric>
 
-#include "ops/movement/movement.hpp"
-#include "ops/movement/shapes.hpp"
 #include "ops/shape_rules.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/growth.hpp"
 #include "runtime/sharing.hpp"
 #include "runtime/signature.hpp"
 
 namespace sprat {
 namespace {
 
-// A Concat that makes an output of the plan by extending an input of it.
-struct Growth {
-  size_t stage = 0;
-  Room room;
-  bool fits_a_room = false;
-};
-
-template <class Range>
-int index_in(const Range& range, const auto& found) {
-  return found == range.end() ? -1 : static_cast<int>(found - range.begin());
-}
-
-// Whether the stage needs no more of a value than its sizes.
-bool only_measures(const Plan::Stage& stage, int value) {
-  const int input = index_in(stage.inputs, std::ranges::find(stage.inputs, value));
-  const auto* block = std::get_if<Block>(&stage.work);
-  if (input < 0 || block == nullptr) return input < 0;
-  const int number = block->inputs[input].value;
-  return std::ranges::all_of(block->instructions, [&](const Block::Instruction& instruction) {
-    return std::ranges::count(instruction.inputs, number) == 0 || instruction.op.as<Sizes>() != nullptr;
-  });
-}
-
-// Only the one block knows how the two lie, so nothing else may read either.
-bool is_private(const Plan& plan, const Plan::Stage& owner, int input, int output) {
-  const auto is_blind = [&](const Plan::Stage& stage) {
-    return &stage == &owner || (only_measures(stage, input) && only_measures(stage, output));
-  };
-  return std::ranges::all_of(plan.stages, is_blind) && std::ranges::count(plan.outputs, input) == 0 &&
-         std::ranges::count(plan.outputs, output) == 1;
-}
-
-std::optional<Growth> find_growth(const Plan& plan, int input, int output) {
-  for (size_t index = 0; index < plan.stages.size(); ++index) {
-    const Plan::Stage& stage = plan.stages[index];
-    const auto* block = std::get_if<Block>(&stage.work);
-    Room room{.input = index_in(stage.inputs, std::ranges::find(stage.inputs, input)),
-              .output = index_in(stage.outputs, std::ranges::find(stage.outputs, output))};
-    if (block == nullptr || room.input < 0 || room.output < 0) continue;
-    const auto last = std::ranges::find(block->instructions, block->outputs[room.output], &Block::Instruction::output);
-    const Concat* concat = last == block->instructions.end() ? nullptr : last->op.as<Concat>();
-    if (concat == nullptr || last->inputs.front() != block->inputs[room.input].value) continue;
-    room.axis = concat->axis;
-    const bool fits = block->backend->place() == Place::cpu && !block->inputs[room.input].shaping &&
-                      is_private(plan, stage, input, output);
-    return Growth{index, room, fits};
-  }
-  return {};
-}
-
 // Takes the declaration of that name out of `left`, and returns its place among `all`.
 size_t take(const std::vector<Declaration>& all, std::vector<size_t>& left, const std::string& name,
             std::string_view kind) {
-  const int place = index_in(all, std::ranges::find(all, name, &Declaration::name));
-  require(place >= 0, "the model has no {} '{}'", kind, name);
-  require(std::erase(left, static_cast<size_t>(place)) == 1, "the {} '{}' is in two pairs", kind, name);
+  const size_t place = std::ranges::find(all, name, &Declaration::name) - all.begin();
+  require(place < all.size(), "the model has no {} '{}'", kind, name);
+  require(std::erase(left, place) == 1, "the {} '{}' is in two pairs", kind, name);
   return place;
 }
 
@@ -81,7 +29,7 @@ void keep_only(std::vector<Declaration>& declarations, const std::vector<size_t>
 
 std::vector<size_t> places_up_to(size_t count) {
   std::vector<size_t> places(count);
-  for (size_t i = 0; i < count; ++i) places[i] = i;
+  std::iota(places.begin(), places.end(), 0);
   return places;
 }
 
@@ -100,8 +48,8 @@ void copy_along(int axis, const Tensor& from, int64_t from_size, const Tensor& t
 std::optional<int64_t> size_of_namesake(const Dim& name, const std::vector<Declaration>& declared, Tensors given) {
   for (size_t i = 0; i < given.size(); ++i) {
     const Shape shape = declared[i].shape.value_or(Shape());
-    const int axis = index_in(shape, std::ranges::find(shape, name));
-    if (axis >= 0 && axis < given[i].rank()) return given[i].extents()[axis];
+    const int64_t axis = std::ranges::find(shape, name) - shape.begin();
+    if (axis < std::min(shape.rank(), given[i].rank())) return given[i].extents()[axis];
   }
   return {};
 }
@@ -181,8 +129,8 @@ void State::write(std::string_view input, const Tensor& value) {
 
 size_t State::slot_named(std::string_view input) const {
   const auto is_named = [&](const Slot& slot) { return model_.summary().inputs[slot.input].name == input; };
-  const int index = index_in(slots_, std::ranges::find_if(slots_, is_named));
-  require(index >= 0, "the state feeds no input '{}'", input);
+  const size_t index = std::ranges::find_if(slots_, is_named) - slots_.begin();
+  require(index < slots_.size(), "the state feeds no input '{}'", input);
   return index;
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/tuning.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <absl/strings/str_join.h>
 
 #include <numeric>
 
@@ -15,7 +14,7 @@ constexpr double least_gain = 1.02;
 
 struct StepTrial {
   double seconds = 0;
-  std::string kernels;
+  std::vector<std::string_view> kernels;
 };
 
 // A chain's time counts in full for each of its steps.
@@ -25,7 +24,7 @@ std::vector<StepTrial> by_instruction(const Block& block, const Trial& trial) {
     for (const Block::Instruction& instruction : trial.binding->origins[task].instructions) {
       StepTrial& step = steps[&instruction - block.instructions.data()];
       step.seconds += trial.seconds[task];
-      step.kernels += (step.kernels.empty() ? "" : " + ") + trial.binding->schedule.tasks[task].kernel;
+      step.kernels.emplace_back(trial.binding->schedule.tasks[task].kernel);
     }
   }
   return steps;
@@ -35,33 +34,24 @@ double total_seconds(const Trial& trial) { return std::reduce(trial.seconds.begi
 
 }  // namespace
 
-BlockKey key_of(const Block& block) {
-  std::string steps;
-  for (const Block::Instruction& each : block.instructions) {
-    steps += text("{} {} {}\n", each.label, each.operation, each.step.kernel);
-  }
-  return {text("{:016x}", XXH3_64bits(steps.data(), steps.size())), block.instructions.size()};
-}
-
-std::shared_ptr<Block::Tuned> tuned_of(TunedBlocks& blocks, const BlockKey& key) {
-  return blocks.try_emplace(key, std::make_shared<Block::Tuned>()).first->second;
-}
-
 Picks tune(const Block& block, absl::FunctionRef<Trial(const Picks& picks)> trial) {
   const size_t count = block.instructions.size();
   Picks next(count);
   Picks best(count);
   std::vector<bool> is_open(count, true);
   std::vector<double> least(count, std::numeric_limits<double>::infinity());
-  for (bool any_open = true; any_open;) {
+  Picks guesses;
+  double guessed_seconds = 0;
+  for (bool is_first = true, any_open = true; any_open; is_first = false) {
     const Trial tried = trial(next);
+    if (is_first) std::tie(guesses, guessed_seconds) = std::pair(tried.binding->picks(), total_seconds(tried));
     const std::vector<StepTrial> steps = by_instruction(block, tried);
     any_open = false;
     for (size_t i = 0; i < count; ++i) {
       const auto [taken, ways] = tried.binding->choices[i];
       if (!is_open[i] || ways == 1) continue;
-      log(LogLevel::debug,
-          text("tuning: {} way {} {} {}", block.instructions[i].label, taken, steps[i].kernels, steps[i].seconds));
+      log(LogLevel::debug, text("tuning: {} way {} {} {}", block.instructions[i].label, taken,
+                                absl::StrJoin(steps[i].kernels, " + "), steps[i].seconds));
       if (steps[i].seconds * least_gain < least[i]) std::tie(least[i], best[i]) = std::pair(steps[i].seconds, taken);
       is_open[i] = taken + 1 < ways;
       next[i] = is_open[i] ? taken + 1 : best[i];
@@ -69,9 +59,7 @@ Picks tune(const Block& block, absl::FunctionRef<Trial(const Picks& picks)> tria
     }
   }
   // Steps affect each other through the caches and through chains, so the whole must win too.
-  const Trial guessed = trial({});
-  const Picks guesses = guessed.binding->picks();
-  return best != guesses && total_seconds(trial(best)) < total_seconds(guessed) ? best : guesses;
+  return best != guesses && total_seconds(trial(best)) < guessed_seconds ? best : guesses;
 }
 
 }  // namespace sprat

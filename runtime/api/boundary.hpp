@@ -14,6 +14,11 @@
 
 namespace sprat::api {
 
+// Thrown to give the error of a host's callback back to the host, as it is.
+struct HostError {
+  sprat_error* error;
+};
+
 // Call only inside a catch block.
 sprat_error* current_error() noexcept;
 

@@ -137,7 +137,8 @@ sprat_error* sprat_builder_compile(const sprat_builder* builder, const sprat_opt
   return guarded([&] {
     sprat_model*& result = cleared(model, "model");
     const Options settings = read_options(options);
-    result = hand_out(non_null(builder, "builder")->graph->import(read_reading(options).taps), settings);
+    ImportedModel imported = non_null(builder, "builder")->graph->import(read_reading(options).taps);
+    result = new sprat_model({{std::move(imported)}}, settings);
   });
 }
 

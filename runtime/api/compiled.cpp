@@ -14,22 +14,19 @@ using namespace sprat::api;
 
 namespace {
 
-struct OwnedCompiled : sprat_compiled {
-  explicit OwnedCompiled(const CompiledFile& file) : sprat_compiled(), attached(summarize(file.attachments())) {
-    const Rewrites rewrites = file.rewrites();
-    format = file.format();
-    optimized = rewrites.optimized;
-    device = device_of(rewrites.place);
-    packed_for = attached.packed_for.c_str();
-    packing_count = attached.packing_count;
-    packed_bytes = attached.packed_bytes;
-    suits_this_cpu = attached.suits_this_cpu;
-    tuned_for = attached.tuned_for.c_str();
-    tuned_count = attached.tuned_count;
-  }
-
-  AttachedSummary attached;
-};
+sprat_compiled expose(const CompiledFile& file, Storage& storage) {
+  const Rewrites rewrites = file.rewrites();
+  const AttachedSummary& attached = *storage.keep(summarize(file.attachments()));
+  return {.format = file.format(),
+          .optimized = rewrites.optimized,
+          .device = device_of(rewrites.place),
+          .packed_for = attached.packed_for.c_str(),
+          .packing_count = attached.packing_count,
+          .packed_bytes = attached.packed_bytes,
+          .suits_this_cpu = attached.suits_this_cpu,
+          .tuned_for = attached.tuned_for.c_str(),
+          .tuned_count = attached.tuned_count};
+}
 
 }  // namespace
 
@@ -50,15 +47,16 @@ sprat_error* sprat_compile(const char* path, const sprat_options* options, const
 }
 
 sprat_error* sprat_model_save(const sprat_model* model, const char* path) {
-  return guarded([&] { model_of(*non_null(model, "model")).save(non_null(path, "path")); });
+  return guarded([&] { non_null(model, "model")->model.save(non_null(path, "path")); });
 }
 
 sprat_error* sprat_compiled_read(const char* path, const sprat_compiled** compiled) {
   return guarded([&] {
     const sprat_compiled*& result = cleared(compiled, "compiled");
     const std::filesystem::path file = non_null(path, "path");
-    if (is_compiled(file)) result = new OwnedCompiled(CompiledFile::map(file));
+    if (!is_compiled(file)) return;
+    result = make_owned<sprat_compiled>([&](Storage& storage) { return expose(CompiledFile::map(file), storage); });
   });
 }
 
-void sprat_compiled_destroy(const sprat_compiled* compiled) { delete static_cast<const OwnedCompiled*>(compiled); }
+void sprat_compiled_destroy(const sprat_compiled* compiled) { destroy(compiled); }

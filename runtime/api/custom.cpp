@@ -76,8 +76,9 @@ class Visit : public sprat_call {
     results_.resize(declared_.size());
     throw_if(site_.host->run(site_.host->context, this));
     results_.resize(site_.call.output_count);
-    for (size_t i = 0; i < results_.size(); ++i)
+    for (size_t i = 0; i < results_.size(); ++i) {
       require(static_cast<bool>(results_[i]), "the run gave no output {}", i);
+    }
     return std::move(results_);
   }
 

@@ -1,17 +1,18 @@
 // Turns an explanation and the passes' journal into the C API's records.
-#include "runtime/api/explanation.hpp"
+#include "runtime/explanation.hpp"
+
+#include <sprat/inside.h>
 
 #include <array>
 
-#include "runtime/api/storage.hpp"
+#include "runtime/api/boundary.hpp"
+#include "runtime/api/model.hpp"
 #include "runtime/api/tensor.hpp"
 
-namespace sprat::api {
-namespace {
+using namespace sprat;
+using namespace sprat::api;
 
-struct OwnedExplanation : sprat_explanation {
-  Storage storage;
-};
+namespace {
 
 sprat_planned_step expose(const Explanation::Step& step, Storage& storage) {
   return {step.operation.c_str(), step.kernel.c_str(), step.tasks.c_str(), step.output.c_str(),
@@ -20,13 +21,13 @@ sprat_planned_step expose(const Explanation::Step& step, Storage& storage) {
 }
 
 sprat_stage expose(const Explanation::Stage& stage, Storage& storage) {
-  const auto expose_step = [&](const Explanation::Step& step) { return storage.keep(expose(step, storage)); };
+  const auto expose_step = [&](const Explanation::Step& step) { return expose(step, storage); };
   const auto expose_buffer = [](const Schedule::Placed& placed) {
     return sprat_buffer{placed.offset, placed.bytes, placed.steps.begin, placed.steps.end - 1};
   };
   return {.device = device_of(stage.place),
           .runs = stage.runs,
-          .steps = storage.array(stage.steps, expose_step),
+          .steps = storage.pointers(stage.steps, expose_step),
           .step_count = stage.steps.size(),
           .buffers = storage.array(stage.buffers, expose_buffer),
           .buffer_count = stage.buffers.size(),
@@ -56,27 +57,33 @@ Refusals refusals_in(const Explanation& explanation, const Journal& journal) {
   return refusals;
 }
 
-}  // namespace
-
-const sprat_explanation* hand_out(Explanation explanation, const Journal& journal) {
-  Storage storage;
+sprat_explanation expose(Explanation explanation, const Journal& journal, Storage& storage) {
   const Refusals& refusals = *storage.keep(refusals_in(explanation, journal));
   const std::vector<Explanation::Stage>& stages = storage.keep(std::move(explanation))->stages();
-  const auto expose_stage = [&](const Explanation::Stage& stage) { return storage.keep(expose(stage, storage)); };
+  const auto expose_stage = [&](const Explanation::Stage& stage) { return expose(stage, storage); };
   const auto expose_rule = [&](const auto& entry) {
     return sprat_named_number{storage.keep(switch_name(entry.first))->c_str(), entry.second};
   };
-  const auto expose_refusal = [&](const Refusals::value_type& refusal) {
-    return storage.keep(sprat_refusal{refusal[0].c_str(), refusal[1].c_str(), refusal[2].c_str()});
+  const auto expose_refusal = [](const Refusals::value_type& refusal) {
+    return sprat_refusal{refusal[0].c_str(), refusal[1].c_str(), refusal[2].c_str()};
   };
-  const sprat_explanation exposed{storage.array(stages, expose_stage),          stages.size(),
-                                  storage.array(journal.rewrites, expose_rule), journal.rewrites.size(),
-                                  storage.array(refusals, expose_refusal),      refusals.size()};
-  return new OwnedExplanation{exposed, std::move(storage)};
+  return {storage.pointers(stages, expose_stage),       stages.size(),
+          storage.array(journal.rewrites, expose_rule), journal.rewrites.size(),
+          storage.pointers(refusals, expose_refusal),   refusals.size()};
 }
 
-}  // namespace sprat::api
+}  // namespace
 
-void sprat_explanation_destroy(const sprat_explanation* explanation) {
-  delete static_cast<const sprat::api::OwnedExplanation*>(explanation);
+sprat_error* sprat_model_explain(const sprat_model* model, const sprat_input* inputs, size_t input_count,
+                                 const sprat_explanation** explanation) {
+  return guarded([&] {
+    const sprat_explanation*& result = cleared(explanation, "explanation");
+    std::vector<StepTime> times;
+    Explanation stages;
+    non_null(model, "model")->run(inputs, input_count, {.profile = &times, .explanation = &stages});
+    result = make_owned<sprat_explanation>(
+        [&](Storage& storage) { return expose(std::move(stages), model->model.journal(), storage); });
+  });
 }
+
+void sprat_explanation_destroy(const sprat_explanation* explanation) { destroy(explanation); }

@@ -16,17 +16,13 @@ using namespace sprat::api;
 namespace {
 
 // A record of the C API that is an array of pointers and their count.
-template <class List>
-struct OwnedList : List {
-  template <class Item, class Expose>
-  OwnedList(std::vector<Item> items, Expose expose) {
+template <class List, class Item>
+const List* make_list(std::vector<Item> items, const auto& expose) {
+  return make_owned<List>([&](Storage& storage) {
     const std::vector<Item>& kept = *storage.keep(std::move(items));
-    const auto* exposed = storage.array(kept, [&](const Item& item) { return storage.keep(expose(item, storage)); });
-    static_cast<List&>(*this) = {exposed, kept.size()};
-  }
-
-  Storage storage;
-};
+    return List{storage.pointers(kept, [&](const Item& item) { return expose(item, storage); }), kept.size()};
+  });
+}
 
 sprat_operator expose_operator(const Operator& each, Storage& /*storage*/) {
   return {each.domain.c_str(), each.name.c_str(), each.versions.oldest, each.versions.newest, each.on_gpu};
@@ -42,7 +38,7 @@ sprat_node expose_node(const FileNode& node, Storage& storage) {
 sprat_error* sprat_operators_get(const sprat_operators** operators) {
   return guarded([&] {
     const sprat_operators*& result = cleared(operators, "operators");
-    static const auto* const list = new OwnedList<sprat_operators>(all_operators(), expose_operator);
+    static const auto* const list = make_list<sprat_operators>(all_operators(), expose_operator);
     result = list;
   });
 }
@@ -53,11 +49,11 @@ sprat_error* sprat_nodes_read(const char* path, const sprat_nodes** nodes) {
     if (is_compiled(std::filesystem::path(non_null(path, "path")))) {
       fail(ErrorCode::unsupported, "{}: a compiled model no longer has the nodes of its ONNX file", path);
     }
-    result = new OwnedList<sprat_nodes>(list_nodes(path), expose_node);
+    result = make_list<sprat_nodes>(list_nodes(path), expose_node);
   });
 }
 
-void sprat_nodes_destroy(const sprat_nodes* nodes) { delete static_cast<const OwnedList<sprat_nodes>*>(nodes); }
+void sprat_nodes_destroy(const sprat_nodes* nodes) { destroy(nodes); }
 
 sprat_error* sprat_optimize(const char* path, const sprat_options* options, const char* output_path) {
   return guarded([&] {

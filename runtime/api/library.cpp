@@ -68,6 +68,8 @@ class HostSink {
 sprat_error* current_error() noexcept {
   try {
     throw;
+  } catch (const HostError& own) {
+    return own.error;
   } catch (const Error& error) {
     return new_error(code_of(error.code()), error.what());
   } catch (const Stopped& stopped) {

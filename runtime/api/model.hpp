@@ -1,47 +1,16 @@
-// What the C API's models share with its states and builders: how a run takes inputs, and hands out results.
+// The C API's models.
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-#include <sprat/sprat.h>
+#include "runtime/api/ports.hpp"
+#include "runtime/source.hpp"
 
-#include <string_view>
-#include <unordered_map>
+struct sprat_model {
+  sprat_model(sprat::Source source, const sprat::Options& options);
 
-#include "runtime/api/storage.hpp"
-#include "runtime/model.hpp"
+  sprat::api::Few<sprat::Tensor> run(const sprat_input* inputs, size_t count, const sprat::RunOptions& options) const;
 
-namespace sprat::api {
-
-// On the stack for most models, because a run may take only microseconds.
-template <class T>
-using Few = absl::InlinedVector<T, 8>;
-
-// The inputs and outputs of a run.
-class Ports {
- public:
-  // The summary must outlive it. `owner` names its owner in messages.
-  Ports(const Summary& summary, std::string_view owner);
-
-  const sprat_summary& summary() const { return summary_; }
-  // In the summary's order, with a null tensor for each that is not given.
-  Few<Tensor> borrow(std::span<const sprat_input> inputs) const;
-  void check_output_count(size_t count) const;
-
- private:
-  size_t position_of(const char* name, size_t index) const;
-
-  std::string_view owner_;
-  Storage storage_;
-  sprat_summary summary_;
-  std::unordered_map<std::string_view, size_t> input_positions_;
+  sprat::Model model;
+  sprat::api::Ports ports;
+  std::string instruction_set;
+  std::string device;
 };
-
-sprat_model* hand_out(ImportedModel imported, const Options& options);
-const Model& model_of(const sprat_model& model);
-const Ports& ports_of(const sprat_model& model);
-
-// Fills all of `handles`, or none.
-void hand_out(Few<Tensor>& tensors, std::span<sprat_tensor*> handles);
-const sprat_profile* hand_out(std::vector<StepTime> times);
-
-}  // namespace sprat::api

@@ -3,7 +3,7 @@
 
 #include <sprat/sprat.h>
 
-#include "backends/options.hpp"
+#include "runtime/options.hpp"
 #include "runtime/source.hpp"
 
 struct sprat_registry {

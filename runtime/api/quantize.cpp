@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "runtime/api/boundary.hpp"
-#include "runtime/api/model.hpp"
 #include "runtime/api/options.hpp"
+#include "runtime/api/ports.hpp"
 #include "runtime/quantizer/quantizer.hpp"
 
 using namespace sprat;
@@ -13,13 +13,8 @@ using namespace sprat::api;
 
 namespace {
 
-// Carries a callback's error back to the host.
-struct Refusal {
-  sprat_error* error;
-};
-
 void heed(sprat_error* error) {
-  if (error) throw Refusal{error};
+  if (error) throw HostError{error};
 }
 
 quantizer::Settings read_settings(const sprat_quantize_options& given) {
@@ -61,20 +56,16 @@ quantizer::Sample read_sample(const sprat_quantize_options& given, const Ports& 
   return sample;
 }
 
-struct OwnedReport : sprat_quantize_report {
-  explicit OwnedReport(quantizer::Report given) : sprat_quantize_report(), report(std::move(given)) {
-    error = report.deviation ? report.deviation->error : NAN;
-    worst_output = report.deviation ? report.deviation->output.c_str() : "";
-    layers = storage.array(report.layers, [&](const quantizer::LayerReport& layer) {
-      return storage.keep(sprat_quantized_layer{layer.name.c_str(), layer.operation.c_str(), layer.is_quantized,
-                                                layer.sensitivity.value_or(NAN)});
-    });
-    layer_count = report.layers.size();
-  }
-
-  quantizer::Report report;
-  Storage storage;
-};
+sprat_quantize_report expose(const quantizer::Report& report, Storage& storage) {
+  const auto expose_layer = [](const quantizer::LayerReport& layer) {
+    return sprat_quantized_layer{layer.name.c_str(), layer.operation.c_str(), layer.is_quantized,
+                                 layer.sensitivity.value_or(NAN)};
+  };
+  return {.error = report.deviation ? report.deviation->error : NAN,
+          .worst_output = report.deviation ? report.deviation->output.c_str() : "",
+          .layers = storage.pointers(report.layers, expose_layer),
+          .layer_count = report.layers.size()};
+}
 
 quantizer::Report quantize(const char* path, const sprat_quantize_options& given, const char* output_path) {
   const quantizer::Settings settings = read_settings(given);
@@ -89,17 +80,12 @@ quantizer::Report quantize(const char* path, const sprat_quantize_options& given
 sprat_error* sprat_quantize(const char* path, const sprat_quantize_options* options, const char* output_path,
                             const sprat_quantize_report** report) {
   if (report) *report = nullptr;
-  try {
+  return guarded([&] {
     auto made = quantize(non_null(path, "path"), read_sized(options, "options"), non_null(output_path, "output_path"));
-    if (report) *report = new OwnedReport(std::move(made));
-    return nullptr;
-  } catch (const Refusal& refusal) {
-    return refusal.error;
-  } catch (...) {
-    return current_error();
-  }
+    if (!report) return;
+    *report = make_owned<sprat_quantize_report>(
+        [&](Storage& storage) { return expose(*storage.keep(std::move(made)), storage); });
+  });
 }
 
-void sprat_quantize_report_destroy(const sprat_quantize_report* report) {
-  delete static_cast<const OwnedReport*>(report);
-}
+void sprat_quantize_report_destroy(const sprat_quantize_report* report) { destroy(report); }

@@ -5,6 +5,7 @@
 
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/model.hpp"
+#include "runtime/options.hpp"
 
 using namespace sprat;
 using namespace sprat::api;
@@ -73,18 +74,18 @@ int64_t sprat_deadline_after(double seconds) {
 sprat_error* sprat_model_warm(const sprat_model* model, const sprat_run_options* options, const sprat_input* inputs,
                               size_t input_count, int32_t callers) {
   return guarded([&] {
-    const Ports& ports = ports_of(*non_null(model, "model"));
+    const Ports& ports = non_null(model, "model")->ports;
     const std::span given = array(inputs, input_count, "inputs");
     std::vector<sprat_input> filled(given.begin(), given.end());
     std::vector<std::shared_ptr<std::byte>> zeros;
     zeros.reserve(filled.size());
     for (sprat_input& input : filled) zeros.push_back(fill_blank(input.view));
-    model_of(*model).warm(ports.borrow(filled), callers, read_stop(options));
+    model->model.warm(ports.borrow(filled), callers, read_stop(options));
   });
 }
 
 void sprat_model_trim(const sprat_model* model) {
-  if (model) model_of(*model).trim();
+  if (model) model->model.trim();
 }
 
 sprat_error* sprat_thread_pool_create(int32_t threads, const sprat_scheduler* scheduler, sprat_thread_pool** pool) {

@@ -5,6 +5,7 @@
 
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/model.hpp"
+#include "runtime/api/profile.hpp"
 #include "runtime/api/service.hpp"
 #include "runtime/api/tensor.hpp"
 
@@ -34,7 +35,7 @@ sprat_error* sprat_state_create(const sprat_model* model, const sprat_feedback* 
     for (const auto& [input, output] : array(pairs, pair_count, "pairs")) {
       names.push_back({non_null(input, "pairs[].input"), non_null(output, "pairs[].output")});
     }
-    result = new sprat_state(model_of(*non_null(model, "model")), names, capacity);
+    result = new sprat_state(non_null(model, "model")->model, names, capacity);
   });
 }
 

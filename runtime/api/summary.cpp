@@ -7,10 +7,6 @@
 namespace sprat::api {
 namespace {
 
-struct OwnedSummary : sprat_summary {
-  Storage storage;
-};
-
 sprat_dim expose(const Dim& dim, Storage& storage) {
   if (dim.is_known()) return {dim.value(), ""};
   std::string name = to_string(dim);
@@ -44,7 +40,7 @@ Fact fact_from(sprat_element element, const sprat_dim* shape, int32_t rank,
 }
 
 sprat_summary expose(const Summary& summary, Storage& storage) {
-  const auto port = [&](const Declaration& declared) { return storage.keep(expose(declared, storage)); };
+  const auto port = [&](const Declaration& declared) { return expose(declared, storage); };
   const auto number = [](const auto& entry) { return sprat_named_number{entry.first.c_str(), entry.second}; };
   const auto note = [](const auto& entry) { return sprat_named_text{entry.first.c_str(), entry.second.c_str()}; };
   return {
@@ -52,9 +48,9 @@ sprat_summary expose(const Summary& summary, Storage& storage) {
       .ir_version = summary.ir_version,
       .weight_count = summary.weight_count,
       .weight_bytes = summary.weight_bytes,
-      .inputs = storage.array(summary.inputs, port),
+      .inputs = storage.pointers(summary.inputs, port),
       .input_count = summary.inputs.size(),
-      .outputs = storage.array(summary.outputs, port),
+      .outputs = storage.pointers(summary.outputs, port),
       .output_count = summary.outputs.size(),
       .metadata = storage.array(summary.metadata, note),
       .metadata_count = summary.metadata.size(),
@@ -75,10 +71,9 @@ using namespace sprat::api;
 sprat_error* sprat_summary_read(const char* path, const sprat_summary** summary) {
   return guarded([&] {
     const sprat_summary*& result = cleared(summary, "summary");
-    Storage storage;
-    const sprat_summary exposed = expose(*storage.keep(summarize_source(non_null(path, "path"))), storage);
-    result = new OwnedSummary{exposed, std::move(storage)};
+    result = make_owned<sprat_summary>(
+        [&](Storage& storage) { return expose(*storage.keep(summarize_source(non_null(path, "path"))), storage); });
   });
 }
 
-void sprat_summary_destroy(const sprat_summary* summary) { delete static_cast<const OwnedSummary*>(summary); }
+void sprat_summary_destroy(const sprat_summary* summary) { destroy(summary); }

@@ -1,4 +1,5 @@
 // The quantizer through the C++ and C APIs. tests/cli has the kinds of model.
+#include <cfenv>
 #include <random>
 #include <sprat/builder.hpp>
 #include <sprat/quantize.hpp>
@@ -79,6 +80,22 @@ TEST_CASE("The quantizer reports the error of the file that it writes", "[quanti
     CHECK(bounded.layers[0].is_quantized == (bounded.layers[0].sensitivity < bounded.layers[1].sensitivity));
     CHECK(bounded.layers[0].is_quantized != bounded.layers[1].is_quantized);
   }
+}
+
+TEST_CASE("The caller's rounding mode changes nothing that the quantizer writes", "[quantize]") {
+  Subject subject;
+  subject.count = 0;
+  QuantizeOptions options;
+  options.mode = QuantizeMode::dynamic_int8;
+  const auto written_in = [&](int mode) {
+    std::fesetround(mode);
+    subject.quantize(options);
+    CHECK(std::fegetround() == mode);
+    std::fesetround(FE_TONEAREST);
+    std::ifstream file(subject.output, std::ios::binary);
+    return std::string(std::istreambuf_iterator<char>(file), {});
+  };
+  CHECK((written_in(FE_UPWARD) == written_in(FE_TONEAREST)));
 }
 
 TEST_CASE("What a callback of the quantizer throws ends the work, and reaches the caller", "[quantize]") {

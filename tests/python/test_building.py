@@ -48,6 +48,7 @@ def test_a_body_reads_the_values_around_it(builder):
     builder.output("y", builder.node("If", condition, **branches))
     model = builder.compile()
     assert [model(5, True), model(5, False)] == [10, 15]
+    assert model(5, np.array(255, np.uint8).view(bool)) == 10
 
 
 def test_a_mistake_raises_at_once(builder):

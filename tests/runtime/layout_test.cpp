@@ -8,6 +8,7 @@
 #include "ops/reductions/reduce.hpp"
 #include "ops/sampling/resize.hpp"
 #include "ops/windows/pool.hpp"
+#include "runtime/options.hpp"
 #include "tests/support/subject.hpp"
 
 namespace sprat::test {
