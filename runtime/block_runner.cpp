@@ -25,8 +25,13 @@ const Binding& BlockRunner::bind(Tensors inputs, const Rooms& rooms, size_t kept
     recent_.splice(recent_.end(), recent_, std::prev(known.base()));
   } else {
     const NoFork no_fork;  // Binding may pack the model's weights.
-    if (recent_.size() >= std::max(kept, queue_.schedules_kept())) recent_.pop_front();
-    recent_.push_back({.binding = bind_block(block_, inputs, saved_picks(inputs), rooms), .is_settled = !tunes_});
+    std::unique_ptr<Binding> spent;
+    if (recent_.size() >= std::max(kept, queue_.schedules_kept())) {
+      spent = std::move(recent_.front().binding);
+      recent_.pop_front();
+    }
+    recent_.push_back(
+        {.binding = bind_block(block_, inputs, saved_picks(inputs), rooms, std::move(spent)), .is_settled = !tunes_});
   }
   return *recent_.back().binding;
 }

@@ -18,8 +18,23 @@ bool lie_alike(const Strided& a, const Strided& b) {
 
 }  // namespace
 
-View BufferTable::outside(Element element, const Extents& extents, std::byte* data) {
-  return {Strided::dense(extents), element, &schedule_.buffers.emplace_back(data)};
+BufferTable::BufferTable(Schedule& schedule, std::deque<Buffer> earlier, int values)
+    : schedule_(schedule), count_(values) {
+  schedule_.buffers = std::move(earlier);
+  if (schedule_.buffers.empty()) schedule_.buffers.resize(values);
+}
+
+Buffer* BufferTable::next(Buffer contents) {
+  if (count_ == schedule_.buffers.size()) schedule_.buffers.emplace_back();
+  return &(schedule_.buffers[count_++] = contents);
+}
+
+View BufferTable::of_value(int value, Element element, const Extents& extents, std::byte* data) {
+  return {Strided::dense(extents), element, &(schedule_.buffers[value] = {data})};
+}
+
+View BufferTable::outside(Element element, const Extents& extents) {
+  return {Strided::dense(extents), element, next({})};
 }
 
 View BufferTable::planned(Element element, const Extents& extents, const Extents& order, int step) {
@@ -27,9 +42,12 @@ View BufferTable::planned(Element element, const Extents& extents, const Extents
   if (count > most_elements) {
     fail(ErrorCode::too_large, "a tensor of {}{} is too large for any memory", element, extents);
   }
-  Buffer& buffer = schedule_.buffers.emplace_back(nullptr, static_cast<int>(entries_.size()));
-  entries_.push_back({{count * size_of(element), step, step}});
-  return {Strided::dense(extents, order), element, &buffer};
+  return {Strided::dense(extents, order), element, planned(count * size_of(element), step)};
+}
+
+Buffer* BufferTable::planned(size_t bytes, int step) {
+  entries_.push_back({{bytes, step, step}});
+  return next({.planned = static_cast<int>(entries_.size()) - 1});
 }
 
 bool BufferTable::is_whole(const View& view) const {
@@ -70,7 +88,8 @@ void BufferTable::stretch_over_merged_steps(Entry& entry) const {
   if (const auto* steps = around(entry.life.last)) entry.life.last = steps->second;
 }
 
-size_t BufferTable::plan(size_t alignment) {
+void BufferTable::plan(size_t alignment, MemoryPlan& memory) {
+  schedule_.buffers.resize(count_);
   for (Entry& entry : entries_) stretch_over_merged_steps(entry);
   std::vector<Lifetime> lives;
   std::vector<size_t> life_of(entries_.size());
@@ -85,15 +104,14 @@ size_t BufferTable::plan(size_t alignment) {
     lives[life_of[i]].last = entry.life.last;
   }
   for (Lifetime& life : lives) life.bytes = round_up(static_cast<int64_t>(life.bytes), static_cast<int64_t>(alignment));
-  const MemoryPlan plan = plan_memory(lives);
+  if (lives != memory.buffers) memory = plan_memory(lives);
   for (Buffer& buffer : schedule_.buffers) {
     if (buffer.planned < 0 || entries_[buffer.planned].unplanned) continue;
     const Lifetime& life = entries_[buffer.planned].life;
     schedule_.arena.push_back(
-        {&buffer, plan.offsets[life_of[buffer.planned]], life.bytes, {life.first - 1, life.last}});
+        {&buffer, memory.offsets[life_of[buffer.planned]], life.bytes, {life.first - 1, life.last}});
   }
-  schedule_.arena_bytes = plan.arena_bytes;
-  return plan.live_bytes;
+  schedule_.arena_bytes = memory.arena_bytes;
 }
 
 }  // namespace sprat

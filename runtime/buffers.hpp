@@ -8,11 +8,15 @@ namespace sprat {
 
 class BufferTable {
  public:
-  explicit BufferTable(Schedule& schedule) : schedule_(schedule) {}
+  // It hands out those of an earlier binding again, in the same order. Each of so many values has one of its own.
+  BufferTable(Schedule& schedule, std::deque<Buffer> earlier, int values);
 
-  // Both are dense. Only the second is planned into the arena.
-  View outside(Element element, const Extents& extents, std::byte* data = nullptr);
+  // All three are dense. Only the last is planned into the arena.
+  View of_value(int value, Element element, const Extents& extents, std::byte* data = nullptr);
+  View outside(Element element, const Extents& extents);
   View planned(Element element, const Extents& extents, const Extents& order, int step);
+  Buffer* planned(size_t bytes, int step);
+  size_t count() const { return count_; }
 
   void use(const View& view, int step);
   // Lets `output` take the place of `input`, if it turns out that no later step reads that.
@@ -25,9 +29,10 @@ class BufferTable {
   void drop(const Buffer& buffer) { entries_[buffer.planned].unplanned = true; }
   // These steps run interleaved, so whatever is alive in one is alive in all, and none may work in place.
   void merge_steps(int first, int last) { merged_.push_back({first, last}); }
+  std::span<const std::pair<int, int>> merged_steps() const { return merged_; }
 
-  // Fills in the schedule's arena. Returns the most bytes that are alive at once.
-  size_t plan(size_t alignment);
+  // Fills in the schedule's arena. `memory` stays as it is if it was planned for the same lifetimes.
+  void plan(size_t alignment, MemoryPlan& memory);
 
  private:
   struct Entry {
@@ -36,10 +41,12 @@ class BufferTable {
     absl::InlinedVector<int, 2> offers;  // The entries whose place it may take.
   };
 
+  Buffer* next(Buffer contents);
   bool is_whole(const View& view) const;
   void stretch_over_merged_steps(Entry& entry) const;
 
   Schedule& schedule_;
+  size_t count_;
   std::vector<Entry> entries_;
   std::vector<std::pair<int, int>> merged_;  // Ascending.
 };

@@ -197,7 +197,7 @@ void Context::run_block(const Frame& frame, size_t index, StageState& state) {
   if (!state.runner) state.runner = std::make_unique<BlockRunner>(block, queue(place), compiler_.options.tune);
   const size_t kept = std::min(compiler_.warmed_sizes.load(std::memory_order_relaxed), most_warmed_sizes) + 1;
   const Binding& binding = state.runner->bind(state.inputs, rooms, kept);
-  live_bytes_ = std::max(live_bytes_, binding.live_bytes);
+  live_bytes_ = std::max(live_bytes_, binding.memory.live_bytes);
   place_outputs(stage, is_root, binding, state);
   state.runner->run(state.inputs, state.outputs, profile_ ? &*profile_ : nullptr);
 }

@@ -66,7 +66,7 @@ void Explanation::add(const Block& block, const Binding& binding) {
   Stage* stage = count_run(&block);
   if (stage == nullptr) return;
   const Schedule& schedule = binding.schedule;
-  *stage = {block.backend->place(), 1, {}, schedule.arena, schedule.arena_bytes, binding.live_bytes};
+  *stage = {block.backend->place(), 1, {}, schedule.arena, schedule.arena_bytes, binding.memory.live_bytes};
   auto homes = homes_in(schedule);
   const std::vector<bool> blocked = blocked_values(block, binding);
   for (size_t i = 0; i < block.instructions.size(); ++i) {

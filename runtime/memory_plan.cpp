@@ -1,5 +1,7 @@
 #include "runtime/memory_plan.hpp"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -13,6 +15,8 @@ struct Region {
   size_t begin = 0;
   size_t end = 0;
 };
+
+using Regions = absl::InlinedVector<Region, 2>;
 
 size_t aligned(size_t bytes) { return (bytes + 63) / 64 * 64; }
 
@@ -35,8 +39,8 @@ class Occupancy {
     taken_.clear();
     size_t offset = 0;
     descend(life, 1, 0, leaves_, [&](Node& node, bool covered) {
-      const std::vector<Region>& regions = covered ? node.sometime : node.throughout;
-      const auto first = regions.end() - std::min(std::ssize(regions), most_searched);
+      const Regions& regions = covered ? node.sometime : node.throughout;
+      const Region* first = regions.end() - std::min(std::ssize(regions), most_searched);
       if (first != regions.begin()) offset = std::max(offset, std::prev(first)->end);
       taken_.insert(taken_.end(), first, regions.end());
     });
@@ -51,15 +55,19 @@ class Occupancy {
  private:
   // For a stretch of steps. Each list is sorted, with touching regions joined.
   struct Node {
-    std::vector<Region> sometime;
-    std::vector<Region> throughout;
+    Regions sometime;
+    Regions throughout;
   };
 
-  static void unite(std::vector<Region>& regions, Region added) {
-    const auto first = std::ranges::lower_bound(regions, added.begin, {}, &Region::end);
-    const auto last = std::ranges::upper_bound(first, regions.end(), added.end, {}, &Region::begin);
-    if (first != last) added = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
-    regions.insert(regions.erase(first, last), added);
+  static void unite(Regions& regions, Region added) {
+    Region* first = std::ranges::lower_bound(regions, added.begin, {}, &Region::end);
+    Region* last = std::ranges::upper_bound(first, regions.end(), added.end, {}, &Region::begin);
+    if (first == last) {
+      regions.insert(first, added);
+      return;
+    }
+    *first = {std::min(added.begin, first->begin), std::max(added.end, (last - 1)->end)};
+    regions.erase(first + 1, last);
   }
 
   template <class Visit>
@@ -153,6 +161,7 @@ MemoryPlan plan_memory(std::span<const Lifetime> buffers) {
     if (best.offsets.empty() || plan.arena_bytes < best.arena_bytes) best = std::move(plan);
     if (best.arena_bytes <= live_bytes + live_bytes / 16) break;
   }
+  best.buffers.assign(buffers.begin(), buffers.end());
   best.live_bytes = live_bytes;
   return best;
 }
