@@ -9,7 +9,7 @@ namespace sprat {
 
 constexpr size_t huge_page = size_t{2} << 20;
 
-// Kernels may load a whole vector at the end of an allocation.
+// A margin after each allocation. No kernel may count on it: AddressSanitizer takes a read there as a fault.
 constexpr size_t readable_past_end = 64;
 
 // Uninitialized memory, aligned to 64 bytes, and on huge pages if large. A request beyond the machine's memory throws.
