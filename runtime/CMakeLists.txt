@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp quantizer/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp compile/*.cpp bind/*.cpp run/*.cpp quantizer/*.cpp)
 add_library(sprat_runtime STATIC ${sources})
 target_link_libraries(sprat_runtime PUBLIC sprat_backends sprat_graph sprat_serialization)
 

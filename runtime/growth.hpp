@@ -1,7 +1,7 @@
 // Finds the outputs of a plan that can grow in place.
 #pragma once
 
-#include "runtime/plan.hpp"
+#include "runtime/compile/plan.hpp"
 #include "runtime/room.hpp"
 
 namespace sprat {

@@ -8,9 +8,9 @@
 #include "graph/optimize.hpp"
 #include "ops/core/fork.hpp"
 #include "ops/core/log.hpp"
-#include "runtime/compiled.hpp"
+#include "runtime/attachments.hpp"
 #include "runtime/options.hpp"
-#include "runtime/seats.hpp"
+#include "runtime/run/seats.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/source.hpp"
 

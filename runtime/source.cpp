@@ -4,7 +4,7 @@
 #include <array>
 
 #include "graph/optimize.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/compile/plan.hpp"
 #include "serialization/onnx/reading/import.hpp"
 #include "serialization/onnx/weight_files.hpp"
 

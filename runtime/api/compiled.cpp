@@ -1,5 +1,5 @@
 // The C API's compiled files: writing them, and telling what one holds.
-#include "runtime/compiled.hpp"
+#include "runtime/attachments.hpp"
 
 #include <sprat/inside.h>
 

@@ -1,5 +1,5 @@
 // Turns an explanation and the passes' journal into the C API's records.
-#include "runtime/explanation.hpp"
+#include "runtime/run/explanation.hpp"
 
 #include <sprat/inside.h>
 

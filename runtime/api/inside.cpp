@@ -4,9 +4,9 @@
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/options.hpp"
 #include "runtime/api/storage.hpp"
+#include "runtime/compile/plan.hpp"
 #include "runtime/model.hpp"
 #include "runtime/operators.hpp"
-#include "runtime/plan.hpp"
 #include "serialization/onnx/reading/taps.hpp"
 #include "serialization/onnx/writing/writer.hpp"
 

@@ -5,7 +5,7 @@
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "ops/algebra/matmul.hpp"
-#include "runtime/context.hpp"
+#include "runtime/run/context.hpp"
 #include "tests/backends/harness.hpp"
 #include "tests/support/subject.hpp"
 

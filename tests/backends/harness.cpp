@@ -7,7 +7,7 @@
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "ops/movement/movement.hpp"
-#include "runtime/context.hpp"
+#include "runtime/run/context.hpp"
 #include "tests/backends/harness_gpu.hpp"
 #include "tests/support/subject.hpp"
 

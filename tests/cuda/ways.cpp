@@ -7,7 +7,7 @@
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/cuda/backend.hpp"
 #include "ops/movement/movement.hpp"
-#include "runtime/context.hpp"
+#include "runtime/run/context.hpp"
 
 namespace sprat::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/memory_plan.hpp"
+#include "runtime/bind/memory_plan.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 
