@@ -3,9 +3,9 @@
 import argparse
 import re
 import sys
-import time
+import timeit
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,21 +19,33 @@ from benchmark.single.cases import FAMILIES, SIZES, random_numbers
 from benchmark.single.node import Node
 from benchmark.table import describe_machine, geometric_mean, markdown
 
-Run = Callable[[], list[Any]]
-ROUNDS = 3
+
+@dataclass
+class Timing:
+    outputs: list[Any]
+    microseconds: float  # Of the fastest run.
 
 
-def load(node: Node, threads: int) -> tuple[Run, Run] | None:
-    """sprat's run and ONNX Runtime's, in the latest opset in which that has the node."""
+def time_runs(run: Callable[[], list[Any]], seconds: float) -> Timing:
+    outputs, times = run(), list[float]()
+    while sum(times) < seconds or len(times) < 3:
+        times += timeit.repeat(run, number=1, repeat=1 + len(times) // 2)
+    return Timing(outputs, 1e6 * min(times))
+
+
+def time_both(node: Node, threads: int, seconds: float) -> tuple[Timing, Timing] | None:
+    """sprat and ONNX Runtime, in the latest opset in which that has the node."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     feed = {name: list(fed) if isinstance(fed, tuple) else fed for name, fed in node.feed.items()}
-    for opset in node.opsets():
-        model = node.model(opset)
-        with suppress(errors.Fail, errors.NotImplemented, errors.InvalidGraph):
+    for model in map(node.model, node.opsets()):
+        try:
             session = onnxruntime.InferenceSession(model, options)
-            ours = partial(sprat.load(model, threads=threads).run_list, feed)
-            return ours, partial(session.run, node.outputs, feed)
+        except (errors.Fail, errors.NotImplemented, errors.InvalidGraph):
+            continue
+        theirs = time_runs(partial(session.run, node.outputs, feed), seconds)
+        del session  # Its idle threads would spin on the cores.
+        return time_runs(partial(sprat.load(model, threads=threads).run_list, feed), seconds), theirs
     return None
 
 
@@ -47,19 +59,6 @@ def agree(ours: Any, theirs: Any, random: bool) -> bool:
     if theirs.dtype == np.uint8:  # Levels, which the engines may round differently.
         return bool(np.allclose(ours.astype(int), theirs, rtol=0, atol=1))
     return np.array_equal(ours, theirs)
-
-
-def least_microseconds(run: Run, seconds: float) -> float:
-    least, end = np.inf, time.perf_counter() + seconds
-    while (start := time.perf_counter()) < end:
-        run()
-        least = min(least, time.perf_counter() - start)
-    return 1e6 * least
-
-
-def time_both(runs: tuple[Run, Run], seconds: float) -> Row:
-    ours, theirs = np.min([[least_microseconds(run, seconds / ROUNDS) for run in runs] for _ in range(ROUNDS)], 0)
-    return {"sprat, µs": ours, "ONNX Runtime, µs": theirs, "Speed-up": theirs / ours}
 
 
 def main() -> None:
@@ -78,12 +77,13 @@ def main() -> None:
     for name, family, node in cases:
         if not re.search(args.only, name):
             continue
-        if not (runs := load(node, args.threads)):
+        if not (timings := time_both(node, args.threads, args.seconds)):
             print(f"ONNX Runtime does not run {name}", file=sys.stderr)
             continue
-        if not agree(runs[0](), runs[1](), random=family is random_numbers):
+        if not agree(timings[0].outputs, timings[1].outputs, random=family is random_numbers):
             wrong.append(name)
-        rows[name] = time_both(runs, args.seconds)
+        ours, theirs = (timing.microseconds for timing in timings)
+        rows[name] = {"sprat, µs": ours, "ONNX Runtime, µs": theirs, "Speed-up": theirs / ours}
 
     speed_ups = {name: row["Speed-up"] for name, row in rows.items()}
     if slow := sorted((name for name in rows if speed_ups[name] < args.below), key=speed_ups.__getitem__):
