@@ -92,7 +92,8 @@ def main() -> None:
     for size in SIZES:
         own = [speed_up for name, speed_up in speed_ups.items() if name.endswith(f"({size.name})")]
         slower = f"{sum(s < 1 for s in own)} are slower, {sum(s < 1 / 1.5 for s in own)} by more than 1.5 times"
-        print(f"{len(own)} {size.name} cases: the geometric mean is {geometric_mean(own):.2f}; {slower}")
+        if own:
+            print(f"{len(own)} {size.name} cases: the geometric mean is {geometric_mean(own):.2f}; {slower}")
     if wrong:
         sys.exit("The answers differ on\n  " + "\n  ".join(wrong))
 

@@ -232,6 +232,8 @@ def products(s: Size) -> Nodes:
     yield Node("Einsum", s.rows, s.others, equation="ij,ij->i")
     yield Node("Einsum", s.rows[:, 0].copy(), s.rows[0], equation="i,j->ij")
     yield Node("Attention", heads, heads, heads, is_causal=1)
+    yield Node("LinearAttention", *[x[None] / 8] * 3, q_num_heads=4, kv_num_heads=4, update_rule="linear", outputs=2)
+    yield Node("CausalConvWithState", s.signal, weights(c, 1, 4), outputs=2)
     yield Node("RotaryEmbedding", heads, floats(1, s.tokens, 32), floats(1, s.tokens, 32))
     yield Node("Det", floats(s.tokens, 4, 4))
     yield from (Node("Conv", x, weights(x.shape[1], x.shape[1], *[3] * (x.ndim - 2))) for x in (s.signal, s.volume))
