@@ -27,7 +27,7 @@ class MatrixTarget final : public OutputTarget<Epilogue> {
 
   void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, const Finish& finish,
                 int64_t row, int64_t column, std::byte* scratch) const override {
-    const auto product_of = output_.holds_integers() ? multiply_integers : cpu::multiply;
+    const auto product_of = output().holds_integers() ? multiply_integers : cpu::multiply;
     product_of(cpu, left, right, panels, finish.at(row, column), scratch);
   }
 };

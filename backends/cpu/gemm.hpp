@@ -60,7 +60,7 @@ class GemmTarget {
 template <class Output>
 class OutputTarget : public GemmTarget {
  public:
-  explicit OutputTarget(Output output) : output_(std::move(output)) {
+  explicit OutputTarget(Output given) : output_(std::move(given)) {
     matrix = output_.matrix();
     cycles_an_element = output_.cycles_an_element();
   }
@@ -71,6 +71,9 @@ class OutputTarget : public GemmTarget {
   }
 
  protected:
+  const Output& output() const { return output_; }
+
+ private:
   Output output_;
 };
 

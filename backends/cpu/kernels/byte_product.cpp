@@ -101,7 +101,8 @@ class ByteTarget final : public OutputTarget<ByteOutput> {
       for (int64_t rest = left.rows; rest > 0; rest -= strip.rows, strip.first_row += strip.rows) {
         strip.rows = rest < 2 * block ? rest : block;
         leaf(strip);
-        output_.store(finish, {sums.data(), strip.rows, columns.size()}, row + strip.first_row, column + columns.begin);
+        output().store(finish, {sums.data(), strip.rows, columns.size()}, row + strip.first_row,
+                       column + columns.begin);
         strip.ahead += divide_up(strip.rows, tile) * right.depth * strip.ahead_step;
       }
     }
