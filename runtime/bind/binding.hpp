@@ -48,7 +48,7 @@ struct Binding {
 
 // The inputs that shape an output must lie in the CPU's memory. `spent` is null, or a binding of the same block from
 // which it takes the steps that the new sizes leave as they were: in decoding, most of them.
-std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks, const Rooms& rooms,
+std::unique_ptr<Binding> bind_block(const Block& block, Tensors inputs, const Picks& picks, const Rooms& rooms = {},
                                     std::unique_ptr<Binding> spent = nullptr);
 
 }  // namespace sprat
