@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmark import chart, table
 from benchmark.engines import Engine, EngineError, check_kernels
-from benchmark.models import NAMES, QUANTIZED, find_or_build
+from benchmark.models import NAMES, QUANTIZED, SUITES, find_or_build
 from benchmark.operators.problems import PROBLEMS
 from benchmark.scenarios import SCENARIOS, Rig, Row, beside_original
 
@@ -37,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME",
         help=f"or all [steady {OPERATORS}]",
     )
+    add("--suite", choices=SUITES, default="speed", help="the models of the scenarios at f32 [speed]")
     add("--only", type=re.compile, default="", help="regular expression on a model's or an operator's name")
     add("--seconds", type=float, default=1, help="how long each timing lasts [1]")
     add("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="turns that each engine gets [3]")
@@ -45,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     chosen = [*TITLES] if "all" in args.scenario else args.scenario
     args.scenario = [name for name in chosen if name in SCENARIOS]
-    models, operators = NAMES if args.scenario else [], [*PROBLEMS] if OPERATORS in chosen else []
+    models, operators = SUITES[args.suite] if args.scenario else [], [*PROBLEMS] if OPERATORS in chosen else []
     quantized = [*QUANTIZED] if INT8 in chosen else []
     args.names, args.quantized, args.operators = (
         list(filter(args.only.search, names)) for names in (models, quantized, operators)

@@ -8,7 +8,9 @@ import onnx
 import torch
 
 from benchmark.case import Case
-from benchmark.models.recipes import RECIPES
+from benchmark.models import breadth, recipes
+
+RECIPES = recipes.RECIPES | breadth.RECIPES
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,9 @@ def resized(pictures: Sequence[np.ndarray], height: int, width: int) -> Tensor:
 
 
 def photos(count: int, height: int = 224, width: int = 224, mean: float = 0.45, std: float = 0.225) -> Tensor:
-    return (resized([photo() for photo in PHOTOS[:count]], height, width) - mean) / std
+    """After the last photo, they come again, turned."""
+    pictures = [np.rot90(PHOTOS[index % len(PHOTOS)](), index // len(PHOTOS)) for index in range(count)]
+    return (resized(pictures, height, width) - mean) / std
 
 
 def page(height: int, width: int) -> Tensor:
@@ -72,6 +74,7 @@ def utterance(phonemes: str) -> Feed:
     }
 
 
+@cache
 def speech() -> Tensor:
     """About five seconds of synthesized English, at 16 kHz."""
     _, [wave] = reference(hf_hub_download(*VOICE), utterance(PHONEMES))

@@ -41,7 +41,8 @@ def classifier(path: Path, name: str, axes: Axes = BATCH, **how: Any) -> Sample:
     if name.startswith("timm/"):
         model = timm.create_model(name.removeprefix("timm/"), pretrained=True)
     else:
-        model = randomized(models.get_model(name), photos(len(PHOTOS)))
+        model = models.get_model(name)
+        randomized(model, partial(model, photos(len(PHOTOS))))
     feeds = [{"image": photos(1)}, {"image": photos(2, 192, 288) if axes == IMAGE else photos(2)}]
     return export(path, model, feeds, {"image": axes, "logits": BATCH}, ["logits"], **how)
 
@@ -106,8 +107,10 @@ def decode_step(path: Path, repo: str, **how: Any) -> Sample:
 
 
 def yolo(path: Path) -> Sample:
-    images = photos(4, 640, 640, mean=0, std=1)
-    return export(path, randomized(Yolo(), images), [{"image": images[:1]}], {}, ["boxes", "scores"], opset=17)
+    model, images = Yolo(), photos(4, 640, 640, mean=0, std=1)
+    return export(
+        path, randomized(model, partial(model, images)), [{"image": images[:1]}], {}, ["boxes", "scores"], opset=17
+    )
 
 
 def ppocr_det(path: Path) -> Sample:

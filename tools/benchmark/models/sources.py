@@ -76,8 +76,8 @@ def export(
     return arrays(feeds[0]), answers
 
 
-def randomized(model: nn.Module, sample: Tensor) -> nn.Module:
-    """Draws weights under which every layer matters, then fits BatchNorm's statistics to `sample`."""
+def randomized(model: nn.Module, run: Callable[[], object]) -> nn.Module:
+    """Draws weights under which every layer matters, then fits BatchNorm's statistics to what `run` gives the model."""
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
             parameter.normal_(0, 0.2)
@@ -87,8 +87,8 @@ def randomized(model: nn.Module, sample: Tensor) -> nn.Module:
             nn.init.kaiming_normal_(parameter, nonlinearity="linear")
     model.eval()
     for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.momentum = 1.0
             layer.train()
-    model(sample)
+    run()
     return model.eval()
