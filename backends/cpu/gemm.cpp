@@ -4,6 +4,7 @@
 
 #include "backends/cpu/amx.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/sparse.hpp"
 #include "backends/cpu/sweep.hpp"
 
 namespace sprat::cpu {
@@ -53,6 +54,7 @@ class Gemm final : public Sweep {
     cycles =
         std::max(flops() / 4 / static_cast<double>(shape.lanes), reading) + outputs * (0.2 + sums_->cycles_an_element);
     source = left_->matrix;
+    if (chooses_by_zeros()) source.buffer = nullptr;
     target = sums_->matrix;
   }
 
@@ -114,6 +116,22 @@ class Gemm final : public Sweep {
   int64_t weights() const { return left_->groups * right_.shape.floats(); }
   int64_t panels() const { return left_->groups * right_.shape.count(); }
 
+  // Pairs round otherwise than the skipping of zeros, so one sample of the whole input chooses for all rows, however
+  // they are shared. No chain may then feed it.
+  bool chooses_by_zeros() const { return right_.shape.pairing != nullptr && right_.shape.meets_zeros; }
+
+  bool has_many_zeros(int64_t batch, const float** starts, float* room) const {
+    constexpr int64_t places = 8;
+    constexpr double most_listed = 0.6;  // Up to which skipping beats pairs.
+    double listed = 0;
+    for (int64_t place = 0; place < places; ++place) {
+      const int64_t row = scattered(place + 1, left_->rows - 1);
+      left_->locate(left_->input.data(), batch, {row, row + 2}, starts, room);
+      listed += share_listed({starts, 2, left_->segments, right_.shape.depth / left_->segments}, 2, place);
+    }
+    return listed < most_listed * places;
+  }
+
   // How many panels a block of rows may pass between two looks at the run's stop.
   int64_t panels_a_look() const {
     const int64_t blocks = left_->batches * divide_up(left_->rows, block_rows_);
@@ -129,6 +147,7 @@ class Gemm final : public Sweep {
     auto* starts = scratch.take<const float*>(block_rows_ * left_->segments);
     auto* room = scratch.take<float>(block_rows_ * left_->room_floats);
     auto* room_for_sums = scratch.take<float>(block_rows_ * sums_->room_floats);
+    const PackedMatrices right = for_way(right_, chooses_by_zeros() && has_many_zeros(batch, starts, room) ? 1 : 0);
     const int64_t blocks = divide_up(rows.size(), block_rows_);
     const Stop* stop = cycles > Stop::cycles_a_look ? Stop::current() : nullptr;
     const int64_t stretch = stop != nullptr ? panels_a_look() : count;
@@ -142,7 +161,7 @@ class Gemm final : public Sweep {
         for (int64_t first = std::max<int64_t>(own.begin, 0); first < end; first += stretch) {
           if (stop != nullptr && stop->is_due()) return;
           sums_->multiply(cpu_, {starts, some.size(), left_->segments, depth, group * depth},
-                          right_[product.right + group], {first, std::min(first + stretch, end)}, finish,
+                          right[product.right + group], {first, std::min(first + stretch, end)}, finish,
                           product.first_row + some.begin, group * shape.columns, scratch.rest());
         }
       }

@@ -19,6 +19,16 @@ WindowedImage::WindowedImage(const View& input, const Window& window, const Exte
   }
 }
 
+double WindowedImage::share_inside() const {
+  double share = 1;
+  for (const Slide& slide : {deep, down, across}) {
+    double inside = 0;
+    for (int64_t tap = 0; tap < slide.taps; ++tap) inside += static_cast<double>(slide.outputs_inside(tap).size());
+    share *= inside / static_cast<double>(slide.taps) / static_cast<double>(slide.output);
+  }
+  return share;
+}
+
 Interval WindowedImage::reads(Interval pixels) const {
   if (is_pointwise()) return pixels;
   // Layers are the slices of a volume, or the lines of an image.

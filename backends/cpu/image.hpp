@@ -44,6 +44,10 @@ struct WindowedImage {
   int64_t pixels() const { return batch * deep.output * down.output * across.output; }
   int64_t taps() const { return deep.taps * down.taps * across.taps; }
   bool is_pointwise() const { return deep.is_identity() && down.is_identity() && across.is_identity(); }
+  // Of the taps of all windows.
+  double share_inside() const;
+  // So many that skipping them pays, as when a wide dilation meets a small image.
+  bool reads_many_pads() const { return share_inside() < 0.65; }
   // For each tap and then each of these output pixels, where its input pixel lies, or else `padding`.
   void locate(const float* source, Interval pixels, const float* padding, const float** starts) const;
   // The input pixels, counted through the whole batch, that these output pixels read. Whole lines or slices, unless one

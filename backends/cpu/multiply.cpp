@@ -47,8 +47,10 @@ int64_t tile_rows(const Cpu& cpu, const Panels& right) {
 
 size_t multiply_scratch_bytes(const Panels& right, int64_t rows) {
   if (right.is_bfloat) return bfloat_scratch_bytes(right, rows);
-  const size_t own = right.pairing != nullptr ? right.pairing->scratch_bytes(rows) : sparse_scratch_bytes(right, rows);
-  return std::max(Scratch::bytes_for<float>(rows * GemmLeaves::max_panel_vectors * right.lanes), own);
+  const bool may_list = right.pairing == nullptr || right.meets_zeros;
+  return std::max({Scratch::bytes_for<float>(rows * GemmLeaves::max_panel_vectors * right.lanes),
+                   right.pairing != nullptr ? right.pairing->scratch_bytes(rows) : 0,
+                   may_list ? sparse_scratch_bytes(right, rows) : 0});
 }
 
 void multiply(const Cpu& cpu, const RowTable& left, const Panels& right, Interval panels, Finish finish,

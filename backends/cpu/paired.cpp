@@ -40,7 +40,7 @@ float mean_square_of_row(const Panels& panels, int64_t k) {
 void balance(const PairedPackers& packers, const Panels& panels, int64_t index, float typical_square, float* scales) {
   constexpr int widest_shift = 40;
   const int64_t width = panels.width_of(index);
-  std::array<float, 48> factors{};
+  std::array<float, 64> factors{};
   packers.sum_squares(panels.panel(index), panels.depth, width, factors.data());
   for (int64_t column = 0; column < width; ++column) {
     const float ratio = factors.at(column) / (typical_square * static_cast<float>(panels.depth));
@@ -55,9 +55,8 @@ void balance(const PairedPackers& packers, const Panels& panels, int64_t index, 
 
 bool Pairing::suits(const Cpu& cpu, const Problem& problem, const Panels& shape, int64_t segment_depth) {
   if (!cpu.has_spare_adders || problem.plain_arithmetic || segment_depth % paired_chunk != 0) return false;
-  // Pairs round otherwise than plain products, so they cannot take turns with the skipping of zeros as the data
-  // suggests. After a ReLU that usually wins.
-  if (problem.sparse_input) return false;
+  // After a ReLU the panels stay as wide as the skipping of zeros wants them. Only AVX-512 has pairs for those.
+  if (problem.sparse_input && cpu.isa != Isa::avx512) return false;
   // Packing a row costs about what pairs save on three panels, or on one with AVX-512.
   if (cpu.isa == Isa::avx512) return shape.depth >= 32 && shape.columns >= 6 * shape.lanes;
   return shape.depth >= 64 && shape.columns >= 10 * shape.lanes;

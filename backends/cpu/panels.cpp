@@ -50,7 +50,7 @@ class Packer {
     shape_.is_bfloat = may_round && shape_.depth >= least_bfloat_depth && !is_thin;
     pairs_ = !shape_.is_bfloat && problem != nullptr && matrices_.count() == 1 &&
              Pairing::suits(cpu, *problem, shape_, depth_.count);
-    if (pairs_) shape_.width = Pairing::width_for(cpu);
+    if (pairs_ && !problem->sparse_input) shape_.width = Pairing::width_for(cpu);
   }
 
   const Panels& shape() const { return shape_; }

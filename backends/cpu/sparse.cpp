@@ -34,21 +34,6 @@ struct Tiling {
   int64_t groups;
 };
 
-// From a sample, scattered by steps that share no factor with common sizes.
-double share_listed(const RowTable& left, int64_t tile_rows) {
-  constexpr int samples = 32;
-  const auto scattered = [](uint32_t phase, int64_t size) { return (phase * static_cast<uint64_t>(size)) >> 32; };
-  int listed = 0;
-  for (uint32_t i = 1; i <= samples; ++i) {
-    const float* const* starts = left.starts + scattered(i * 0x9E3779B9U, left.rows * left.segments - tile_rows + 1);
-    const int64_t k = left.skip + static_cast<int64_t>(scattered(i * 0x6A09E667U, left.depth));
-    bool any = false;
-    for (int64_t row = 0; row < tile_rows; ++row) any |= starts[row][k] != 0;
-    listed += static_cast<int>(any);
-  }
-  return static_cast<double>(listed) / samples;
-}
-
 // Compares cycles for one tile and one step of the depth. With a row or two, dense tiles wait on latency, and lists win
 // even without zeros.
 bool is_faster(const RowTable& left, const Panels& right, int64_t panels, const Tiling& tiling) {
@@ -66,6 +51,20 @@ bool is_faster(const RowTable& left, const Panels& right, int64_t panels, const 
 }
 
 }  // namespace
+
+double share_listed(const RowTable& left, int64_t tile_rows, int64_t round) {
+  constexpr int samples = 32;
+  int listed = 0;
+  for (int64_t i = round * samples + 1; i <= (round + 1) * samples; ++i) {
+    const float* const* starts =
+        left.starts + scattered(i, left.segments) * left.rows + scattered(i * 37, left.rows - tile_rows + 1);
+    const int64_t k = left.skip + scattered(i * 101, left.depth);
+    bool any = false;
+    for (int64_t row = 0; row < tile_rows; ++row) any |= starts[row][k] != 0;
+    listed += static_cast<int>(any);
+  }
+  return static_cast<double>(listed) / samples;
+}
 
 size_t sparse_scratch_bytes(const Panels& right, int64_t rows) {
   if (!may_list(right)) return 0;

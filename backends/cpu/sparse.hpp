@@ -8,6 +8,14 @@
 
 namespace sprat::cpu {
 
+// A position below `size` for each index. The steps between them share no factor with common sizes.
+inline int64_t scattered(int64_t index, int64_t size) {
+  return static_cast<int64_t>((static_cast<uint32_t>(index * 0x9E3779B9) * static_cast<uint64_t>(size)) >> 32);
+}
+
+// The share of positions at which a tile of rows is not all zero, from a sample that each round takes elsewhere.
+double share_listed(const RowTable& left, int64_t tile_rows, int64_t round = 0);
+
 size_t sparse_scratch_bytes(const Panels& right, int64_t rows);
 
 // Takes whole panels only. Does nothing and returns false unless a sample of the rows shows that it would be faster.

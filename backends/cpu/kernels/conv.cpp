@@ -82,9 +82,10 @@ class Pixels final : public GemmRows {
   CountedVector<float> zeros_;
 };
 
-void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, const PackedMatrices& weights,
+void bind_conv(Binder& binder, const Cpu& cpu, const Conv& conv, PackedMatrices weights,
                const std::optional<Program>& program, Winograd* winograd) {
   auto pixels = std::make_unique<Pixels>(binder, conv);
+  weights.shape.meets_zeros |= pixels->image().reads_many_pads();
   const Extents order = channels_last(binder.output_extents().rank());
   if (suits_amx(cpu, *pixels, weights.shape)) {
     return add_amx_product(binder, "conv", cpu, std::move(pixels), weights, program, order);

@@ -28,9 +28,10 @@ struct Cursor {
   int64_t ahead_step;
 };
 
-template <bool Paired, int Rows, int Vectors>
+// In all of these, a tile is `Vectors` wide, and its panel `Across`.
+template <bool Paired, int Across, int Rows, int Vectors>
 HWY_INLINE void add_products(Vector (&sums)[Rows][Vectors], Cursor at) {
-  constexpr int64_t width = Vectors * lanes;
+  constexpr int64_t width = Across * lanes;
   for (; at.right < at.right_end; at.right += paired_chunk * width, at.left += chunk_floats) {
     SPRAT_UNROLL for (int k = 0; k < paired_chunk; k += 2) {
       if (k % steps_a_fetch == 0) {
@@ -40,7 +41,7 @@ HWY_INLINE void add_products(Vector (&sums)[Rows][Vectors], Cursor at) {
       }
       Vector b[2][Vectors];
       SPRAT_UNROLL for (int i = 0; i < 2 * Vectors; ++i) {
-        b[i / Vectors][i % Vectors] = load(at.right + k * width + i * lanes);
+        b[i / Vectors][i % Vectors] = load(at.right + (k + i / Vectors) * width + i % Vectors * lanes);
       }
       SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector a0 = splat(at.left[r * paired_chunk + k]);
@@ -62,8 +63,8 @@ HWY_INLINE void add_products(Vector (&sums)[Rows][Vectors], Cursor at) {
 
 #if HWY_TARGET == HWY_AVX2
 // The same loop. It needs every register, and GCC's spills would cost the whole gain.
-template <bool Paired, int Rows>
-  requires Paired
+template <bool Paired, int Across, int Rows>
+  requires(Paired && Across == 2)
 HWY_INLINE void add_products(Vector (&sums)[Rows][2], Cursor at) {
   Vector spare[2] = {zero(), zero()};
   Vector(&fifth)[2] = Rows == 5 ? sums[Rows - 1] : spare;
@@ -104,7 +105,7 @@ HWY_INLINE void add_products(Vector (&sums)[Rows][2], Cursor at) {
 }
 #endif
 
-template <bool Paired, int Rows, int Vectors>
+template <bool Paired, int Across, int Rows, int Vectors>
 HWY_INLINE void sum_tile(Vector (&sums)[Rows][Vectors], const PairedStrip& strip, int64_t tile, int64_t ahead_step) {
   const PairedTile& notes = strip.notes[tile];
   SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
@@ -116,7 +117,8 @@ HWY_INLINE void sum_tile(Vector (&sums)[Rows][Vectors], const PairedStrip& strip
   const float* left = strip.tiles + tile * tile_rows * strip.depth;
   const char* ahead =
       reinterpret_cast<const char*>(strip.next_panel) + tile * (strip.depth / steps_a_fetch) * ahead_step;
-  add_products<Paired>(sums, {left, strip.panel, strip.panel + strip.depth * Vectors * lanes, ahead, ahead_step});
+  add_products<Paired, Across>(sums,
+                               {left, strip.panel, strip.panel + strip.depth * Across * lanes, ahead, ahead_step});
   SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
     sums[i / Vectors][i % Vectors] *= splat(notes.unscales[i / Vectors]);
   }
@@ -129,13 +131,13 @@ HWY_INLINE void finish_rows(Vector (&sums)[Rows][Vectors], const PairedStrip& st
 }
 
 // For a tile with gaps or with rows that are not safe. Each row gets the same bits whichever rows share its tile.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, int Across>
 HWY_NOINLINE void multiply_odd_tile(const PairedStrip& strip, int64_t tile, int64_t row, int64_t ahead_step) {
   const uint32_t unsafe = strip.notes[tile].unsafe_among(Rows);
   Vector sums[Rows][Vectors];
   Vector plain[Rows][Vectors];
-  if (std::popcount(unsafe) < Rows) sum_tile<true>(sums, strip, tile, ahead_step);
-  if (unsafe != 0) sum_tile<false>(plain, strip, tile, ahead_step);
+  if (std::popcount(unsafe) < Rows) sum_tile<true, Across>(sums, strip, tile, ahead_step);
+  if (unsafe != 0) sum_tile<false, Across>(plain, strip, tile, ahead_step);
   SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
     if ((unsafe >> r & 1) != 0) std::ranges::copy(plain[r], sums[r]);
   }
@@ -150,31 +152,50 @@ HWY_INLINE void prefetch_rows(const float* matrix, int64_t pitch, int64_t row) {
   }
 }
 
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, int Across>
 HWY_INLINE void multiply_tile(const PairedStrip& strip, int64_t tile, int64_t row, int64_t ahead_step) {
   if (strip.notes[tile].unsafe_among(Rows) != 0 || row + Rows > strip.rows) [[unlikely]] {
-    return multiply_odd_tile<Rows, Vectors>(strip, tile, row, ahead_step);
+    return multiply_odd_tile<Rows, Vectors, Across>(strip, tile, row, ahead_step);
   }
   const Finish& finish = strip.finish;
   prefetch_rows<Rows, Vectors>(finish.target, finish.pitch, row);
   if (finish.addend != nullptr) prefetch_rows<Rows, Vectors>(finish.addend, finish.addend_pitch, row);
   Vector sums[Rows][Vectors];
-  sum_tile<true>(sums, strip, tile, ahead_step);
+  sum_tile<true, Across>(sums, strip, tile, ahead_step);
   finish_rows(sums, strip, row, Rows);
 }
 
-template <int Vectors>
+template <int Vectors, int Across = Vectors>
 void multiply_panel(const PairedStrip& strip) {
   const PairedTiling tiling(strip.rows, tile_rows);
   const int64_t ahead_step = int64_t{sizeof(float)} * steps_a_fetch * Vectors * lanes / tiling.count + 1;
   int64_t tile = 0;
-  for (; tile < tiling.full; ++tile) multiply_tile<tile_rows, Vectors>(strip, tile, tile * tile_rows, ahead_step);
+  for (; tile < tiling.full; ++tile)
+    multiply_tile<tile_rows, Vectors, Across>(strip, tile, tile * tile_rows, ahead_step);
   for (; tile < tiling.count; ++tile) {
-    multiply_tile<tile_rows - 1, Vectors>(strip, tile, tiling.first_row(tile), ahead_step);
+    multiply_tile<tile_rows - 1, Vectors, Across>(strip, tile, tiling.first_row(tile), ahead_step);
   }
 }
 
+// A panel that is too wide for the registers.
+template <int Half>
+void multiply_halves(const PairedStrip& strip) {
+  constexpr int64_t width = Half * lanes;
+  PairedStrip half = strip;
+  half.columns = width;
+  multiply_panel<Half, 2 * Half>(half);
+  half.columns = strip.columns - width;
+  half.panel += width;
+  half.column_terms += width;
+  half.next_panel += strip.depth * width;
+  half.finish.move(0, width);
+  multiply_panel<Half, 2 * Half>(half);
+}
+
 void multiply(const PairedStrip& strip) {
+  if constexpr (!take_turns) {
+    if (strip.columns > most_vectors * lanes) return multiply_halves<2>(strip);
+  }
   (strip.columns > 2 * lanes ? multiply_panel<most_vectors> : multiply_panel<2>)(strip);
 }
 

@@ -188,6 +188,19 @@ HWY_INLINE void copy_scaled(const TileRows& tile, const PairedTile& notes, float
   });
 }
 
+// Such as pads. Their pairs leave only rounding errors, which an unscale of zero removes.
+HWY_NOINLINE void admit_rows_of_zeros(const float* tile, int64_t depth, PairedTile& notes) {
+  for (int r = 0; r < tile_rows; ++r) {
+    bool is_zero = (notes.unsafe_rows >> r & 1) != 0;
+    for (int64_t k = 0; k < depth && is_zero; k += paired_chunk) {
+      is_zero = AllTrue(chunk, LoadU(chunk, tile + k * tile_rows + r * paired_chunk) == Zero(chunk));
+    }
+    if (!is_zero) continue;
+    notes.unscales[r] = 0;
+    notes.unsafe_rows &= ~(1U << r);
+  }
+}
+
 void pack_rows(const RowTable& given, const PairedStretch& stretch, float* tiles, PairedTile* notes) {
   const RowTable left = given;
   const float per_unit_energy = 1 / (stretch.energy * stretch.typical_square);
@@ -198,7 +211,9 @@ void pack_rows(const RowTable& given, const PairedStretch& stretch, float* tiles
     RowSums sums;
     sum_rows(rows, stretch.loudness, sums);
     judge_rows(sums, stretch.typical_square, per_unit_energy, notes[tile]);
-    copy_scaled(rows, notes[tile], tiles + tile * tile_rows * rows.depth);
+    float* packed = tiles + tile * tile_rows * rows.depth;
+    copy_scaled(rows, notes[tile], packed);
+    if (notes[tile].unsafe_among(tile_rows) != 0) admit_rows_of_zeros(packed, rows.depth, notes[tile]);
   }
 }
 
