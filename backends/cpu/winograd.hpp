@@ -53,7 +53,7 @@ class Winograd {
   // Pairs or skipping zeros give as much, with no more memory. So does bf16, with columns enough to repay its rounding.
   double least_gain() const { return device_.precision == Element::bf16 && plain_.columns >= 128 ? 1.9 : 1.25; }
   // Transformed filters are several times as large, and usually come from memory.
-  static constexpr double filter_floats_a_cycle = 1;
+  double filter_floats_a_cycle() const { return device_.cpu.isa == Isa::avx512 ? 2 : 1; }
 
   // `plain` is the ordinary packing of the filters. Each channel's `taps` become `transformed_taps`.
   Winograd(Device& device, const Panels& plain, int64_t taps, int64_t transformed_taps)

@@ -15,10 +15,26 @@ constexpr int64_t points = WinogradLeaves::points;
 
 using Magnitudes = WinogradLeaves::Magnitudes;
 
+// A tile's outputs along one axis. They lie a dilation apart, so the tiles of a dilated filter interleave.
+struct Side {
+  Side(const Slide& slide, int64_t index)
+      : first(slide.dilation == 1 ? index * tile
+                                  : index / slide.dilation * tile * slide.dilation + index % slide.dilation),
+        size(slide.output - first >= tile * slide.dilation ? tile : divide_up(slide.output - first, slide.dilation)) {}
+
+  static int64_t count(const Slide& slide) {
+    const int64_t span = tile * slide.dilation;
+    return slide.output / span * slide.dilation + std::min(slide.dilation, slide.output % span);
+  }
+
+  int64_t first;
+  int64_t size;
+};
+
 struct Tile {
   int64_t image;
-  Interval rows;
-  Interval columns;
+  Side rows;
+  Side columns;
 };
 
 // Transforms, multiplies and transforms back one group of tiles at a time, in L2.
@@ -27,8 +43,9 @@ class Tiler : WinogradJob {
   explicit Tiler(WinogradJob job)
       : WinogradJob(std::move(job)),
         leaves_(winograd_leaves(cpu.isa)),
-        across_(divide_up(image.across.output, tile)),
-        down_(divide_up(image.down.output, tile)),
+        dilation_(image.across.dilation),
+        across_(Side::count(image.across)),
+        down_(Side::count(image.down)),
         point_pitch_(image.channels <= plain.lanes ? plain.lanes : Winograd::odd_lines(image.channels)),
         tile_pitch_(Winograd::odd_lines(points * point_pitch_)) {}
 
@@ -93,31 +110,43 @@ class Tiler : WinogradJob {
       const Interval columns = transformed.columns_of({p, p + 1});
       for_tiles(group, [&](int64_t i, const Tile& at) {
         if (!safe[i]) return;
-        leaves_.transform_sums(sums + i * sums_pitch(), width, columns.size(),
-                               finish.at(pixel(at, z, at.rows.begin), columns.begin), image.across.output,
-                               at.rows.size(), at.columns.size());
+        Finish corner = finish.at(pixel(at, z, 0), columns.begin);
+        corner.pitch *= dilation_;
+        corner.addend_pitch *= dilation_;
+        leaves_.transform_sums(sums + i * sums_pitch(), width, columns.size(), corner, image.across.output,
+                               at.rows.size, at.columns.size);
       });
     }
     int64_t run = 0;  // The tiles so far in this row of them.
     for_tiles(group, [&](int64_t i, const Tile& at) {
       if (!safe[i]) convolve_plainly(at, z, panels, finish, scratch);
-      if (i + 1 < count && at.columns.end < image.across.output) {
+      if (dilation_ == 1 && i + 1 < count && at.columns.first + tile < image.across.output) {
         ++run;
         return;
       }
-      for (int64_t y = at.rows.begin; y < at.rows.end; ++y) {
-        epilogue.complete(finish, {pixel(at, z, y) - run * tile, pixel(at, z, y) + at.columns.size()},
-                          plain.columns_of(panels));
-      }
+      for_neighbours(at, z, [&](Interval pixels) {
+        epilogue.complete(finish, {pixels.begin - run * tile, pixels.end}, plain.columns_of(panels));
+      });
       run = 0;
     });
   }
 
   int64_t sums_pitch() const { return Winograd::odd_lines(points * transformed.width); }
 
-  // The first output pixel of a tile's line `y`.
-  int64_t pixel(const Tile& at, int64_t z, int64_t y) const {
-    return ((at.image * image.deep.output + z) * image.down.output + y) * image.across.output + at.columns.begin;
+  // The first output pixel of one of a tile's lines.
+  int64_t pixel(const Tile& at, int64_t z, int64_t line) const {
+    const int64_t y = at.rows.first + line * dilation_;
+    return ((at.image * image.deep.output + z) * image.down.output + y) * image.across.output + at.columns.first;
+  }
+
+  // Calls `body` on each run of a tile's output pixels that has no gaps.
+  void for_neighbours(const Tile& at, int64_t z, auto body) const {
+    const int64_t length = dilation_ == 1 ? at.columns.size : 1;
+    for (int64_t line = 0; line < at.rows.size; ++line) {
+      for (int64_t x = 0; x < at.columns.size; x += length) {
+        body(Interval{0, length}.shifted(pixel(at, z, line) + x * dilation_));
+      }
+    }
   }
 
   template <class Body>
@@ -126,9 +155,7 @@ class Tiler : WinogradJob {
     int64_t y = group.begin / across_ % down_;
     int64_t number = group.begin / across_ / down_;
     for (int64_t i = 0; i < group.size(); ++i) {
-      body(i, Tile{number,
-                   {y * tile, std::min(image.down.output, (y + 1) * tile)},
-                   {x * tile, std::min(image.across.output, (x + 1) * tile)}});
+      body(i, Tile{number, {image.down, y}, {image.across, x}});
       if (++x < across_) continue;
       x = 0;
       if (++y < down_) continue;
@@ -138,38 +165,38 @@ class Tiler : WinogradJob {
   }
 
   Magnitudes transform_patch(const Tile& at, int64_t slice, float* to) const {
-    const Slide& down = image.down;
-    const Slide& across = image.across;
-    const int64_t top = at.rows.begin - down.pad;
-    const int64_t left = at.columns.begin - across.pad;
-    const float* corner =
-        input.data() + at.image * image.image_pitch + slice * image.deep.pitch + top * down.pitch + left * across.pitch;
-    const Interval rows{std::max<int64_t>(0, -top), std::min(patch, down.input - top)};
-    const Interval columns{std::max<int64_t>(0, -left), std::min(patch, across.input - left)};
+    Slide down = image.down;
+    Slide across = image.across;
+    down.taps = across.taps = patch;
+    const float* corner = input.data() + at.image * image.image_pitch + slice * image.deep.pitch +
+                          down.position(at.rows.first, 0) * down.pitch +
+                          across.position(at.columns.first, 0) * across.pitch;
+    const Interval rows = down.taps_inside(at.rows.first);
+    const Interval columns = across.taps_inside(at.columns.first);
     std::array<const float*, points> pixels;
     if (rows.size() < patch || columns.size() < patch) pixels.fill(zeros.data());
     for (int64_t y = rows.begin; y < rows.end; ++y) {
       for (int64_t x = columns.begin; x < columns.end; ++x)
-        pixels[y * patch + x] = corner + y * down.pitch + x * across.pitch;
+        pixels[y * patch + x] = corner + (y * down.pitch + x * across.pitch) * dilation_;
     }
     // Every window of the tile holds the centre of one of the four at its corners.
-    const int64_t bottom = at.rows.size() * patch;
-    const int64_t right = at.columns.size();
+    const int64_t bottom = at.rows.size * patch;
+    const int64_t right = at.columns.size;
     const std::array probes{pixels[patch + 1], pixels[patch + right], pixels[bottom + 1], pixels[bottom + right]};
     return leaves_.transform_patch(pixels.data(), probes.data(), image.channels, to, point_pitch_);
   }
 
   void convolve_plainly(const Tile& at, int64_t z, Interval panels, const Finish& finish, Scratch scratch) const {
     auto* starts = scratch.take<const float*>(image.taps() * tile);
-    for (int64_t y = at.rows.begin; y < at.rows.end; ++y) {
-      const int64_t first = pixel(at, z, y);
-      image.locate(input.data(), {first, first + at.columns.size()}, zeros.data(), starts);
-      multiply(cpu, {starts, at.columns.size(), image.taps(), image.channels}, plain, panels, finish.at(first, 0),
+    for_neighbours(at, z, [&](Interval pixels) {
+      image.locate(input.data(), pixels, zeros.data(), starts);
+      multiply(cpu, {starts, pixels.size(), image.taps(), image.channels}, plain, panels, finish.at(pixels.begin, 0),
                scratch.rest());
-    }
+    });
   }
 
   const WinogradLeaves& leaves_;
+  int64_t dilation_;
   int64_t across_;
   int64_t down_;
   int64_t point_pitch_;
@@ -202,11 +229,12 @@ bool ImageWinograd::seems_faster(const WindowedImage& image) const {
   const auto filters = static_cast<double>(plain().floats() / slice_taps);
   const auto vectors =
       static_cast<double>(divide_up(image.channels, plain().lanes) + divide_up(plain().columns, plain().lanes));
-  const auto tiles = static_cast<double>(image.batch * image.deep.output * divide_up(image.down.output, tile) *
-                                         divide_up(image.across.output, tile));
-  const double direct = static_cast<double>(image.pixels()) * slice_taps * filters / (2 * lanes);
+  const auto tiles =
+      static_cast<double>(image.batch * image.deep.output * Side::count(image.down) * Side::count(image.across));
+  const double direct = (image.reads_many_pads() ? image.share_inside() : 1) * static_cast<double>(image.pixels()) *
+                        slice_taps * filters / (2 * lanes);
   const double own = tiles * (points * filters / (1.8 * lanes) + vectors * transform_cycles) +
-                     points * filters / filter_floats_a_cycle;
+                     points * filters / filter_floats_a_cycle();
   return own * least_gain() <= direct;
 }
 
@@ -244,8 +272,9 @@ std::shared_ptr<Winograd> image_winograd(Device& device, const Panels& plain, co
   const auto ends_in = [](const Extents& sizes, int64_t size) {
     return sizes.back() == size && sizes.rbegin()[1] == size;
   };
-  if (!ends_in(window.kernel, 3) || !ends_in(window.strides, 1) || window.dilations != Extents(window.rank(), 1))
-    return nullptr;
+  const bool is_even =
+      ends_in(window.dilations, window.dilations.back()) && (window.rank() == 2 || window.dilations[0] == 1);
+  if (!ends_in(window.kernel, 3) || !ends_in(window.strides, 1) || !is_even) return nullptr;
   return std::make_shared<ImageWinograd>(device, plain, count_of(window.kernel) / slice_taps);
 }
 

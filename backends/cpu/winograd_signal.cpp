@@ -229,7 +229,7 @@ class SignalWinograd final : public Winograd {
     const auto pixels = static_cast<double>(image.pixels());
     const auto ends =
         static_cast<double>(image.batch * 2 * (image.across.pad + cut_.outputs() * image.across.dilation));
-    const double reading = static_cast<double>(points * cut_.pieces) * filters / filter_floats_a_cycle;
+    const double reading = static_cast<double>(points * cut_.pieces) * filters / filter_floats_a_cycle();
     return (pixels * own + ends * direct + reading) * least_gain() <= pixels * direct;
   }
 
