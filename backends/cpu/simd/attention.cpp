@@ -1,8 +1,12 @@
 #include "backends/cpu/simd/attention.hpp"
 
+#include <limits>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/attention.cpp"
 #include "backends/cpu/simd/targets.hpp"
+// This needs the target.
+#include "backends/cpu/simd/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprat::cpu::HWY_NAMESPACE {
@@ -18,6 +22,55 @@ Interval visible(const float* mask, int64_t keys) {
   while (seen.size() >= lanes && hides_vector(seen.end - lanes)) seen.end -= lanes;
   while (mask[seen.end - 1] <= hiding_mask) --seen.end;
   return seen;
+}
+
+// Several rows go together, as each waits long for its maximum and its sum.
+template <int Rows>
+HWY_INLINE void exponentiate_rows(const Scores& all, int64_t first) {
+  const Vector lowest = splat(-std::numeric_limits<float>::infinity());
+  const auto each_score = [&](auto step) SPRAT_INLINE {
+    for_vectors(all.keys, [&](int64_t i, auto count) SPRAT_INLINE {
+      SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
+        float* score = all.data + (first + r) * all.pitch + i;
+        store(step(r, i, count, load(score, count)), score, count);
+      }
+    });
+  };
+  const auto used = [](Vector x, int64_t count, Vector filler)
+                        SPRAT_INLINE { return count == lanes ? x : IfThenElse(FirstN(floats, count), x, filler); };
+  RunningSoftmax* states = all.softmax + first;
+  Vector shifts[Rows];
+  Vector totals[Rows];
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) shifts[r] = splat(states[r].largest);
+  each_score([&](int r, int64_t i, auto count, Vector score) SPRAT_INLINE {
+    score *= splat(all.scale);
+    if (all.mask != nullptr) score += load(all.mask + (first + r) * all.mask_pitch + i, count);
+    shifts[r] = Max(shifts[r], used(score, count, lowest));  // It may miss a NaN, which the exponentials then spread.
+    return score;
+  });
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
+    const Vector largest = MaxOfLanes(floats, shifts[r]);
+    shifts[r] = IfThenZeroElse(largest == lowest, largest);  // Else keys masked so far would give NaN.
+    states[r].rescale = states[r].total == 0 ? 0 : GetLane(quick_exp(splat(states[r].largest) - shifts[r]));
+    states[r].largest = GetLane(largest);
+    totals[r] = zero();
+  }
+  each_score([&](int r, int64_t, auto count, Vector score) SPRAT_INLINE {
+    const Vector weight = quick_exp(score - shifts[r]);
+    totals[r] += used(weight, count, zero());
+    return weight;
+  });
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
+    states[r].total = states[r].total * states[r].rescale + ReduceSum(floats, totals[r]);
+  }
+}
+
+void continue_softmax(const Scores& given) {
+  constexpr int together = registers / 8;
+  const Scores all = given;
+  int64_t row = 0;
+  for (; row + together <= all.rows; row += together) exponentiate_rows<together>(all, row);
+  for (; row < all.rows; ++row) exponentiate_rows<1>(all, row);
 }
 
 template <int Keys>
@@ -99,7 +152,7 @@ void update(const StateUpdate& given) {
   });
 }
 
-constexpr AttentionLeaves leaves{visible, dot, weigh, update};
+constexpr AttentionLeaves leaves{visible, continue_softmax, dot, weigh, update};
 
 }  // namespace
 }  // namespace sprat::cpu::HWY_NAMESPACE

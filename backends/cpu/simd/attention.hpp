@@ -1,4 +1,4 @@
-// The leaves of attention that read keys, values and states where they lie.
+// The leaves of attention: its softmax, and products that read keys, values and states where they lie.
 #pragma once
 
 #include "backends/cpu/cpu.hpp"
@@ -8,6 +8,25 @@ namespace sprat::cpu {
 
 // Adding a score to a mask of this or less leaves no weight beside a key whose mask is higher.
 constexpr float hiding_mask = -1e30F;
+
+// A softmax that sees its row a stretch at a time.
+struct RunningSoftmax {
+  float largest;
+  float total;    // Of e^(x - largest).
+  float rescale;  // What the last stretch multiplied the earlier weights by.
+};
+
+// A stretch of the keys, for a few queries.
+struct Scores {
+  float* data;
+  int64_t pitch;
+  int64_t rows;
+  int64_t keys;
+  float scale;
+  const float* mask;  // May be null.
+  int64_t mask_pitch;
+  RunningSoftmax* softmax;  // For each row.
+};
 
 // A few rows of a matrix, and many rows of keys or values, each of `depth` contiguous floats.
 struct FewRows {
@@ -37,6 +56,8 @@ struct StateUpdate {
 struct AttentionLeaves {
   // From the first to the last key that this row of a mask does not hide; all, if it hides all.
   Interval (*visible)(const float* mask, int64_t keys);
+  // Scales and masks the scores, and turns them in place into weights that are not yet divided by their total.
+  void (*continue_softmax)(const Scores&);
   // target = left rightᵀ
   void (*dot)(const FewRows&);
   // target += left right

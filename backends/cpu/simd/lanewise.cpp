@@ -69,8 +69,42 @@ HWY_INLINE auto reader(const float* row) {
   return [row](int64_t i, auto count) SPRAT_INLINE { return load(row + i, count); };
 }
 
+// Short rows would each wait for their sums, so several go together.
+template <int Rows>
+HWY_INLINE void normalize_rows(const Lanes& all, int64_t first, float epsilon, bool centred) {
+  const Vector length = splat(static_cast<float>(all.length));
+  const auto each = [&](auto step) SPRAT_INLINE {
+    for_vectors(all.length, [&](int64_t i, auto count) SPRAT_INLINE {
+      SPRAT_UNROLL for (int r = 0; r < Rows; ++r)
+          step(r, i, count, load(all.from + (first + r) * all.from_pitch + i, count));
+    });
+  };
+  Vector means[Rows];
+  Vector scales[Rows];
+  SPRAT_UNROLL for (int r = 0; r < Rows; ++r) means[r] = scales[r] = zero();
+  if (centred) {
+    each([&](int r, int64_t, auto, Vector x) SPRAT_INLINE { means[r] += x; });
+    SPRAT_UNROLL for (Vector& mean : means) mean = SumOfLanes(floats, mean) / length;
+  }
+  each([&](int r, int64_t, auto count, Vector x) SPRAT_INLINE {
+    const Vector deviation = count == lanes ? x - means[r] : IfThenElseZero(FirstN(floats, count), x - means[r]);
+    scales[r] = MulAdd(deviation, deviation, scales[r]);
+  });
+  const Vector share = splat(1) / length;
+  SPRAT_UNROLL for (Vector& scale : scales) scale =
+      splat(1) / Sqrt(MulAdd(SumOfLanes(floats, scale), share, splat(epsilon)));
+  each([&](int r, int64_t i, auto count, Vector x)
+           SPRAT_INLINE { store((x - means[r]) * scales[r], all.to + (first + r) * all.to_pitch + i, count); });
+}
+
 void normalize(const Lanes& given, float epsilon, bool centred) {
   const Lanes all = given;
+  if (all.length <= 32 * lanes) {
+    int64_t row = 0;
+    for (; row + 4 <= all.rows; row += 4) normalize_rows<4>(all, row, epsilon, centred);
+    for (; row < all.rows; ++row) normalize_rows<1>(all, row, epsilon, centred);
+    return;
+  }
   const float share = 1 / static_cast<float>(all.length);
   for (int64_t row = 0; row < all.rows; ++row) {
     const float* from = all.from + row * all.from_pitch;
@@ -144,30 +178,6 @@ void softmax(const Lanes& given) {
   }
 }
 
-void continue_softmax(const Lanes& given, const float* mask, int64_t mask_pitch, RunningSoftmax* rows) {
-  const Lanes all = given;
-  for (int64_t row = 0; row < all.rows; ++row) {
-    float* scores = all.to + row * all.to_pitch;
-    const auto masked = [&](int64_t i, auto count) SPRAT_INLINE {
-      const Vector score = load(scores + i, count) + load(mask + row * mask_pitch + i, count);
-      store(score, scores + i, count);
-      return score;
-    };
-    RunningSoftmax& state = rows[row];
-    state.rescale = state.largest;
-    state.largest = std::max(state.largest,
-                             mask != nullptr ? largest_of(all.length, masked) : largest_of(all.length, reader(scores)));
-  }
-  // A loop of its own, so that no row waits for its maximum.
-  for (int64_t row = 0; row < all.rows; ++row) {
-    float* scores = all.to + row * all.to_pitch;
-    RunningSoftmax& state = rows[row];
-    const float shift = state.largest == -infinity ? 0 : state.largest;  // Else keys masked so far would give NaN.
-    state.rescale = GetLane(quick_exp(splat(state.rescale - shift)));
-    state.total = state.total * state.rescale + exponentiate(scores, scores, all.length, shift);
-  }
-}
-
 template <Fold F>
 void fold_each(const Lanes& all, float scale) {
   for (int64_t row = 0; row < all.rows; ++row) {
@@ -227,7 +237,6 @@ constexpr LanewiseLeaves leaves{
     .normalize = normalize,
     .softmax = softmax,
     .softmax_down = softmax_down,
-    .continue_softmax = continue_softmax,
     .fold_each = {fold_each<Fold::sum>, fold_each<Fold::max>, fold_each<Fold::min>},
     .fold_together = {fold_together<Fold::sum>, fold_together<Fold::max>, fold_together<Fold::min>},
     .find = find,

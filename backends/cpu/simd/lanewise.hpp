@@ -19,21 +19,11 @@ struct Lanes {
   int64_t length;
 };
 
-// A softmax that sees its row a stretch at a time.
-struct RunningSoftmax {
-  float largest;
-  float total;    // Of e^(x - largest).
-  float rescale;  // What the last stretch multiplied the earlier weights by.
-};
-
 struct LanewiseLeaves {
   void (*normalize)(const Lanes&, float epsilon, bool centred);
   void (*softmax)(const Lanes&);
   // Of each column. Its sums are single chains, so there should be few rows.
   void (*softmax_down)(const Lanes&);
-  // Adds `mask`, if any, to a stretch of each row, and turns it in place into weights that are not yet divided by their
-  // total.
-  void (*continue_softmax)(const Lanes&, const float* mask, int64_t mask_pitch, RunningSoftmax* rows);
 
   // By Fold. Each row gives one float, times `scale`.
   std::array<void (*)(const Lanes&, float scale), 3> fold_each;
