@@ -65,6 +65,32 @@ TEST_CASE("paired products match the reference") {
   });
 }
 
+// The harness holds three threads to the bits of one, so all must make the same choice.
+TEST_CASE("products after a ReLU match the reference, whether pairs or zeros win") {
+  for_seeds(12, [](Random& random) {
+    check_cpu_kernel({.kernel = "gemm", .tolerance = 6e-5}, [&](Builder& b) {
+      const int64_t rows = random.between(16, 150);
+      const Value x =
+          relu(b.input({rows, 8 * random.between(32, 110)}) + b.weights({rows, 1}) + random.one_of({-0.6, 0.0, 0.6}));
+      return random_epilogue(b, random, b.linear(x, random.one_of({256, 250, 300})), 1);
+    });
+  });
+}
+
+TEST_CASE("products of a few rows and a matrix that varies match the reference") {
+  for_seeds(20, [](Random& random) {
+    check_cpu_kernel({.kernel = "thin gemm"}, [&](Builder& b) {
+      const int64_t depth = random.between(16, 100);
+      const int64_t columns = random.between(16, 600);
+      const int64_t batch = random.between(1, 3);
+      const bool transposed = random.chance(0.5);
+      const Value left = scattered_input(b, random, {random.one_of<int64_t>({1, batch}), random.between(1, 4), depth});
+      const Value right = b.input({batch, transposed ? columns : depth, transposed ? depth : columns});
+      return random_epilogue(b, random, emit(MatMul{transposed}, {left, right}), 2);
+    });
+  });
+}
+
 // Each result is divided by the magnitude of its own row and column, so none can hide behind a larger one.
 TEST_CASE("paired products are accurate for rows and columns of any magnitude") {
   check_kernel({.kernel = "gemm", .tolerance = 2e-5}, [](Builder& b) {

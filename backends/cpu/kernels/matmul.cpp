@@ -5,6 +5,7 @@
 #include "backends/cpu/gemm.hpp"
 #include "backends/cpu/multiplicand.hpp"
 #include "backends/cpu/sweep.hpp"
+#include "backends/cpu/thin_product.hpp"
 #include "backends/nest.hpp"
 
 namespace sprat::cpu {
@@ -65,9 +66,14 @@ Offer matmul_kernel(const Problem& problem, Device& device) {
   const auto* matmul = problem.as_f32<MatMul>();
   if (matmul == nullptr) return {};
   const Multiplicand weights(device, problem, std::bind_front(packing_layout, matmul->transpose_b));
-  return weights.step([&cpu = device.cpu, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {
-    add_product(binder, "gemm", cpu, matrix_rows(binder), right, program, all_axes(binder.output_extents().rank()));
-  });
+  Step step =
+      weights.step([&cpu = device.cpu, program = problem.epilogue](Binder& binder, const PackedMatrices& right) {
+        add_product(binder, "gemm", cpu, matrix_rows(binder), right, program, all_axes(binder.output_extents().rank()));
+      });
+  if (weights.constant() || problem.output.element != Element::f32) return step;
+  return Step{[packing = step.bind, isa = device.cpu.isa, op = *matmul, program = problem.epilogue](Binder& binder) {
+    if (!add_thin_product(binder, isa, op, program)) packing(binder);
+  }};
 }
 
 const Registered<Kernel> kernels{{"cpu-matmul", matmul_kernel}};
