@@ -101,13 +101,15 @@ class Chain {
 
   static int64_t row_bytes(const Sweep& stage) { return stage.target.columns * static_cast<int64_t>(sizeof(float)); }
 
-  // The rows of each stage's target that these rows of the last depend on.
-  Stretches needs(Interval rows) const {
+  // The rows of each stage's target that these rows of the last depend on. Those that a stage has made for the band
+  // before are still in its window, so need nothing of earlier stages.
+  Stretches needs(Interval rows, const Stretches& before = {}) const {
     Stretches needed{};
     for (size_t i = stages_.size(); i-- > 0 && rows.size() > 0;) {
       const int64_t grain = stages_[i]->grain;
-      needed[i] = {rows.begin / grain * grain, round_up(rows.end, grain)};
-      if (i > 0) rows = stages_[i]->reads(needed[i]);
+      rows = needed[i] = {rows.begin / grain * grain, round_up(rows.end, grain)};
+      if (rows.begin >= before[i].begin) rows.begin = std::max(rows.begin, before[i].end);
+      if (i > 0 && rows.size() > 0) rows = stages_[i]->reads(rows);
     }
     return needed;
   }
@@ -116,9 +118,10 @@ class Chain {
   void for_bands(int64_t part, Body body) const {
     const Interval rows = share_of(rows_, part, parts_, grain_);
     const int64_t bands = std::max<int64_t>(1, (rows.size() + band_rows_ / 2) / band_rows_);
+    Stretches needed{};
     for (int64_t band = 0; band < bands; ++band) {
-      const Interval some = share_of(rows.size(), band, bands, grain_);
-      body(needs({rows.begin + some.begin, rows.begin + some.end}));
+      needed = needs(share_of(rows.size(), band, bands, grain_).shifted(rows.begin), needed);
+      body(needed);
     }
   }
 
