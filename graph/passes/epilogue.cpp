@@ -1,4 +1,4 @@
-// Moves arithmetic ahead of a Transpose or Reshape that keeps it out of a producer's epilogue.
+// Moves arithmetic ahead of a Transpose, Reshape or Concat that keeps it out of a producer's epilogue.
 #include <algorithm>
 
 #include "graph/passes/passes.hpp"
@@ -20,15 +20,24 @@ Value seen_before(const Node& view, Value operand) {
     return transpose(with_rank(operand, after.rank()), inverse);
   }
   if (operand.shape() == after.shape()) return reshape(operand, before.shape());
-  // Otherwise it must vary only along last axes that the Reshape leaves alone.
+  // Otherwise it must vary only along axes that the Reshape leaves alone, or along one that it joins from several.
   const Shape& shape = operand.shape();
-  const Shape tail(std::ranges::find_if(shape, [](const Dim& dim) { return dim != 1; }), shape.end());
-  const int rank = tail.rank();
-  if (rank > before.rank() ||
-      !std::equal(after.shape().end() - rank, after.shape().end(), before.shape().end() - rank)) {
+  Shape tail(std::ranges::find_if(shape, [](const Dim& dim) { return dim != 1; }), shape.end());
+  const int rest = tail.rank() - 1;
+  if (rest >= before.rank() ||
+      !std::equal(after.shape().end() - rest, after.shape().end(), before.shape().end() - rest)) {
     return {};
   }
-  return reshape(operand, tail);
+  const Dim joined = tail.front();
+  if (joined != after.shape()[after.rank() - 1 - rest]) return {};
+  for (int parts = 1; parts <= before.rank() - rest; ++parts) {
+    const Shape split(before.shape().end() - rest - parts, before.shape().end() - rest);
+    if (split.count() != joined) continue;
+    tail.erase(tail.begin());
+    tail.insert(tail.begin(), split.begin(), split.end());
+    return reshape(operand, tail);
+  }
+  return {};
 }
 
 // The view through which the node could reach an epilogue. Null if there is none, or if it reaches one without.
@@ -57,7 +66,41 @@ Rule arithmetic_before_view() {
           }};
 }
 
-Rules epilogue_rules() { return {arithmetic_before_view()}; }
+// What broadcasts against a part of a Concat as `operand` does against the whole. Null unless that is a constant.
+Value part_of(Value operand, Value whole, int axis, const Dim& first, const Dim& size) {
+  const int own_axis = axis - (whole.rank() - operand.rank());
+  if (!is_small_constant(operand)) return {};
+  return own_axis < 0 || operand.shape()[own_axis] == 1 ? operand : slice(operand, own_axis, first, first + size);
+}
+
+// Such as the BatchNormalization and the activation that follow parallel convolutions.
+Rule arithmetic_before_concat() {
+  return {"arithmetic before Concat", node_if(is_float_arithmetic, {}), [](const Match& m) {
+            const Values& operands = m.root_node().inputs;
+            const auto found = std::ranges::find_if_not(operands, is_constant);
+            const Node* concat = found != operands.end() ? producer_of(*found) : nullptr;
+            if (!concat || !concat->as<Concat>()) return decline;
+            const Value whole = *found;
+            if (!has_one_reader(whole) || whole.shape() != m.root().shape()) return decline;
+            const int axis = concat->as<Concat>()->axis;
+            const auto takes_it = [&](Value part) { return epilogue_head(part) && part.shape()[axis].is_known(); };
+            if (!std::ranges::all_of(concat->inputs, takes_it)) return decline;
+            Values parts;
+            Dim first = 0;
+            for (const Value part : concat->inputs) {
+              Values own = operands;
+              for (Value& operand : own) {
+                operand = operand == whole ? part : part_of(operand, whole, axis, first, part.shape()[axis]);
+                if (!operand) return decline;
+              }
+              parts.push_back(emit(*m.root_node().op(), own));
+              first = first + part.shape()[axis];
+            }
+            return emit(*concat->op(), parts);
+          }};
+}
+
+Rules epilogue_rules() { return {arithmetic_before_view(), arithmetic_before_concat()}; }
 
 const Registered<Topic> topics{{"epilogue", Phase::folding, epilogue_rules, Preference::last}};
 

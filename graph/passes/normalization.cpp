@@ -1,5 +1,6 @@
-// RMSNorm and LayerNorm, spelled out. LayerNorm is RMSNorm of what is left once the mean is subtracted.
+// RMSNorm, LayerNorm and GroupNorm, spelled out. LayerNorm is RMSNorm of what is left once the mean is subtracted.
 #include "graph/passes/passes.hpp"
+#include "ops/movement/shapes.hpp"
 #include "ops/reductions/normalize.hpp"
 #include "ops/reductions/reduce.hpp"
 
@@ -40,7 +41,26 @@ Rule layer_norm() {
           }};
 }
 
-Rules normalization_rules() { return {rms_norm(), layer_norm()}; }
+// Exporters merge a group's channels and pixels into one axis, which would copy an image that lies channels last.
+Rule group_norm() {
+  const Floats x;
+  const Pattern merged = reshaped(x);
+  const Pattern normalized = node<Normalize>(merged);
+  return {"GroupNorm", reshaped(normalized), [=](const Match& m) {
+            const Shape& image = m[x].shape();
+            const Shape& groups = m[merged].shape();
+            const auto& op = m.as<Normalize>(normalized);
+            if (image.rank() < 3 || groups.rank() != 3 || op.axis != 2 || groups[0] != image[0]) return decline;
+            if (!image[1].is_known() || !groups[1].is_known() || groups[1] == 0) return decline;
+            if (m.root().shape() != image || image[1].value() % groups[1].value() != 0) return decline;
+            Shape split = image;
+            split[1] = image[1].value() / groups[1].value();
+            split.insert(split.begin() + 1, groups[1]);
+            return reshape(emit(op, {reshape(m[x], split)}), image);
+          }};
+}
+
+Rules normalization_rules() { return {rms_norm(), layer_norm(), group_norm()}; }
 
 const Registered<Topic> topics{{"normalization", Phase::idioms, normalization_rules}};
 

@@ -4,6 +4,7 @@
 #include "backends/cpu/has_onednn.hpp"
 #include "backends/executor.hpp"
 #include "ops/movement/movement.hpp"
+#include "ops/reductions/normalize.hpp"
 #include "ops/windows/blocked.hpp"
 #include "ops/windows/pool.hpp"
 #include "tests/backends/geometry.hpp"
@@ -56,6 +57,19 @@ TEST_CASE("paired convolutions match the reference") {
       const auto [window, input] = random_geometry(random, 2, 8 * random.between(3, 7), 10);
       const Value weights = filters(b, random, random.between(160, 180), input[1], window, 1);
       return random_epilogue(b, random, emit(Conv{window}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("convolutions that read mostly pads match the reference") {
+  for_seeds(8, [](Random& random) {
+    check_cpu_kernel({.kernel = "conv", .tolerance = 1e-4}, [&](Builder& b) {
+      const int64_t channels = random.one_of({24, 256});
+      const int64_t dilation = random.between(1, 8);
+      Window window = square_window(3);
+      window.dilations = window.pads_before = window.pads_after = {dilation, dilation};
+      const Value weights = filters(b, random, random.between(96, 130), channels, window, 1);
+      return random_epilogue(b, random, emit(Conv{window}, {b.input({1, channels, 6, 7}), weights}), 1);
     });
   });
 }
@@ -139,6 +153,18 @@ TEST_CASE("instance norms of channels-last images match the reference") {
       const Value y =
           b.call("InstanceNormalization", {apply(Function::abs, x + 64), b.weights({channels}), b.weights({channels})});
       return random_epilogue(b, random, y, 1);
+    });
+  });
+}
+
+TEST_CASE("group norms of channels-last images match the reference") {
+  for_seeds(10, [](Random& random) {
+    check_cpu_kernel({.kernel = "channel norm", .tolerance = 2e-4}, [&](Builder& b) {
+      const int64_t groups = random.one_of({1, 3, 8});
+      const int64_t members = random.one_of({2, 5, 16});
+      const Value x = b.input({2, random.between(3, 30), random.between(3, 30), groups, members});
+      const Value y = emit(Normalize{2, 1e-5F}, {transpose(x + 64, {0, 3, 4, 1, 2})});
+      return y * b.weights({groups, members, 1, 1}) + b.weights({groups, 1, 1, 1});
     });
   });
 }
@@ -227,6 +253,26 @@ TEST_CASE("Winograd's algorithm matches the reference") {
       window.pads_before = {random.between(0, 2), random.between(0, 1)};
       window.pads_after = {random.between(0, 1), random.between(0, 2)};
       const Value weights = filters(b, random, random.between(30, 50), input[1], window, 1);
+      return random_epilogue(b, random, emit(Conv{window}, {scattered_input(b, random, input), weights}), 1);
+    });
+  });
+}
+
+TEST_CASE("Winograd's algorithm on dilated filters matches the reference") {
+  const auto with_outlier = [](const Fact& fact) {
+    const Tensor image = Random(1).tensor(fact.shape.extents());
+    if (image.count() > 5000) image.set(4000, 1e3F);  // Its tiles are convolved plainly.
+    return image;
+  };
+  for_seeds(6, [&](Random& random) {
+    check_cpu_kernel({.kernel = "winograd", .tolerance = 5e-5, .input = with_outlier}, [&](Builder& b) {
+      const Extents input{random.between(1, 2), random.between(40, 48), random.between(33, 38), random.between(33, 38)};
+      const int64_t dilation = random.between(2, 3);
+      Window window = square_window(3);
+      window.dilations = {dilation, dilation};
+      window.pads_before = {random.between(0, 4), dilation};
+      window.pads_after = {dilation, random.between(0, 4)};
+      const Value weights = filters(b, random, random.between(44, 64), input[1], window, 1);
       return random_epilogue(b, random, emit(Conv{window}, {scattered_input(b, random, input), weights}), 1);
     });
   });

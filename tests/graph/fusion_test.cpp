@@ -8,6 +8,8 @@
 #include "ops/movement/movement.hpp"
 #include "ops/movement/shapes.hpp"
 #include "ops/reductions/normalize.hpp"
+#include "ops/sampling/resize.hpp"
+#include "ops/windows/conv.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace sprat::test {
@@ -113,6 +115,33 @@ TEST_CASE("a transformer layer computes only the token that is read") {
     full_products += node->outputs[0].rank() == 3 && node->outputs[0].shape()[1] == 7 ? 1 : 0;
   }
   CHECK(full_products == 2);  // Keys and values.
+}
+
+TEST_CASE("arithmetic passes a Concat if each part has an epilogue for it") {
+  const auto activated = [](bool is_all_computed) {
+    return optimized([&](Builder& b) {
+      const Value x = b.input({1, 2, 5, 5});
+      const Values parts{b.conv(x, 3), is_all_computed ? b.conv(x, 4) : b.input({1, 4, 3, 3})};
+      return relu(emit(Concat{1}, parts) + b.weights({7, 1, 1}));
+    });
+  };
+  CHECK(activated(true) == "Conv+Add+Clamp Conv+Add+Clamp Concat");
+  CHECK(activated(false) == "Conv Concat Add+Clamp");
+}
+
+TEST_CASE("a 1x1 convolution goes ahead of a Resize that enlarges") {
+  const auto mixed = [](float scale, int64_t kernel) {
+    return optimized([&](Builder& b) {
+      const Value small = b.input({1, 3, 4, 4});
+      const Value scales = small.emitter().constant(Tensor::of({4}, std::vector{1.0F, 1.0F, scale, scale}));
+      const Value resized = emit(Resize{.axes = all_axes(4), .mode = Resize::Mode::linear}, {small, scales});
+      const Value all = emit(Concat{1}, {b.input(resized.shape()), resized});
+      return emit(Conv{square_window(kernel)}, {all, b.weights({5, 6, kernel, kernel})});
+    });
+  };
+  CHECK(mixed(2, 1) == "Conv Resize Conv+Add");
+  CHECK(mixed(2, 3) == "Resize Concat Conv");
+  CHECK(mixed(0.5, 1) == "Resize Concat Conv");
 }
 
 TEST_CASE("a Slice stays after what mixes its rows, or is read whole") {

@@ -137,7 +137,35 @@ TEST_CASE("attention takes masks that add or choose") {
 TEST_CASE("what only looks like attention stays") {
   CHECK(has(of_heads([](const Heads& h) { return h.mix(emit(Softmax{2}, {h.scores()})); }), "Softmax"));
   CHECK(has(of_heads([](const Heads& h) { return h.mix(h.b.output(emit(Softmax{3}, {h.scores()}))); }), "Softmax"));
-  CHECK(has(of_heads([](const Heads& h) { return h.attend(h.scores() * h.b.weights({2, 1, 1})); }), "Softmax"));
+  CHECK(has(optimized([](Builder& b) {
+              const Value scores = emit(MatMul{}, {b.input({5, 4}), b.input({4, 6})}) * b.weights({6});
+              return emit(MatMul{}, {emit(Softmax{1}, {scores}), b.input({6, 4})});
+            }),
+            "Softmax"));
+}
+
+TEST_CASE("attention takes a scale for each head") {
+  CHECK(has(of_heads([](const Heads& h) { return h.attend(h.scores() * h.b.weights({2, 1, 1})); }), "Attention"));
+}
+
+TEST_CASE("attention takes the masks of shifted windows") {
+  const auto with_windows = [](const Shape& regrouped, const Extents& mask) {
+    return optimized([&](Builder& b) {
+      const Value scores = emit(MatMul{true}, {b.input({6, 2, 4, 8}), b.input({6, 2, 4, 8})}) + b.weights({2, 4, 4});
+      const Value masked = reshape(reshape(scores, regrouped) + b.weights(mask), scores.shape());
+      return emit(MatMul{}, {emit(Softmax{3}, {masked}), b.input({6, 2, 4, 8})});
+    });
+  };
+  CHECK(has(with_windows({2, 3, 2, 4, 4}, {3, 1, 4, 4}), "Attention"));
+  CHECK(has(with_windows({6, 2, 2, 8}, {2, 8}), "Softmax"));
+}
+
+TEST_CASE("a group norm keeps its channels and pixels apart, and takes its gain as an epilogue") {
+  CHECK(optimized([](Builder& b) {
+          const Value x = b.input({Dim::symbol(), 6, 5, 4});
+          const Value normalized = emit(Normalize{2, 1e-5F}, {reshape(x, {x.shape()[0], 3, 40})});
+          return reshape(normalized, x.shape()) * b.weights({6, 1, 1});
+        }).find("Normalize+Mul") != std::string::npos);
 }
 
 }  // namespace

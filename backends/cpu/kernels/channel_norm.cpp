@@ -1,4 +1,4 @@
-// Instance normalization of images that lie channels last, as convolutions leave them.
+// Instance and group normalization of images that lie channels last, as convolutions leave them.
 
 #include <cmath>
 
@@ -16,28 +16,40 @@ namespace {
 Program squared_distance() { return {2, {{{Function::sub}, {0, 1}}, {{Function::mul}, {2, 2}}}}; }
 Program standardized() { return {3, {{{Function::sub}, {0, 1}}, {{Function::mul}, {3, 2}}}}; }
 
+// The axes after the first that hold channels, if those lie innermost: one, or groups and their members. Otherwise 0.
+int channel_axes(const View& input) {
+  const auto is_innermost = [&](int axis) { return input.extents[axis] > 1 && input.strides[axis] == 1; };
+  if (is_innermost(1)) return 1;
+  return input.rank() > 3 && is_innermost(2) && count_of(spatial(input.extents)) > input.extents[2] ? 2 : 0;
+}
+
+Extents order_for(int rank, int channel_axes) {
+  return channel_axes == 1 ? channels_last(rank) : with_innermost(channels_last(rank), 2);
+}
+
 // Several pixels make one row if they have few channels.
-int64_t columns_for(const Extents& extents) {
+int64_t columns_for(const Extents& extents, int64_t channels) {
   constexpr int64_t long_row = 64;
-  const int64_t pixels = count_of(spatial(extents));
-  int64_t together = std::max<int64_t>(long_row / extents[1], 1);
+  const int64_t pixels = count_of(extents) / extents[0] / channels;
+  int64_t together = std::max<int64_t>(long_row / channels, 1);
   while (pixels % together != 0) --together;
-  return together * extents[1];
+  return together * channels;
 }
 
 // Each block of rows gives the mean and the variance of each column. Those are joined in double, and then applied.
 class ChannelNorm {
  public:
-  ChannelNorm(Binder& binder, Isa isa, float epsilon, const std::optional<Program>& program)
+  ChannelNorm(Binder& binder, Isa isa, int channel_axes, float epsilon, const std::optional<Program>& program)
       : epsilon_(epsilon),
         sum_(lanewise_leaves(isa).fold_together[static_cast<size_t>(Fold::sum)]),
         square_(isa, squared_distance()),
         standardize_(isa, standardized()),
-        input_(binder.input(0, channels_last(binder.output_extents().rank()), Fit::dense)),
-        columns_(columns_for(input_.extents)),
+        input_(binder.input(0, order_for(binder.output_extents().rank(), channel_axes), Fit::dense)),
+        members_(channel_axes == 2 ? input_.extents[2] : 1),
+        columns_(columns_for(input_.extents, input_.extents[1] * members_)),
         rows_(input_.count() / input_.extents[0] / columns_),
         blocks_(divide_up(rows_, block_rows)),
-        epilogue_(isa, binder, program, {channels_last(input_.rank()), columns_, false}),
+        epilogue_(isa, binder, program, {order_for(input_.rank(), channel_axes), columns_, false}),
         moments_(binder.floats({input_.extents[0] * blocks_, 2, columns_})) {}
 
   size_t scratch_bytes() const { return Scratch::bytes_for<float>(block_rows * columns_); }
@@ -79,26 +91,32 @@ class ChannelNorm {
     average(squares, rows.size(), means(block) + columns_);
   }
 
-  // Leaves the channel's mean and factor in place of the moments of its image's first block.
+  // Leaves the group's mean and factor in place of the moments of its image's first block.
   void join(int64_t plane) const {
-    const int64_t channels = input_.extents[1];
-    const int64_t first = plane / channels * blocks_;
+    const int64_t groups = input_.extents[1];
+    const int64_t first = plane / groups * blocks_;
+    const auto for_columns = [&](auto body) {
+      for (int64_t start = plane % groups * members_; start < columns_; start += groups * members_) {
+        for (int64_t c = start; c < start + members_; ++c) body(c);
+      }
+    };
     const auto mean_of = [&](auto term) {
       double sum = 0;
       for (int64_t block = 0; block < blocks_; ++block) {
         const float* own = means(first + block);
         double part = 0;
-        for (int64_t c = plane % channels; c < columns_; c += channels) part += term(own[c], own[columns_ + c]);
+        for_columns([&](int64_t c) { part += term(own[c], own[columns_ + c]); });
         sum += part * static_cast<double>(std::min(block_rows, rows_ - block * block_rows));
       }
-      return sum * static_cast<double>(channels) / static_cast<double>(rows_ * columns_);
+      return sum * static_cast<double>(groups) / static_cast<double>(rows_ * columns_);
     };
     const double mean = mean_of([](double own, double) { return own; });
     const double variance = mean_of([=](double own, double spread) { return spread + (own - mean) * (own - mean); });
-    for (int64_t c = plane % channels; c < columns_; c += channels) {
+    const auto factor = static_cast<float>(1 / std::sqrt(variance + epsilon_));
+    for_columns([&](int64_t c) {
       means(first)[c] = static_cast<float>(mean);
-      means(first)[columns_ + c] = static_cast<float>(1 / std::sqrt(variance + epsilon_));
-    }
+      means(first)[columns_ + c] = factor;
+    });
   }
 
   void apply(int64_t block) const {
@@ -115,6 +133,7 @@ class ChannelNorm {
   Arithmetic square_;
   Arithmetic standardize_;
   View input_;
+  int64_t members_;  // Of a group.
   int64_t columns_;
   int64_t rows_;  // Of one image.
   int64_t blocks_;
@@ -131,9 +150,9 @@ Offer channel_norm_kernel(const Problem& problem, Device& device) {
   if (Step* step = std::get_if<Step>(&offer)) {
     step->bind = [by_lanes = step->bind, isa = device.cpu.isa, op = *normalize,
                   program = problem.epilogue](Binder& binder) {
-      const View input = binder.input(0);
-      if (input.extents[1] == 1 || input.strides[1] != 1) return by_lanes(binder);
-      const ChannelNorm norm(binder, isa, op.epsilon, program);
+      const int axes = channel_axes(binder.input(0));
+      if (axes == 0) return by_lanes(binder);
+      const ChannelNorm norm(binder, isa, axes, op.epsilon, program);
       binder.add(
           {"channel norm", 0, norm.scratch_bytes(), [norm](const Workspace& workspace) { norm.run(workspace); }});
     };

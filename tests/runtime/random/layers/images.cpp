@@ -113,16 +113,35 @@ Wire resize(Draft& d, Wire x) {
   return d.call("Resize", {x, {}, {}, d.call("Concat", sizes, {{"axis", 0}})}, attributes);
 }
 
+// As in the decoders of U-Net, YOLO and SegFormer.
+Wire mix_resized(Draft& d, Wire x) {
+  Wires parts{resize(d, x)};
+  if (d.chance(0.6)) parts.insert(parts.begin() + d.between(0, 1), d.input(sizes_of(parts[0]), x.element()));
+  const Wire all = parts.size() > 1 ? d.call("Concat", parts, {{"axis", 1}}) : parts[0];
+  return convolve(d, all, d.between(1, 4), 1, each_spatial(d, x, {1}));
+}
+
+// As PyTorch exports it.
+Wire group_norm(Draft& d, Wire x) {
+  if (d.chance(0.5)) x = conv(d, x);
+  const int64_t groups = std::gcd(x.size(1), d.one_of({1, 2, 4, 6}));
+  const Wire merged = d.reshape(x, {d.size_of(x, 0), d.list({groups, -1})});
+  const Wires gains{merged, d.numbers(x, {groups}, 1, d.mishap() ? 2 : 1), d.numbers(x, {groups}, 0, 0)};
+  return affine(d, d.reshape(d.call("InstanceNormalization", gains, {{"epsilon", 0.01F}}), {d.call("Shape", {x})}));
+}
+
 // Branches that part and meet along the channels, as in YOLO and DenseNet.
 Wire branches(Draft& d, Wire x) {
   const int64_t cut = d.one_of<int64_t>({4, 16, x.size(1) / 2, 1});
   const Wire y = d.chance(0.5) ? x : d.slice(x, 1, cut, d.one_of({1000, 1000, -1}));
   Wires parts{d.chance(0.5) ? x : d.slice(x, 1, 0, cut)};
+  if (d.chance(0.3)) parts[0] = convolve(d, parts[0], 2, 1, each_spatial(d, x, {1}));
   for (int64_t count = d.between(1, 2); count > 0; --count) {
     const Wire part = convolve(d, y, d.one_of({1, 3, 4, 8}), 1, each_spatial(d, x, {1, 3}));
     parts.insert(d.chance(0.7) ? parts.end() : parts.begin(), part);
   }
-  return d.call("Concat", parts, {{"axis", 1}});
+  const Wire all = d.call("Concat", parts, {{"axis", 1}});
+  return d.chance(0.4) ? activate(d, affine(d, all)) : all;
 }
 
 // A mask's mean under a window is exactly 1 where all of it is set.
@@ -151,8 +170,8 @@ Wire through_blocks(Draft& d, Wire x) {
   return d.chance(0.5) ? pool(d, image) : conv(d, image);
 }
 
-constexpr Layer layers[] = {conv, conv, conv,   conv,     bottleneck, padded_conv,    transposed_conv,
-                            pool, pool, resize, branches, erode,      shuffle_pixels, through_blocks};
+constexpr Layer layers[] = {conv, conv,   conv,     conv,  bottleneck,     padded_conv,    transposed_conv, pool,
+                            pool, resize, branches, erode, shuffle_pixels, through_blocks, mix_resized,     group_norm};
 
 }  // namespace
 

@@ -89,16 +89,28 @@ Wire masked(Draft& d, Wire scores) {
   return d.call("Where", d.chance(0.7) ? Wires{keep, scores, filler} : Wires{keep, filler, scores});
 }
 
+// The images' windows get an axis of their own while their mask is added.
+Wire masked_by_window(Draft& d, Wire scores) {
+  const int cut = d.mishap() ? scores.rank() - 1 : 0;
+  Wires sizes;
+  for (int axis = 0; axis < scores.rank(); ++axis) sizes.push_back(d.size_of(scores, axis));
+  sizes.insert(sizes.begin() + cut + d.between(0, 1), d.list({1}));
+  const Wire windows = d.reshape(scores, sizes);
+  const Wire mask = d.operand_for(windows, -5, 0);
+  return d.reshape(d.chance(0.3) ? windows + mask + mask : windows + mask, {d.call("Shape", {scores})});
+}
+
 Wire attend(Draft& d, Wire queries, Wire keys, Wire values) {
   require(queries.is_finite() && keys.is_finite() && values.is_finite(), "masked keys may not be read");
   const auto scaled = [&](Wire x) { return d.chance(0.5) ? x * (d.mishap() ? -0.5 : 0.3) : x / 3; };
   if (d.chance(0.3)) queries = scaled(queries);
   keys = swapped(d, d.chance(0.15) ? scaled(keys) : keys);
   Wire scores = d.call("MatMul", {queries, d.chance(0.15) ? scaled(keys) : keys});
-  if (d.chance(0.5)) scores = scaled(scores);
+  if (d.chance(0.6)) scores = d.chance(0.8) ? scaled(scores) : scores * d.operand_for(scores, 0.1, 1);
   if (d.chance(0.4)) scores = masked(d, scores);
   if (d.chance(0.3))
     scores = scores + (d.chance(0.5) ? d.operand_for(scores, -5, 0) : d.input_for(scores, scores.element()));
+  if (d.chance(0.2)) scores = masked_by_window(d, scores);
   Wire shares = d.call("Softmax", {scores}, {{"axis", d.mishap() ? -2 : -1}});
   if (d.chance(0.25))
     shares = d.call("Where", {d.call("IsNaN", {shares}), d.number(shares, d.mishap() ? 1 : 0), shares});
