@@ -90,6 +90,21 @@ TEST_CASE("chains of convolutions match the reference") {
   });
 }
 
+TEST_CASE("chains through a pool match the reference") {
+  for_seeds(8, [](Random& random) {
+    check_cpu_kernel({.kernel = "conv > pool > conv"}, [&](Builder& b) {
+      Window window = square_window(random.between(2, 3));
+      window.strides = Extents(2, random.between(1, 2));
+      window.pads_before = window.pads_after = Extents(2, random.between(0, 1));
+      const auto mixed = [&](Value x) {
+        return emit(Conv{square_window(1)}, {x, b.weights({24, x.shape()[1].value(), 1, 1})});
+      };
+      const Value x = mixed(b.input({random.between(1, 2), 8, random.between(60, 70), random.between(40, 50)}));
+      return mixed(emit(Pool{random.one_of({Pool::Kind::max, Pool::Kind::average}), window}, {x}));
+    });
+  });
+}
+
 TEST_CASE("a chain does not overwrite the input that its first step still reads") {
   check_kernel({.kernel = "conv > conv"}, [](Builder& b) {
     const Value x = apply(Function::abs, transpose(b.input({1, 200, 30, 8}), {0, 3, 1, 2}));

@@ -10,6 +10,7 @@
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/lanewise.hpp"
 #include "backends/cpu/simd/lines.hpp"
+#include "backends/cpu/sweep.hpp"
 #include "ops/core/counted.hpp"
 #include "ops/shape_rules.hpp"
 
@@ -21,7 +22,7 @@ int64_t reach_of(const Slide& slide) { return slide.position(slide.output - 1, s
 
 // A window is folded through its planes and down its rows, and then along them, so neighbouring windows share the first
 // half of the work. Vectors hold channels or, if there is only one, neighbouring windows.
-class Pooler {
+class Pooler final : public Sweep {
  public:
   Pooler(Isa isa, const Pool& pool, const View& input, const View& output)
       : image_(input, pool.window, output.extents),
@@ -44,27 +45,33 @@ class Pooler {
         across.input < (1 << 24)) {
       padded_floats_ = padded + line_leaves_.lanes * across.stride;
     }
+    source = matrix_of(input, channels_last(input.rank()), image_.channels);
+    target = matrix_of(output, channels_last(output.rank()), image_.channels);
+    grain = across.output;
+    cycles =
+        static_cast<double>(image_.pixels() * (image_.channels + (padded_floats_ > 0 ? 0 : 64)) * image_.taps()) / 8;
   }
 
-  int64_t lines() const { return image_.batch * image_.deep.output * image_.down.output; }
-  double cycles() const {
-    return static_cast<double>(image_.pixels() * (image_.channels + (padded_floats_ > 0 ? 0 : 64)) * image_.taps()) / 8;
-  }
   size_t scratch_bytes() const {
     return Scratch::bytes_for<float>(folded_floats()) + Scratch::bytes_for<float*>(most_taps());
   }
 
-  void pool_lines(Interval lines, Scratch scratch) const {
+  Interval reads(Interval pixels) const override { return image_.reads(pixels); }
+
+  void run(Interval pixels, Ends ends, std::byte* memory) const override {
     const Slide& across = image_.across;
+    const float* images = ends.source != nullptr ? ends.source : input_.data();
+    float* results = ends.target != nullptr ? ends.target : output_.data();
+    Scratch scratch(memory);
     auto* folded = scratch.take<float>(folded_floats());
     auto* taps = scratch.take<const float*>(most_taps());
     const bool is_max = kind_ == Pool::Kind::max;
     const LineWindows windows{across.taps, across.stride, across.dilation, across.output,
                               is_max ? nullptr : scales_[2].data()};
     std::fill_n(folded, padded_floats_, is_max ? -INFINITY : 0);
-    for (int64_t line = lines.begin; line < lines.end; ++line) {
-      float* to = output_.data() + line * across.output * pixel_pitch_;
-      fold_lines(line, taps, folded + (padded_floats_ > 0 ? across.pad : 0));
+    for (int64_t line = pixels.begin / grain; line < pixels.end / grain; ++line) {
+      float* to = results + line * across.output * pixel_pitch_;
+      fold_lines(images, line, taps, folded + (padded_floats_ > 0 ? across.pad : 0));
       padded_floats_ > 0 ? line_leaves_.pool(windows, folded, to) : fold_pixels(folded, taps, to);
     }
   }
@@ -88,13 +95,13 @@ class Pooler {
   }
 
   // Folds the input's lines under one line of the output.
-  void fold_lines(int64_t line, const float** taps, float* folded) const {
+  void fold_lines(const float* images, int64_t line, const float** taps, float* folded) const {
     const Slide& deep = image_.deep;
     const Slide& down = image_.down;
     const Slide& across = image_.across;
     const int64_t y = line % down.output;
     const int64_t z = line / down.output % deep.output;
-    const float* image = input_.data() + line / down.output / deep.output * image_.image_pitch;
+    const float* image = images + line / down.output / deep.output * image_.image_pitch;
     const Interval planes = deep.taps_inside(z);
     const Interval rows = down.taps_inside(y);
     int64_t count = 0;
@@ -173,12 +180,8 @@ Offer pool_kernel(const Problem& problem, Device& device) {
   if (pool == nullptr || problem.epilogue) return {};
   if (pool->window.rank() > 3) return Decline{"more than three spatial axes"};
   return Step{[isa = device.cpu.isa, op = *pool](Binder& binder) {
-    const Pooler pooler = arrange(binder, isa, op);
-    binder.add({.kernel = "pool", .scratch_bytes = pooler.scratch_bytes(), .run = [=](const Workspace& workspace) {
-                  parallel(workspace.executor, pooler.cycles(), pooler.lines(), [&](Interval lines, int thread) {
-                    pooler.pool_lines(lines, Scratch(workspace.scratch(thread)));
-                  });
-                }});
+    const auto pooler = std::make_shared<Pooler>(arrange(binder, isa, op));
+    binder.add(sweep_task({.kernel = "pool", .scratch_bytes = pooler->scratch_bytes()}, pooler));
   }};
 }
 
