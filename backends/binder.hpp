@@ -77,6 +77,8 @@ class Binder {
   virtual Facts facts() const = 0;
   virtual const Extents& output_extents() const = 0;
   virtual int threads() const = 0;
+  // Whether the output leaves its block, and so will be copied unless it is dense in the order of its axes.
+  virtual bool is_exported() const = 0;
 
   // As it lies, which on a GPU may be in a narrower or wider float than its fact's.
   virtual View input(int index) const = 0;

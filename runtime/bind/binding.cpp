@@ -50,6 +50,7 @@ class BlockBinder final : public Binder {
   Facts facts() const override { return input_facts_; }
   const Extents& output_extents() const override { return output_extents_; }
   int threads() const override { return backend_.threads(); }
+  bool is_exported() const override { return output_numbers_[instruction_->output] >= 0; }
   View input(int index) const override { return views_[instruction_->inputs[index]]; }
 
   View input(int index, const Extents& order, Fit fit) override {

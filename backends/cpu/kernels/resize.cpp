@@ -162,7 +162,9 @@ void bind_resize(Binder& binder, Isa isa, const Resize& op) {
   const bool extrapolates = std::ranges::any_of(taps, [](const Taps& axis) { return !axis.outside.empty(); });
   if (extrapolates || resized.rank() > most_resized_axes) return reference_step(op).bind(binder);
 
-  const Extents order = order_for(given, resized);
+  // What leaves the model must lie in planes, and is transposed while it is still small.
+  const bool leaves_enlarged = binder.is_exported() && count_of(binder.output_extents()) >= 4 * given.count();
+  const Extents order = leaves_enlarged ? all_axes(rank) : order_for(given, resized);
   const auto is_resized = [&](int64_t axis) { return contains(resized, axis); };
   const auto first = static_cast<int>(std::ranges::find_if(order, is_resized) - order.begin());
   const auto last = static_cast<int>(order.rend() - std::find_if(order.rbegin(), order.rend(), is_resized)) - 1;
