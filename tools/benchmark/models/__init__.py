@@ -29,10 +29,10 @@ STUDIED = """
     vgg11 squeezenet googlenet mnasnet efficientnet_v2 regnet_x ghostnet hrnet res2net resnest nfnet levit deit
     swin_v2 maxvit poolformer gmlp edgenext efficientvit ssdlite fcos rt_detr deeplab_v3 segformer swin2sr albert
     deberta_v2 mobilebert electra llama wav2vec2 conformer hifigan fcn dla resnet_v2_gn mixnet xcit pvt_v2 yolos
-    modernbert squeezebert sew
+    modernbert squeezebert sew repvgg cspdarknet rexnet mobilevit_v2 tiny_vit retinanet lraspp mpnet gpt_neox ast
 """.split()  # noqa: SIM905
 FRESH = """
-    repvgg cspdarknet rexnet mobilevit_v2 tiny_vit retinanet lraspp mpnet gpt_neox ast
+    fbnet_v3 se_resnext xception fastvit pit ssd glpn roformer opt wavlm
 """.split()  # noqa: SIM905
 
 SUITES = {"speed": NAMES, "studied": STUDIED, "fresh": FRESH}

@@ -187,4 +187,16 @@ RECIPES: dict[str, Recipe] = {
     "ast": from_transformers(
         "ASTModel", noise("input_values", 512, 128), 1, SCRIPT, max_length=512, **widths(384, 6, 6, 1536)
     ),
+    "fbnet_v3": from_timm("fbnetv3_b", 256, 1, DYNAMO),
+    "se_resnext": from_timm("seresnext26d_32x4d", 224, 1, SCRIPT),
+    "xception": from_timm("xception41", 299, 1, SCRIPT),
+    "fastvit": from_timm("fastvit_t8", 256, 1, SCRIPT),
+    "pit": from_timm("pit_ti_224", 224, 16, DYNAMO),
+    "ssd": detector("ssd300_vgg16", 300, 1, SCRIPT),
+    "glpn": from_transformers("GLPNForDepthEstimation", pixels(320), 1, FIXED_SCRIPT),
+    "roformer": from_transformers(
+        "RoFormerModel", tokens(48), 16, SCRIPT, **widths(384, 6, 6, 1536), embedding_size=384
+    ),
+    "opt": from_transformers("OPTForCausalLM", tokens(128), 1, DYNAMO, hidden_size=768, num_hidden_layers=4, **DECODER),
+    "wavlm": from_transformers("WavLMModel", sound(2), 1, SCRIPT, num_hidden_layers=4),
 }
