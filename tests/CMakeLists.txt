@@ -18,12 +18,15 @@ function(sprat_tests folder)
   set_tests_properties(${folder} PROPERTIES SKIP_RETURN_CODE 4)  # Catch2's, when every test was skipped.
 endfunction()
 
-sprat_library(sprat_test_support support/*.cpp)
+# The tests of both backends share it. It needs the runtime, which the rest of the support does not.
+file(GLOB harness CONFIGURE_DEPENDS backends/harness*.cpp backends/portable_leaves.cpp support/subject.cpp)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+list(REMOVE_ITEM support ${harness})
+
+sprat_library(sprat_test_support ${support})
 target_compile_options(sprat_test_support PRIVATE -O1)
 target_link_libraries(sprat_test_support PUBLIC sprat_graph Catch2::Catch2)
 
-# The tests of both backends share it.
-file(GLOB harness CONFIGURE_DEPENDS backends/harness*.cpp backends/portable_leaves.cpp)
 sprat_library(sprat_test_harness ${harness})
 target_compile_options(sprat_test_harness PRIVATE -O1)
 target_link_libraries(sprat_test_harness PUBLIC sprat_test_support sprat_runtime)
