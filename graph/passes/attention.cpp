@@ -35,6 +35,12 @@ Value with_leading_axes(Value x, const Shape& scores, const Shape& regrouped) {
   return reshape(x, shape);
 }
 
+// A mask may stretch the scores of one query or one key, which Attention would refuse.
+Value with_rows(Value x, const Dim& rows) {
+  const Dim own = x.shape().rbegin()[1];
+  return own == rows || (own.is_known() && own != 1) ? x : expand(x, {rows, 1});
+}
+
 Value sum_of(std::initializer_list<Value> terms) {
   Value total;
   for (const Value term : terms) {
@@ -75,13 +81,15 @@ struct AttentionPattern {
     if (!is_usable_scale(scale)) return m.refuse("the scale is not a positive, normal number");
     if (m[filler] && !(m.number(filler) <= swamping)) return m.refuse("masked scores are set to more than -1e30");
     if (m.as<Softmax>(softmax).axis != m[softmax].rank() - 1) return m.refuse("the Softmax is not over the last axis");
-    const bool mask_adds_keys = m[scores].shape().back() == 1 && m[softmax].shape().back() != 1;
-    if (mask_adds_keys) return m.refuse("the mask has more keys than the scores");
     if (m[head_factors] && m[head_factors].shape().count() == 1) return decline;  // It has been tried as `factor`.
     if (m[head_factors] && m[head_factors].shape().back() != 1) return m.refuse("the scale differs from key to key");
     Values inputs{m[head_factors] ? m[q] * m[head_factors] : m[q], swapped_if(!m.as<MatMul>(scores).transpose_b, m[k]),
                   swapped_if(m.as<MatMul>(result).transpose_b, m[v])};
-    if (const Value total = total_mask(m)) inputs.push_back(total);
+    if (const Value total = total_mask(m)) {
+      inputs[0] = with_rows(inputs[0], m[softmax].shape().rbegin()[1]);
+      inputs[1] = with_rows(inputs[1], inputs[2].shape().rbegin()[1]);
+      inputs.push_back(total);
+    }
     if (m[shifted] && !add_window_mask(m, inputs)) return m.refuse("a Reshape mixes the scores' queries or keys");
     if (inputs.size() > 3) inputs[3] = with_rank(inputs[3], std::max(inputs[3].rank(), 2));
     const Value attended = emit(Attention{static_cast<float>(scale), static_cast<bool>(m[cleaned])}, inputs);
@@ -116,7 +124,8 @@ Rule scale_into_attention(int input) {
   const Pattern scaled = x * factor | x / divisor;
   const Pattern inner_view = node_if(is_view, {scaled});
   const Pattern outer_view = node_if(is_view, {scaled | inner_view});
-  const Pattern operand = scaled | outer_view;
+  const Pattern stretched = node<Expand>(scaled | outer_view);
+  const Pattern operand = scaled | outer_view | stretched;
   const Pattern whole = input == 0 ? node<Attention>(operand) : node<Attention>(Any(), operand);
   return {"scale into attention", whole, [=](const Match& m) {
             Attention op = m.as<Attention>(whole);
@@ -125,7 +134,7 @@ Rule scale_into_attention(int input) {
             op.scale = static_cast<float>(scale);
             Values inputs = m.root_node().inputs;
             inputs[input] = m[x];
-            for (const Pattern& view : {inner_view, outer_view}) {
+            for (const Pattern& view : {inner_view, outer_view, stretched}) {
               if (m[view]) inputs[input] = emit_on(m.node(view), inputs[input]);
             }
             return emit(op, inputs);

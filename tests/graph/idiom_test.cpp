@@ -148,6 +148,17 @@ TEST_CASE("attention takes a scale for each head") {
   CHECK(has(of_heads([](const Heads& h) { return h.attend(h.scores() * h.b.weights({2, 1, 1})); }), "Attention"));
 }
 
+TEST_CASE("a mask may stretch the scores of one query and one key") {
+  CHECK(has(optimized([](Builder& b) {
+              const Dim queries = Dim::symbol();
+              const Dim keys = Dim::symbol();
+              const Value scores = emit(MatMul{true}, {b.input({1, 4}), b.input({1, 4}) * 0.3});
+              const Value weights = emit(Softmax{1}, {scores + b.input({queries, keys})});
+              return emit(MatMul{}, {weights, b.input({keys, 4})});
+            }),
+            "Expand Attention"));
+}
+
 TEST_CASE("attention takes the masks of shifted windows") {
   const auto with_windows = [](const Shape& regrouped, const Extents& mask) {
     return optimized([&](Builder& b) {
