@@ -109,7 +109,12 @@ def decode_step(path: Path, repo: str, **how: Any) -> Sample:
 def yolo(path: Path) -> Sample:
     model, images = Yolo(), photos(4, 640, 640, mean=0, std=1)
     return export(
-        path, randomized(model, partial(model, images)), [{"image": images[:1]}], {}, ["boxes", "scores"], opset=17
+        path,
+        randomized(model, partial(model.forward, images)),
+        [{"image": images[:1]}],
+        {},
+        ["boxes", "scores"],
+        opset=17,
     )
 
 
