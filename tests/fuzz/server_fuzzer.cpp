@@ -66,12 +66,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   tcp::socket socket(io);
   boost::system::error_code closed;
-  socket.connect(address, closed);
+  socket.connect(address, closed);  // NOLINT(bugprone-unused-return-value): it is `closed`.
   if (closed == asio::error::interrupted) return 0;  // By libFuzzer's timer.
   if (closed) throw boost::system::system_error(closed);
   socket.set_option(tcp::socket::linger(true, 0));  // Or closed connections would use up the ports.
   asio::write(socket, asio::buffer(request), closed);
-  if (size % 8 == 0) socket.shutdown(tcp::socket::shutdown_send, closed);  // The client leaves in mid-run.
+  // The client leaves in mid-run.
+  if (size % 8 == 0) socket.shutdown(tcp::socket::shutdown_send, closed);  // NOLINT(bugprone-unused-return-value)
   std::string response;
   asio::read(socket, asio::dynamic_buffer(response), closed);
   if (response.starts_with("HTTP/1.1 500")) throw std::logic_error(response);
