@@ -120,8 +120,8 @@ Value plain(Arguments& call) {
 // The sum of narrow integers must not wrap.
 Value lower_mean(Arguments& call) {
   const Element element = call[0].element();
-  const bool is_narrow = is_integer(element) && size_of(element) < sizeof(int64_t);
-  return cast(reduce_as_called(call, Kind::mean, cast(call[0], is_narrow ? Element::i64 : element)), element);
+  if (!is_integer(element) || size_of(element) == sizeof(int64_t)) return reduce_as_called(call, Kind::mean, call[0]);
+  return emit(Cast{element}, {reduce_as_called(call, Kind::mean, cast(call[0], Element::i64))});  // Of any rank.
 }
 
 Value lower_sum_square(Arguments& call) { return reduce_as_called(call, Kind::sum, call[0] * call[0]); }

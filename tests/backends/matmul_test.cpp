@@ -151,6 +151,13 @@ TEST_CASE("attention matches the reference") {
   });
 }
 
+TEST_CASE("attention's scores do not overflow before they are scaled") {
+  const auto huge = [](const Fact& fact) { return Random(1).tensor(fact.shape.extents(), 1e19, 2e19); };
+  check_cpu_kernel({.kernel = "attention", .input = huge}, [](Builder& b) {
+    return emit(Attention{0x1p-126F}, {b.input({12, 8}), b.input({5, 8}), b.weights({5, 8})});
+  });
+}
+
 TEST_CASE("attention takes masked keys and rows as the reference does") {
   for (const bool zero_nan_weights : {false, true}) {
     check_kernel({.kernel = "attention"}, [&](Builder& b) {

@@ -70,6 +70,8 @@ class Attender {
   void attend(const Head& head, Interval queries, Scratch scratch) const {
     const Memory memory = carve(scratch);
     const int64_t count = queries.size();
+    // Before the product, which might overflow where the model's, of scaled operands, does not.
+    multiply_({{head.q.row(queries.begin), head.q.row_stride}, {&op_.scale, 0, true}, memory.q, depth_, count, depth_});
     std::fill_n(memory.softmax, count, RunningSoftmax{-std::numeric_limits<float>::infinity(), 0, 0});
     for (int64_t row = 0; row < count; row += score_rows) {
       memory.visible[row / score_rows] =
@@ -105,7 +107,7 @@ class Attender {
   }
 
   struct Memory {
-    float *k, *v, *scores, *sums;
+    float *q, *k, *v, *scores, *sums;
     RunningSoftmax* softmax;
     Interval* visible;  // The keys that each `score_rows` queries may see.
     std::byte* rest;
@@ -124,7 +126,8 @@ class Attender {
   };
 
   Memory carve(auto& scratch) const {
-    return {scratch.template take<float>(depth_ * block_keys_),
+    return {scratch.template take<float>(queries_ * depth_),
+            scratch.template take<float>(depth_ * block_keys_),
             scratch.template take<float>(block_keys_ * round_up(value_depth_, cpu_.gemm->lanes)),
             scratch.template take<float>(score_rows * block_keys_),
             scratch.template take<float>(queries_ * value_depth_),
@@ -174,10 +177,10 @@ class Attender {
       const Interval rows{row, std::min(row + score_rows, queries.size())};
       const Interval seen = seen_from(row);
       if (seen.size() <= 0) continue;
-      score(head, block, rows.shifted(queries.begin), seen, memory);
+      score(head, block, rows, seen, memory);
       const float* mask =
           head.mask.data != nullptr ? head.mask.row(queries.begin + row) + keys.begin + seen.begin : nullptr;
-      leaves_.continue_softmax({memory.scores + seen.begin, block_keys_, rows.size(), seen.size(), op_.scale, mask,
+      leaves_.continue_softmax({memory.scores + seen.begin, block_keys_, rows.size(), seen.size(), mask,
                                 head.mask.row_stride, memory.softmax + row});
       weigh(head, block, rows, seen, memory);
     }
@@ -185,15 +188,15 @@ class Attender {
 
   // In these two, `seen` counts from the block's first key, as do the columns of the scores.
   void score(const Head& head, const Block& block, Interval rows, Interval seen, const Memory& memory) const {
-    const float* q = head.q.row(rows.begin);
+    const float* q = memory.q + rows.begin * depth_;
     if (in_place_) {
-      leaves_.dot({q, head.q.row_stride, rows.size(), head.k.row(block.first + seen.begin), head.k.row_stride,
-                   seen.size(), depth_, memory.scores + seen.begin, block_keys_});
+      leaves_.dot({q, depth_, rows.size(), head.k.row(block.first + seen.begin), head.k.row_stride, seen.size(), depth_,
+                   memory.scores + seen.begin, block_keys_});
       return;
     }
     std::array<const float*, score_rows> starts{};
-    multiply(cpu_, rows_of(q, head.q.row_stride, rows.size(), depth_, starts.data()), block.k,
-             panels_holding(block.k, seen), {memory.scores, block_keys_}, memory.rest);
+    multiply(cpu_, rows_of(q, depth_, rows.size(), depth_, starts.data()), block.k, panels_holding(block.k, seen),
+             {memory.scores, block_keys_}, memory.rest);
   }
 
   void weigh(const Head& head, const Block& block, Interval rows, Interval seen, const Memory& memory) const {

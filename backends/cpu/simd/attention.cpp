@@ -43,7 +43,6 @@ HWY_INLINE void exponentiate_rows(const Scores& all, int64_t first) {
   Vector totals[Rows];
   SPRAT_UNROLL for (int r = 0; r < Rows; ++r) shifts[r] = splat(states[r].largest);
   each_score([&](int r, int64_t i, auto count, Vector score) SPRAT_INLINE {
-    score *= splat(all.scale);
     if (all.mask != nullptr) score += load(all.mask + (first + r) * all.mask_pitch + i, count);
     shifts[r] = Max(shifts[r], used(score, count, lowest));  // It may miss a NaN, which the exponentials then spread.
     return score;

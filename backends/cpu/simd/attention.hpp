@@ -22,7 +22,6 @@ struct Scores {
   int64_t pitch;
   int64_t rows;
   int64_t keys;
-  float scale;
   const float* mask;  // May be null.
   int64_t mask_pitch;
   RunningSoftmax* softmax;  // For each row.
@@ -56,7 +55,7 @@ struct StateUpdate {
 struct AttentionLeaves {
   // From the first to the last key that this row of a mask does not hide; all, if it hides all.
   Interval (*visible)(const float* mask, int64_t keys);
-  // Scales and masks the scores, and turns them in place into weights that are not yet divided by their total.
+  // Masks the scores, and turns them in place into weights that are not yet divided by their total.
   void (*continue_softmax)(const Scores&);
   // target = left rightᵀ
   void (*dot)(const FewRows&);
