@@ -128,6 +128,18 @@ TEST_CASE("an If may give either of two ranks") {
   }
 }
 
+TEST_CASE("a mean may drop as many axes as a run names") {
+  for (const Element element : {Element::f32, Element::i32}) {
+    Subject subject([&](Builder& b) {
+      return b.call("ReduceMean", {b.input({2, 3}, element), b.input({Dim::symbol()}, Element::i64)},
+                    {{"keepdims", 0}});
+    });
+    const Tensor x = Random(1).tensor({2, 3}, -50, 50, element);
+    subject.check({x, Tensor::of({1}, std::vector<int64_t>{1})});
+    subject.check({x, Tensor::of({2}, std::vector<int64_t>{0, 1})});
+  }
+}
+
 TEST_CASE("bad inputs are named") {
   const Subject subject([](Builder& b) {
     const Dim batch = Dim::symbol("batch");
