@@ -66,7 +66,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   tcp::socket socket(io);
   boost::system::error_code closed;
-  socket.connect(address, closed);  // NOLINT(bugprone-unused-return-value): it is `closed`.
+  socket.connect(address, closed);                   // NOLINT(bugprone-unused-return-value): it is `closed`.
   if (closed == asio::error::interrupted) return 0;  // By libFuzzer's timer.
   if (closed) throw boost::system::system_error(closed);
   socket.set_option(tcp::socket::linger(true, 0));  // Or closed connections would use up the ports.
