@@ -32,7 +32,7 @@ set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -ffp-c
 set_source_files_properties(cpu/kernels/along_axis.cpp cpu/kernels/conversion.cpp cpu/kernels/gather.cpp
                             cpu/kernels/logic.cpp cpu/kernels/plain_matmul.cpp cpu/kernels/reduce.cpp
                             cpu/bytes/panels.cpp cpu/bytes/words.cpp cpu/gradients/integers.cpp cpu/multiply.cpp
-                            cpu/ribbons.cpp
+                            cpu/panels.cpp cpu/ribbons.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Else it vectorizes no root, rounding or maximum of floats.

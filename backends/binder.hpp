@@ -24,6 +24,12 @@ struct View : Strided {
 
   // The same memory, seen through another layout.
   View as(Strided layout) const { return {std::move(layout), element, buffer}; }
+  View spread_to(const Extents& target) const { return as(broadcast_to(target)); }
+  // Its own matrices, with the leading axes of `target`.
+  View batched_as(Extents target) const {
+    std::copy(extents.end() - 2, extents.end(), target.end() - 2);
+    return spread_to(target);
+  }
 
   // Only a running task may ask.
   std::byte* bytes() const { return buffer->data + offset * static_cast<int64_t>(size_of(element)); }

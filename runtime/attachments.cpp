@@ -56,7 +56,7 @@ void attach_packings(Attachments& attachments, std::span<const cpu::Packing> pac
   for (size_t place = 0; place < packings.size(); ++place) {
     const cpu::Packing& packing = packings[place];
     const std::string key = text("{:07} {}", place, packing.name);
-    attachments.blobs[key] = {{std::shared_ptr<void>(), packing.floats.bytes()}, packing.floats.byte_size()};
+    attachments.blobs[key] = {unowned(packing.floats.bytes()), packing.floats.byte_size()};
     if (!packing.notes.empty()) attachments.records[key] = to_record(packing.notes);
   }
 }

@@ -17,7 +17,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 }
 
 Tensor laid_in(const Tensor& memory, Element element, const Extents& extents) {
-  return {element, extents, {std::shared_ptr<void>(), memory.bytes()}, memory.place()};
+  return {element, extents, unowned(memory.bytes()), memory.place()};
 }
 
 Tensor borrowed(const Tensor& tensor) {

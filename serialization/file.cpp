@@ -3,7 +3,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,9 +50,9 @@ std::shared_ptr<std::byte> Mapping::share(std::string_view part) const {
 
 Mapping map_file(const std::filesystem::path& file) {
   return with_open_file(file, [](int descriptor, size_t size) -> Mapping {
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    check_call(start != MAP_FAILED, "map");
-    return {{static_cast<std::byte*>(start), [size](std::byte* mapped) { munmap(mapped, size); }}, size};
+    std::shared_ptr<std::byte> pages = map_pages(descriptor, size);
+    check_call(pages != nullptr, "map");
+    return {std::move(pages), size};
   });
 }
 

@@ -35,16 +35,11 @@ class CpuBackend final : public PackingBackend {
     if (Tensor lasting = device_.weights.in_place(constant)) return lasting;
     const auto bytes = static_cast<int64_t>(constant.byte_size());
     std::byte* copy = device_.weights.allocate(divide_up(bytes, sizeof(float)))->data;
-    parallel(device_.executor, static_cast<double>(bytes) / 64, divide_up(bytes, eviction_bytes),
-             [&](Interval pieces, int) {
-               for (int64_t start = pieces.begin * eviction_bytes; start < pieces.end * eviction_bytes;
-                    start += eviction_bytes) {
-                 const std::span piece(constant.bytes() + start, std::min(eviction_bytes, bytes - start));
-                 std::ranges::copy(piece, copy + start);
-                 if (constant.is_mapped()) evict_pages(piece);
-               }
-             });
-    return {constant.element(), constant.extents(), {std::shared_ptr<void>(), copy}};
+    constexpr auto page = static_cast<int64_t>(huge_page);
+    parallel(device_.executor, static_cast<double>(bytes) / 64, divide_up(bytes, page), [&](Interval pages, int) {
+      constant.move_bytes(pages.begin * page, std::min(pages.end * page, bytes), copy);
+    });
+    return {constant.element(), constant.extents(), unowned(copy)};
   }
 
   void finish_compiling() noexcept override { device_.weights.forget_constants(); }

@@ -21,8 +21,7 @@ float even_of(float pair) { return std::bit_cast<float>(std::bit_cast<uint32_t>(
 void fill_bfloats(const Panels& panels, int64_t index, Interval rows, const std::byte* source, int64_t row_stride,
                   int64_t column_stride) {
   constexpr int64_t tile_rows = 32;
-  constexpr int64_t widest = GemmLeaves::max_panel_vectors * 16;
-  alignas(64) std::array<float, tile_rows * widest> room;  // NOLINT(*-member-init)
+  alignas(64) std::array<float, tile_rows * GemmLeaves::max_panel_floats> room;  // NOLINT(*-member-init)
   const int64_t width = panels.width_of(index);
   const Interval columns = panels.columns_of({index, index + 1});
   const Panels tile{room.data(), tile_rows, columns.size(), width, panels.lanes};

@@ -2,10 +2,12 @@
 
 #include <hwy/highway.h>
 
+#include <bit>
 #include <cstring>
 
 #include "backends/cpu/blocks.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/simd/transpose.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -50,35 +52,56 @@ void copy_rows(PlaneCopy plane, int64_t size) {
   }
 }
 
-// Of four-byte elements whose source is contiguous down the rows and whose target is contiguous along them.
-void transpose_words(const PlaneCopy& plane) {
+// Of a source that is contiguous down the rows, to a target that is contiguous along them, by squares of 16-byte rows.
+template <class Bits>
+void transpose_small_squares(const PlaneCopy& plane) {
+  constexpr int64_t size = sizeof(Bits);
+  constexpr int64_t side = 16 / size;
   const hn::Full128<uint8_t> bytes;
-  const hn::Full128<uint32_t> words;
-  const hn::Full128<uint64_t> pairs;
+  const hn::Full128<Bits> elements;
+  using Square = std::array<hn::Vec128<Bits>, side>;
   // Rows of three with no gaps, as in a colour image, are stored with a fourth word, which the next row overwrites.
-  const bool overlaps = plane.columns == 3 && plane.to_row_stride == 3;
-  const int64_t rows = (plane.rows - (overlaps ? 1 : 0)) / 4 * 4;
-  const int64_t columns = overlaps ? 3 : plane.columns / 4 * 4;
-  const int64_t from_pitch = plane.from_column_stride * 4;
-  const int64_t to_pitch = plane.to_row_stride * 4;
-  for (int64_t row = 0; row < rows; row += 4) {
-    for (int64_t column = 0; column < columns; column += 4) {
-      const auto* from = reinterpret_cast<const uint8_t*>(plane.from) + column * from_pitch + row * 4;
-      auto* to = reinterpret_cast<uint8_t*>(plane.to) + row * to_pitch + column * 4;
-      const auto load = [&](int i) { return BitCast(words, LoadU(bytes, from + i * from_pitch)); };
-      const auto store = [&](int i, auto left, auto right) {
-        StoreU(BitCast(bytes, InterleaveLower(pairs, BitCast(pairs, left), BitCast(pairs, right))), bytes,
-               to + i * to_pitch);
-        StoreU(BitCast(bytes, InterleaveUpper(pairs, BitCast(pairs, left), BitCast(pairs, right))), bytes,
-               to + (i + 1) * to_pitch);
-      };
-      const std::array v{load(0), load(1), load(2), load(overlaps ? 2 : 3)};
-      store(0, InterleaveLower(words, v[0], v[1]), InterleaveLower(words, v[2], v[3]));
-      store(2, InterleaveUpper(words, v[0], v[1]), InterleaveUpper(words, v[2], v[3]));
+  const bool overlaps = side == 4 && plane.columns == 3 && plane.to_row_stride == 3;
+  const int64_t rows = (plane.rows - (overlaps ? 1 : 0)) / side * side;
+  const int64_t columns = overlaps ? 3 : plane.columns / side * side;
+  const int64_t from_pitch = plane.from_column_stride * size;
+  const int64_t to_pitch = plane.to_row_stride * size;
+  for (int64_t row = 0; row < rows; row += side) {
+    for (int64_t column = 0; column < columns; column += side) {
+      const auto* from = reinterpret_cast<const uint8_t*>(plane.from) + column * from_pitch + row * size;
+      auto* to = reinterpret_cast<uint8_t*>(plane.to) + row * to_pitch + column * size;
+      Square square;
+#pragma GCC unroll 16
+      for (int i = 0; i < side; ++i) {
+        square[i] = BitCast(elements, LoadU(bytes, from + (overlaps && i == 3 ? 2 : i) * from_pitch));
+      }
+#pragma GCC unroll 4
+      for (int run = 1; run < side; run *= 2) {
+        const Square before = square;
+#pragma GCC unroll 8
+        for (int i = 0; i < side / 2; ++i) {
+          square[2 * i] = InterleaveLower(elements, before[i], before[i + side / 2]);
+          square[2 * i + 1] = InterleaveUpper(elements, before[i], before[i + side / 2]);
+        }
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < side; ++i) StoreU(BitCast(bytes, square[i]), bytes, to + i * to_pitch);
     }
   }
-  copy_elements<4>(part_of(plane, {0, rows}, {columns, plane.columns}, 4));
-  copy_elements<4>(part_of(plane, {rows, plane.rows}, {0, plane.columns}, 4));
+  copy_elements<size>(part_of(plane, {0, rows}, {columns, plane.columns}, size));
+  copy_elements<size>(part_of(plane, {rows, plane.rows}, {0, plane.columns}, size));
+}
+
+template <class Bits>
+void copy_scattered(PlaneCopy plane) {
+  static const TransposeLeaf& words = transpose_leaf(best_isa());
+  if (plane.from_column_stride == 1 && plane.to_row_stride == 1) plane = flipped(plane);
+  if (plane.from_row_stride != 1 || plane.to_column_stride != 1) return copy_elements<sizeof(Bits)>(plane);
+  if (sizeof(Bits) != 4 || std::min(plane.rows, plane.columns) < words.least_side) {
+    return transpose_small_squares<Bits>(plane);
+  }
+  words.transpose(
+      {plane.from, plane.from_column_stride * 4, plane.to, plane.to_row_stride * 4, plane.rows, plane.columns});
 }
 
 // Of every other four-byte element of each row, to a contiguous one.
@@ -123,14 +146,10 @@ void copy_plane(const PlaneCopy& plane, size_t element_size) {
     }
   } else if (size == 4 && plane.from_column_stride == 2 && plane.to_column_stride == 1 && plane.columns > 8) {
     copy_even_words(plane);
-  } else if (size == 4) {
-    if (plane.from_row_stride == 1 && plane.to_column_stride == 1) return transpose_words(plane);
-    plane.from_column_stride == 1 && plane.to_row_stride == 1 ? transpose_words(flipped(plane))
-                                                              : copy_elements<4>(plane);
-  } else if (size == 8) {
-    copy_elements<8>(plane);
   } else {
-    size == 2 ? copy_elements<2>(plane) : copy_elements<1>(plane);
+    constexpr std::array by_size{copy_scattered<uint8_t>, copy_scattered<uint16_t>, copy_scattered<uint32_t>,
+                                 copy_scattered<uint64_t>};
+    by_size[std::countr_zero(element_size)](plane);
   }
 }
 
@@ -146,14 +165,14 @@ Task copy_task(const View& from, const View& to) {
   constexpr int64_t transposed_columns = 32;  // Each is read from a cache line of its own.
   Nest nest(std::array<Strided, 2>{from, to}, order_of(to));
   const Nest::Loop columns = nest.pop();
-  const bool gathers = columns.strides[0] > 1;
+  const bool gathers = columns.strides[0] > 2;  // Every other element still uses much of each cache line.
   // A block must be worth a call. Beyond that, it should read whole cache lines.
   const Nest::Loop rows = nest.pop_best([&](const Nest::Loop& loop) {
     return 2 * std::min(loop.count * columns.count, least_elements) + static_cast<int>(gathers && loop.strides[0] == 1);
   });
   const int64_t most_columns = gathers ? std::max(transposed_columns, block_elements / rows.count) : block_elements;
   const Blocks blocks(std::move(nest), rows, columns, block_elements, most_columns);
-  const double cycles = static_cast<double>(to.count()) * (gathers ? 1 : 0.25);
+  const double cycles = static_cast<double>(to.count()) * (columns.strides[0] > 1 ? 1 : 0.25);
 
   return {.kernel = "copy", .run = [=](const Workspace& workspace) {
             const auto size = static_cast<int64_t>(size_of(to.element));

@@ -31,7 +31,7 @@ Epilogue::Epilogue(Isa isa, Binder& binder, const std::optional<Program>& progra
   const int first_input = static_cast<int>(binder.facts().size()) - program->operands;
   for (int operand = 1; operand < program->operands; ++operand) {
     const View given = binder.input(first_input + operand);
-    operands_.push_back(as_matrix(binder, given.as(given.broadcast_to(extents)), layout.order, columns));
+    operands_.push_back(as_matrix(binder, given.spread_to(extents), layout.order, columns));
   }
   rest_ = Arithmetic(isa, *program, layout.leaves_finish ? take_finish(binder, *program, first_input) : 0);
 }

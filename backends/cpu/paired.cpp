@@ -40,7 +40,7 @@ float mean_square_of_row(const Panels& panels, int64_t k) {
 void balance(const PairedPackers& packers, const Panels& panels, int64_t index, float typical_square, float* scales) {
   constexpr int widest_shift = 40;
   const int64_t width = panels.width_of(index);
-  std::array<float, 64> factors{};
+  std::array<float, GemmLeaves::max_panel_floats> factors{};
   packers.sum_squares(panels.panel(index), panels.depth, width, factors.data());
   for (int64_t column = 0; column < width; ++column) {
     const float ratio = factors.at(column) / (typical_square * static_cast<float>(panels.depth));

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/bfloat.hpp"
 #include "backends/cpu/copy.hpp"
+#include "backends/cpu/for_isa.hpp"
 #include "backends/cpu/paired.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/simd/gemm.hpp"
@@ -23,16 +24,23 @@ double panel_cost(const GemmLeaves& leaves, int64_t vectors) {
   return std::max(products, 1 + panel_loads) + 0.05 + 0.25 * panel_loads;
 }
 
-bool all_finite(const float* values, int64_t count, bool is_bfloat) {
+struct Survey {
+  bool all_finite;
+  bool has_subnormals;  // If they are f32.
+};
+
+Survey survey(const float* values, int64_t count, bool is_bfloat) {
   // Adding 1 to an exponent that is all ones carries into its sign.
   const uint32_t exponents = is_bfloat ? 0x7F807F80 : 0x7F800000;
   const uint32_t ones = exponents & 0x00800080;
-  constexpr int group = 4;  // Divides every width, and lets the compiler use vectors.
-  std::array<uint32_t, group> carries{};
-  for (int64_t i = 0; i < count; i += group) {
-    for (int j = 0; j < group; ++j) carries[j] |= (std::bit_cast<uint32_t>(values[i + j]) & exponents) + ones;
+  uint32_t carries = 0;
+  uint32_t least_less_one = ~0U;  // Of the magnitudes, so that zeros wrap round to the top.
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<uint32_t>(values[i]);
+    carries |= (bits & exponents) + ones;
+    least_less_one = std::min(least_less_one, (bits & 0x7FFFFFFF) - 1);
   }
-  return ((carries[0] | carries[1] | carries[2] | carries[3]) & 0x80008000) == 0;
+  return {(carries & 0x80008000) == 0, least_less_one < 0x007FFFFF};
 }
 
 // Packing, cut along the source's outer axis so that each piece reads one compact region of it.
@@ -58,12 +66,6 @@ class Packer {
   int64_t floats() const { return matrices_.count() * shape_.floats(); }
   int64_t pieces() const { return matrices_.count() * pieces_a_matrix(); }
 
-  // The offset of the first element that a piece reads.
-  int64_t start_of(int64_t piece) const {
-    const int64_t step = cuts_depth_ ? rows_a_piece * depth_.strides[0] : shape_.width * columns_.strides[0];
-    return matrices_.offsets(piece / pieces_a_matrix())[0] + piece % pieces_a_matrix() * step;
-  }
-
   // Calls `filled(values, count)` on all that it wrote.
   template <class Filled>
   void pack(int64_t piece, const std::byte* source, const PackedMatrices& target, Filled filled) const {
@@ -74,20 +76,46 @@ class Packer {
     const Interval panels = cuts_depth_ ? Interval{0, shape_.count()} : Interval{cut, cut + 1};
     const Panels packed = target[matrix];
     for (int64_t p = panels.begin; p < panels.end; ++p) {
-      for (int64_t segment = 0; segment < segments_.count; ++segment) {
-        const int64_t first = segment * depth_.count + rows.begin;
-        const int64_t offset =
-            matrices_.offsets(matrix)[0] + segment * segments_.strides[0] + rows.begin * depth_.strides[0];
-        packed.fill({first, first + rows.size()}, {p, p + 1}, source + offset * static_cast<int64_t>(sizeof(float)),
-                    depth_.strides[0], columns_.strides[0]);
-        const Interval stored{packed.stored(first + 1) - 1, packed.stored(first + rows.size())};
-        filled(packed.panel(p) + stored.begin * packed.width_of(p), stored.size() * packed.width_of(p));
-      }
+      const Panels panel = packed.part(p, {0, packed.depth});
+      const int64_t offset = matrices_.offsets(matrix)[0] + p * shape_.width * columns_.strides[0];
+      fill_panel(panel, rows, source + offset * float_bytes);
+      const Interval stored{panel.stored(rows.begin + 1) - 1,
+                            panel.stored((segments_.count - 1) * depth_.count + rows.end)};
+      filled(panel.data + stored.begin * panel.width_of(0), stored.size() * panel.width_of(0));
     }
   }
 
  private:
   static constexpr int64_t rows_a_piece = 16;
+  static constexpr int64_t tile_floats = 6144;
+  static constexpr int64_t float_bytes = sizeof(float);
+
+  // These rows of each segment.
+  void fill_panel(const Panels& panel, Interval rows, const std::byte* source) const {
+    const auto fill_segments = [&](Interval some, const std::byte* first, int64_t segment_stride, int64_t row_stride,
+                                   int64_t column_stride) {
+      for (int64_t segment = 0; segment < segments_.count; ++segment) {
+        panel.fill(some.shifted(segment * depth_.count), {0, 1}, first + segment * segment_stride * float_bytes,
+                   row_stride, column_stride);
+      }
+    };
+    const auto start_of = [&](int64_t row) { return source + row * depth_.strides[0] * float_bytes; };
+    const int64_t taps = segments_.count;
+    const int64_t tile_rows = tile_floats / (taps * panel.columns);
+    const bool is_filter = taps > 1 && segments_.strides[0] == 1 && depth_.strides[0] == taps;
+    if (!is_filter || tile_rows == 0 || panel.is_bfloat) {  // Rows of bf16 must be filled in order.
+      return fill_segments(rows, start_of(rows.begin), segments_.strides[0], depth_.strides[0], columns_.strides[0]);
+    }
+    // A filter's taps lie innermost, so only a run of whole filters is contiguous, as a fast transposition needs.
+    std::array<float, tile_floats> floats;
+    auto* tile = reinterpret_cast<std::byte*>(floats.data());
+    for (int64_t row = rows.begin; row < rows.end; row += tile_rows) {
+      const Interval some{row, std::min(rows.end, row + tile_rows)};
+      copy_plane({start_of(row), 1, columns_.strides[0], tile, panel.columns, 1, some.size() * taps, panel.columns},
+                 float_bytes);
+      fill_segments(some, tile, panel.columns, taps * panel.columns, 1);
+    }
+  }
 
   static Nest::Loop loop(const Strided& layout, int from_end) {
     return {layout.extents[layout.rank() - from_end], {layout.strides[layout.rank() - from_end]}};
@@ -104,29 +132,21 @@ class Packer {
 };
 
 // Whether all of it is finite.
-bool pack_whole(Executor& executor, const Packer& packer, const Tensor& constant, float* floats) {
+bool pack_whole(Device& device, const Packer& packer, const Tensor& constant, float* floats) {
   const Buffer buffer{reinterpret_cast<std::byte*>(floats)};
   std::atomic<bool> finite = true;
   const bool clears = !packer.shape().is_bfloat && !is_faint(constant);  // Rounding to bf16 has done so.
   const auto check = [&](float* values, int64_t count) {
-    if (clears) clear_subnormals({values, values + count});
-    if (!all_finite(values, count, packer.shape().is_bfloat)) finite = false;
+    const Survey found = for_isa<survey>(device.cpu.isa)(values, count, packer.shape().is_bfloat);
+    if (clears && found.has_subnormals) clear_subnormals({values, values + count});
+    if (!found.all_finite) finite = false;
   };
-  const auto source = [&](int64_t piece) {
-    return constant.bytes() + packer.start_of(piece) * static_cast<int64_t>(sizeof(float));
-  };
-  parallel(executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
-    std::byte* unevicted = source(pieces.begin);
+  parallel(device.executor, static_cast<double>(packer.floats()), packer.pieces(), [&](Interval pieces, int) {
     for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-      const int64_t enough = piece + 1 == pieces.end ? eviction_bytes / 4 : eviction_bytes;
-      if (constant.is_mapped() && source(piece) - unevicted >= enough) {
-        evict_pages({unevicted, source(piece)});
-        unevicted = source(piece);
-      }
       packer.pack(piece, constant.bytes(), {packer.shape(), &buffer}, check);
+      constant.evict(constant.byte_size() / packer.pieces());
     }
   });
-  constant.evict();
   return finite;
 }
 
@@ -187,7 +207,7 @@ PackedMatrices pack_constant(Device& device, const Tensor& constant, const Strid
   const Packing::Size pairing = packer.pairs() ? Pairing::size_for(packer.shape()) : Packing::Size();
   const auto fill = [&](float* floats, std::span<float> notes) {
     Panels panels = packer.shape().at(floats);
-    panels.finite = pack_whole(device.executor, packer, constant, floats);
+    panels.finite = pack_whole(device, packer, constant, floats);
     notes[0] = panels.finite ? 1 : 0;
     if (packer.pairs()) Pairing::prepare(device, panels, notes.subspan(1));
   };

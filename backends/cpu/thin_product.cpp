@@ -12,17 +12,11 @@ constexpr int64_t most_rows = 4;
 constexpr int64_t least_run = 16;  // Of contiguous floats in the right operand.
 constexpr int64_t part_columns = 256;
 
-// The view with the output's leading axes.
-View widened(const View& view, Extents extents) {
-  std::copy(view.extents.end() - 2, view.extents.end(), extents.end() - 2);
-  return view.as(view.broadcast_to(extents));
-}
-
 // `right` is [..., depth, columns], and contiguous along one of the two.
 void multiply_in_place(Binder& binder, Isa isa, const View& right, const std::optional<Program>& program) {
   const Extents& extents = binder.output_extents();
   const int rank = extents.rank();
-  const View left = widened(binder.input(0, all_axes(binder.facts()[0].rank()), Fit::lanes), extents);
+  const View left = binder.input(0, all_axes(binder.facts()[0].rank()), Fit::lanes).batched_as(extents);
   const Nest batches(std::array<Strided, 2>{left, right}, all_axes(rank - 2));
   const Epilogue epilogue(isa, binder, program, {.order = all_axes(rank), .leaves_finish = false});
   const int64_t rows = extents[rank - 2];
@@ -66,7 +60,7 @@ void multiply_in_place(Binder& binder, Isa isa, const View& right, const std::op
 std::optional<View> readable_right(const Binder& binder, const MatMul& op) {
   const Extents& extents = binder.output_extents();
   const int rank = extents.rank();
-  View right = widened(binder.input(1), extents);
+  View right = binder.input(1).batched_as(extents);
   const int64_t matrices =
       binder.input(1).count() / std::max<int64_t>(right.extents[rank - 2] * right.extents.back(), 1);
   if (count_of(extents) / extents.back() > most_rows * matrices) return {};

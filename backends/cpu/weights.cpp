@@ -91,7 +91,7 @@ const Packing& Weights::find_or_fill(std::string name, Packing::Size size, Fill 
     count(packing.floats.byte_size());
   } else {
     if (names_last_) log(LogLevel::debug, text("packing {}", name));
-    const Tensor floats(Element::f32, {size.floats}, {std::shared_ptr<void>(), allocate(size.floats)->data});
+    const Tensor floats(Element::f32, {size.floats}, unowned(allocate(size.floats)->data));
     packing = {std::move(name), floats, std::vector<float>(size.notes)};
     fill(floats.data<float>(), packing.notes);
   }
@@ -149,7 +149,7 @@ Tensor Weights::in_place(const Tensor& constant) {
   if (!names_last_ || constant.is_mapped()) return {};
   keep<Tensor>(constant);
   count(constant.byte_size());
-  return {constant.element(), constant.extents(), {std::shared_ptr<void>(), constant.bytes()}};
+  return {constant.element(), constant.extents(), unowned(constant.bytes())};
 }
 
 std::vector<Packing> Weights::packings() const {

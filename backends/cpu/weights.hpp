@@ -15,10 +15,6 @@ namespace sprat::cpu {
 // Raise it with any change to what a format holds, so that the weights of older compiled files are packed afresh.
 constexpr int packing_version = 3;
 
-// A mapped constant is given back in pieces this large as it is copied, so that it and its copy are never both wholly
-// in memory. Each eviction interrupts the other threads.
-constexpr int64_t eviction_bytes = 4 << 20;
-
 // One constant in one format. It is plain data, which a file can hold; so any value in it must be safe to compute with.
 struct Packing {
   struct Size {

@@ -31,7 +31,7 @@ class CudaBackend final : public Backend {
 
   Tensor keep(const Tensor& constant) override {
     const View view = device_.weights.upload(constant, Strided::dense(constant.extents()), constant.element());
-    return {constant.element(), constant.extents(), {std::shared_ptr<void>(), view.bytes()}, Place::gpu};
+    return {constant.element(), constant.extents(), unowned(view.bytes()), Place::gpu};
   }
 
   void finish_compiling() noexcept override { device_.weights.finish(); }

@@ -27,7 +27,7 @@ Epilogue::Epilogue(Binder& binder, std::optional<Program> program, const Extents
   const int first_input = static_cast<int>(binder.facts().size()) - program_->operands;
   for (int operand = 1; operand < program_->operands; ++operand) {
     const View given = binder.input(first_input + operand);
-    operands_.push_back(as_operand(binder, given.as(given.broadcast_to(extents))));
+    operands_.push_back(as_operand(binder, given.spread_to(extents)));
   }
 }
 

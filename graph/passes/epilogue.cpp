@@ -66,13 +66,6 @@ Rule arithmetic_before_view() {
           }};
 }
 
-// What broadcasts against a part of a Concat as `operand` does against the whole. Null unless that is a constant.
-Value part_of(Value operand, Value whole, int axis, const Dim& first, const Dim& size) {
-  const int own_axis = axis - (whole.rank() - operand.rank());
-  if (!is_small_constant(operand)) return {};
-  return own_axis < 0 || operand.shape()[own_axis] == 1 ? operand : slice(operand, own_axis, first, first + size);
-}
-
 // Such as the BatchNormalization and the activation that follow parallel convolutions.
 Rule arithmetic_before_concat() {
   return {"arithmetic before Concat", node_if(is_float_arithmetic, {}), [](const Match& m) {
@@ -85,16 +78,20 @@ Rule arithmetic_before_concat() {
             const int axis = concat->as<Concat>()->axis;
             const auto takes_it = [&](Value part) { return epilogue_head(part) && part.shape()[axis].is_known(); };
             if (!std::ranges::all_of(concat->inputs, takes_it)) return decline;
+            if (!std::ranges::all_of(operands, [&](Value x) { return x == whole || is_small_constant(x); }))
+              return decline;
             Values parts;
             Dim first = 0;
             for (const Value part : concat->inputs) {
+              const Dim end = first + part.shape()[axis];
+              const auto cut = [&](Value x, int own_axis) { return slice(x, own_axis, first, end); };
               Values own = operands;
               for (Value& operand : own) {
-                operand = operand == whole ? part : part_of(operand, whole, axis, first, part.shape()[axis]);
+                operand = operand == whole ? part : part_for_broadcast(operand, whole, axis, cut);
                 if (!operand) return decline;
               }
               parts.push_back(emit(*m.root_node().op(), own));
-              first = first + part.shape()[axis];
+              first = end;
             }
             return emit(*concat->op(), parts);
           }};

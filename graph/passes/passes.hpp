@@ -25,6 +25,14 @@ struct Topic {
   auto order() const { return std::pair(preference, name); }
 };
 
+// What broadcasts against a part of `whole` as `x` does against all of it. `cut(x, own_axis)` takes that part along
+// `axis`. Null if only a run can tell whether `x` is repeated along it.
+Value part_for_broadcast(Value x, Value whole, int axis, const auto& cut) {
+  const int own_axis = axis - (whole.rank() - x.rank());
+  if (own_axis >= 0 && x.shape()[own_axis] == whole.shape()[axis]) return cut(x, own_axis);
+  return own_axis < 0 || x.shape()[own_axis] == 1 ? x : Value();
+}
+
 // The rest is what optimize.cpp applies by name.
 
 Rules redundancy_rules(Folding effort);

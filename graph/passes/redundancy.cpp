@@ -48,10 +48,12 @@ Rule plain_copy() {
 
 bool is_implied(const Node& node) { return node.as<Cast>() && node.as<Cast>()->implied; }
 
-// Between two operators on f16, the value stays in f32: that is faster, and closer to the true result.
+// Between two operators on f16, the value stays in f32: that is faster, and closer to the true result. A Cast of the
+// file's own gets the rounded number, as an output does.
 Rule implied_rounding() {
   const Floats x;
-  return {"implied rounding", node<Cast>(shared(node_if(is_implied, {x}))), [=](const Match& m) { return m[x]; }};
+  const Pattern there_and_back = node_if(is_implied, {shared(node_if(is_implied, {x}))});
+  return {"implied rounding", there_and_back, [=](const Match& m) { return m[x]; }};
 }
 
 // The float32 value of which `value` is the implied rounding; null if it is none.

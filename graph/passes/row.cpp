@@ -17,15 +17,8 @@ struct Cut {
 
   Value whole() const { return slice.inputs.front(); }
 
-  Value of(Value x, int own_axis) const {
+  Value operator()(Value x, int own_axis) const {
     return emit(Slice{}, {x, slice.inputs[1], slice.inputs[2], integers_like(x, {own_axis}), slice.inputs[4]});
-  }
-
-  // For an input that broadcasts to the whole. Null if only a run can tell whether it is repeated along the axis.
-  Value of_broadcast(Value x) const {
-    const int own_axis = axis - (whole().rank() - x.rank());
-    if (own_axis >= 0 && x.shape()[own_axis] == whole().shape()[axis]) return of(x, own_axis);
-    return own_axis < 0 || x.shape()[own_axis] == 1 ? x : Value();
   }
 };
 
@@ -52,7 +45,7 @@ Value through_rows(const Node& node, const Cut& cut) {
   if (rows.bits == 0) return decline;
   Values inputs = node.inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (rows.contains(i)) inputs[i] = cut.of_broadcast(inputs[i]);
+    if (rows.contains(i)) inputs[i] = part_for_broadcast(inputs[i], cut.whole(), cut.axis, cut);
     if (!inputs[i]) return decline;
   }
   return emit(*node.op(), inputs);
@@ -65,7 +58,7 @@ Value through_reshape(Value x, const Cut& cut) {
   Dim own_outer = 1;
   for (int axis = 0; axis < x.rank(); own_outer = own_outer * x.shape()[axis++]) {
     if (own_outer == outer && x.shape()[axis] == shape[cut.axis]) {
-      return reshape(cut.of(x, axis), cut.slice.outputs.front().shape());
+      return reshape(cut(x, axis), cut.slice.outputs.front().shape());
     }
   }
   return decline;
@@ -79,7 +72,7 @@ Rule slice_first() {
             const Cut cut{m.root_node(), *axis};
             const Node& node = m.node(whole);
             if (const auto* op = node.as<Transpose>()) {
-              return emit_on(node, cut.of(node.inputs.front(), static_cast<int>(op->axes[*axis])));
+              return emit_on(node, cut(node.inputs.front(), static_cast<int>(op->axes[*axis])));
             }
             return node.op()->reshapes() ? through_reshape(node.inputs.front(), cut) : through_rows(node, cut);
           }};

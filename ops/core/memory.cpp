@@ -1,4 +1,4 @@
-// Allocation on the heap and on huge pages.
+// Allocation on the heap and on huge pages, and the pages of mapped files.
 #include "ops/core/memory.hpp"
 
 #include <sanitizer/asan_interface.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <new>
 
 #include "ops/core/budget.hpp"
@@ -48,6 +49,16 @@ std::shared_ptr<std::byte> allocate_uncounted(size_t bytes) {
   return memory;
 }
 
+// The deleter of a mapping, through which each pointer into it finds these counts.
+struct FilePages {
+  void operator()(std::byte* /*start*/) const { munmap(start, size); }
+
+  void* start;
+  size_t size;
+  size_t copied = 0;
+  size_t copied_at_eviction = 0;
+};
+
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
@@ -63,10 +74,26 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   return {counted, counted->memory.get()};
 }
 
-void evict_pages(std::span<std::byte> mapped) {
-  void* first = mapped.data();
-  size_t space = mapped.size();
-  if (std::align(page_size(), page_size(), first, space)) madvise(first, space - space % page_size(), MADV_DONTNEED);
+std::shared_ptr<std::byte> map_pages(int descriptor, size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED) return nullptr;
+  return {static_cast<std::byte*>(start), FilePages{start, size}};
+}
+
+// An eviction interrupts every other thread, so pages stay while they fit in the room of the copies yet to be made.
+void count_copied(const std::shared_ptr<std::byte>& part, size_t bytes, size_t tensor_bytes) {
+  constexpr size_t least_kept = size_t{4} << 20;
+  constexpr size_t most_kept = size_t{16} << 20;  // The next tensor may take all that room at once.
+  auto* pages = std::get_deleter<FilePages>(part);
+  if (pages == nullptr) return;
+  const size_t copied = std::atomic_ref(pages->copied) += bytes;
+  const size_t room = pages->size - std::min(pages->size, copied + tensor_bytes);
+  const std::atomic_ref at_eviction(pages->copied_at_eviction);
+  size_t before = at_eviction;
+  if (copied >= before + std::clamp(room, least_kept, most_kept) &&
+      at_eviction.compare_exchange_strong(before, copied)) {
+    madvise(pages->start, pages->size, MADV_DONTNEED);
+  }
 }
 
 }  // namespace sprat

@@ -115,7 +115,7 @@ Tensor evaluate(const Op& op, Tensors inputs) {
   op.reference(inputs, output);
   if (output.element() != Element::string) return output;
   // So far the strings are the inputs'.
-  return Tensor(Element::string, output.extents(), {std::shared_ptr<void>(), output.bytes()}).owned();
+  return Tensor(Element::string, output.extents(), unowned(output.bytes())).owned();
 }
 
 }  // namespace sprat

@@ -103,20 +103,21 @@ Tensor Tensor::reshaped(Extents extents) const {
 
 Tensor Tensor::detached() const {
   if (!mapped_) return *this;
-  // In chunks, so that the original and the copy are never both whole in memory.
-  constexpr size_t chunk = size_t{4} << 20;
   Tensor copy(element_, extents_);
-  for (size_t done = 0; done < byte_size(); done += chunk) {
-    const std::span part(bytes() + done, std::min(chunk, byte_size() - done));
-    std::memcpy(copy.bytes() + done, part.data(), part.size());
-    evict_pages(part);
-  }
-  evict();  // The pages that two chunks shared.
+  move_bytes(0, byte_size(), copy.bytes());
   return copy;
 }
 
-void Tensor::evict() const {
-  if (mapped_) evict_pages({bytes(), byte_size()});
+void Tensor::evict(size_t bytes) const {
+  if (mapped_) count_copied(data_, bytes, byte_size());
+}
+
+void Tensor::move_bytes(size_t begin, size_t end, std::byte* copy) const {
+  for (size_t start = begin; start < end; start += huge_page) {
+    const size_t count = std::min(huge_page, end - start);
+    std::memcpy(copy + start, bytes() + start, count);
+    evict(count);
+  }
 }
 
 bool operator==(const Tensor& a, const Tensor& b) {

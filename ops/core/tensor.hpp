@@ -90,8 +90,11 @@ class Tensor {
   Tensor reshaped(Extents extents) const;
   // This tensor, or a copy if it is mapped: people overwrite model files, so a loaded model keeps no mapping.
   Tensor detached() const;
-  // Gives a mapped tensor's pages back to the system. They return if it is read again.
-  void evict() const;
+  // Says that all of it, or this many more of its bytes, have been copied: a mapped tensor's pages may then go.
+  void evict() const { evict(byte_size()); }
+  void evict(size_t bytes) const;
+  // Copies these bytes to their place in `copy`, and evicts them as it goes.
+  void move_bytes(size_t begin, size_t end, std::byte* copy) const;
 
   // Same type, extents and bits, or strings or items.
   friend bool operator==(const Tensor& a, const Tensor& b);

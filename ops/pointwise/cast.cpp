@@ -145,7 +145,10 @@ void Cast::reference(Tensors inputs, const Tensor& output) const {
   });
 }
 
-Value cast(Value x, Element to) { return x.element() == to ? x : emit(Cast{to}, {x}); }
+Value cast(Value x, Element to) {
+  if (x.element() == to) return x;
+  return emit(Cast{.to = to, .implied = is_narrow_float(x.element()) && to == Element::f32}, {x});
+}
 
 Value widen(Value x) { return x && is_narrow_float(x.element()) ? cast(x, Element::f32) : x; }
 
@@ -165,7 +168,7 @@ Value cast_input(Arguments& call, Element to) {
     return is_plain(to) ? cast_strings(x, to) : emit(op, {cast_strings(x, Element::f64)});
   }
   if (to == Element::string) return cast_strings(x, to);
-  return is_small_float(to) ? emit(op, {x}) : cast(x, to);
+  return emit(is_small_float(to) ? op : Cast{to}, {x});
 }
 
 const Registered<Lowering> lowerings{

@@ -90,7 +90,7 @@ struct Cast {
   static constexpr std::string_view name = "Cast";
   static constexpr bool any_element = true;
   Element to = Element::f32;
-  bool implied = false;  // The file has no such node: it rounds a result that was computed in a wider type.
+  bool implied = false;  // The file has no such node: it widens an operand to f32, or rounds the result back.
   // What is too large for an 8-bit float gives the largest one, and not infinity or NaN.
   bool saturate = true;
   Rounding rounding = Rounding::up;  // To float8e8m0.

@@ -86,7 +86,7 @@ Tensor borrow_nested(const sprat_view& view, int depth) {
   if (!is_boxed(element)) {
     // Aliasing an empty pointer owns nothing and allocates nothing.
     auto* data = static_cast<std::byte*>(const_cast<void*>(view.data));
-    return {element, std::move(extents), {std::shared_ptr<void>(), data}, place_of(view.device)};
+    return {element, std::move(extents), unowned(data), place_of(view.device)};
   }
   require(place_of(view.device) == Place::cpu, "a {} cannot lie in a GPU's memory", element);
   if (element == Element::string) {

@@ -80,7 +80,7 @@ void store_map(const Tensor& map, proto::Map& stored) {
     } else {
       stored.add_keys(keys.get<int64_t>(i));
     }
-    const Tensor value(values.element(), {}, {std::shared_ptr<void>(), values.bytes() + i * size_of(values.element())});
+    const Tensor value(values.element(), {}, unowned(values.bytes() + i * size_of(values.element())));
     store_tensor(value, *stored.mutable_values()->add_tensors());
   }
 }

@@ -2,6 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include "backends/cpu/simd/transpose.hpp"
 #include "backends/layout.hpp"
 #include "ops/indexing/gather.hpp"
 #include "ops/movement/shapes.hpp"
@@ -44,6 +45,33 @@ TEST_CASE("series of moves match the reference for elements of each size") {
       for (int64_t steps = random.between(1, 4); steps > 0; --steps) x = random_move(b, random, x);
       return x;
     });
+  });
+}
+
+TEST_CASE("matrices of each element size are transposed, whole squares and edges alike") {
+  for_seeds(24, [](Random& random) {
+    const auto input = [](const Fact& fact) { return Random(1).tensor(fact.shape.extents(), 0, 250, fact.element); };
+    check_cpu_kernel({.kernel = "copy", .tolerance = 0, .input = input}, [&](Builder& b) {
+      const Element element = random.one_of({Element::u8, Element::i16, Element::f32, Element::i64});
+      return transpose(b.input({random.between(2, 70), random.between(2, 70)}, element), {1, 0});
+    });
+  });
+}
+
+TEST_CASE("each instruction set transposes words, and writes nothing between the rows") {
+  for_seeds(20, [](Random& random) {
+    for (int isa = 0; isa <= static_cast<int>(cpu::best_isa()); ++isa) {
+      const cpu::TransposeLeaf& leaf = cpu::transpose_leaf(static_cast<cpu::Isa>(isa));
+      const int64_t rows = random.between(leaf.least_side, 50);
+      const int64_t columns = random.between(leaf.least_side, 50);
+      const int64_t pitch = columns + random.between(0, 3);
+      const Tensor from = random.tensor({columns, rows});
+      std::vector<float> to(rows * pitch, 7);
+      std::vector<float> expected = to;
+      for (int64_t i = 0; i < from.count(); ++i) expected[i % rows * pitch + i / rows] = from.get<float>(i);
+      leaf.transpose({from.bytes(), rows * 4, reinterpret_cast<std::byte*>(to.data()), pitch * 4, rows, columns});
+      CHECK(to == expected);
+    }
   });
 }
 

@@ -183,8 +183,7 @@ TEST_CASE("memory that is said to lie on the GPU must") {
   Bench bench;
   const Subject subject(forked, on_gpu());
   const Tensor on_cpu = rows(40);
-  const std::vector claimed{
-      Tensor(Element::f32, on_cpu.extents(), {std::shared_ptr<void>(), on_cpu.bytes()}, Place::gpu)};
+  const std::vector claimed{Tensor(Element::f32, on_cpu.extents(), unowned(on_cpu.bytes()), Place::gpu)};
   std::vector<Tensor> outputs(1);
   CHECK_THROWS_WITH(subject.run(claimed),
                     ContainsSubstring("input 0") && ContainsSubstring("not in the memory of GPU"));

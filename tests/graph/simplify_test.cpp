@@ -128,7 +128,7 @@ TEST_CASE("a Concat that extends another reads that one") {
   CHECK(b.graph().producer(outputs[2].value)->inputs == Values{outputs[1].value, parts[3]});
 }
 
-TEST_CASE("f16 is rounded where the file casts to it, but not between operators") {
+TEST_CASE("f16 is rounded where the file casts to it or from it, but not between operators") {
   const auto outline_of = [](const Recipe& recipe) {
     Builder b;
     b.output(recipe(b));
@@ -139,6 +139,9 @@ TEST_CASE("f16 is rounded where the file casts to it, but not between operators"
         "Cast Exp+Log Cast");
   CHECK(outline_of([](Builder& b) { return b.call("Log", {cast(b.input({3}), Element::f16)}); }) ==
         "Cast Cast Log Cast");
+  CHECK(outline_of([](Builder& b) {
+          return b.call("Cast", {b.call("Exp", {b.input({3}, Element::f16)})}, {{"to", int64_t{1}}});
+        }) == "Cast Exp Cast Cast");
   CHECK(outline_of([](Builder& b) {
           const Value x = b.input({3, 2}, Element::f16);
           const Value moved = b.call("Transpose", {b.call("Exp", {x})});

@@ -36,9 +36,7 @@ std::string bytes_written(const ImportedModel& model, const Rewrites& rewrites =
 
 CompiledFile from_memory(const std::string& bytes) { return CompiledFile::copy(std::as_bytes(std::span(bytes))); }
 
-Mapping borrowed(std::string& bytes) {
-  return {{std::shared_ptr<void>(), reinterpret_cast<std::byte*>(bytes.data())}, bytes.size()};
-}
+Mapping borrowed(std::string& bytes) { return {unowned(bytes.data()), bytes.size()}; }
 
 // What the decoder makes of a datum in the encoder's buffer, if it expects a T.
 template <class T>

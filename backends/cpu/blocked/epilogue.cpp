@@ -23,7 +23,7 @@ BlockedEpilogue::BlockedEpilogue(Isa isa, Binder& binder, const std::optional<Pr
 
 BlockedEpilogue::Source BlockedEpilogue::source_of(Binder& binder, int input) const {
   const View given = binder.input(input);
-  const View view = given.as(given.broadcast_to(output_.extents));
+  const View view = given.spread_to(output_.extents);
   const auto is_uniform = [&](int axis) { return view.extents[axis] == 1 || view.strides[axis] == 0; };
   if (is_uniform(2) && is_uniform(3) && is_uniform(4)) return {view, Spread::nowhere};
   if (is_uniform(2) && is_uniform(3) && view.strides[4] == 1) return {view, Spread::over_lanes};

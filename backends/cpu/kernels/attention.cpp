@@ -11,6 +11,7 @@
 #include "backends/cpu/simd/pointwise.hpp"
 #include "backends/nest.hpp"
 #include "ops/algebra/matmul.hpp"
+#include "ops/shape_rules.hpp"
 
 namespace sprat::cpu {
 namespace {
@@ -238,20 +239,14 @@ class Attender {
 std::vector<View> arrange(Binder& binder) {
   const Extents& extents = binder.output_extents();
   const int rank = extents.rank();
-  const auto widened = [&](const View& view, int64_t rows, int64_t columns) {
-    Extents target = extents;
-    target[rank - 2] = rows;
-    target[rank - 1] = columns;
-    return view.as(view.broadcast_to(target));
-  };
   std::vector<View> views{binder.input(0, all_axes(binder.facts()[0].rank()), Fit::lanes), binder.input(1),
                           binder.input(2)};
-  for (View& view : views) view = widened(view, view.extents[view.rank() - 2], view.extents.back());
+  for (View& view : views) view = view.batched_as(extents);
   // In the queries' order, the Transpose and Reshape that join the heads again are views.
   views.push_back(binder.output(with_innermost(order_of(views[0]), rank - 1), Fit::lanes));
   if (binder.facts().size() > 3) {
     const View given = binder.input(3, all_axes(binder.facts()[3].rank()), Fit::lanes);
-    const View mask = widened(given, extents[rank - 2], views[1].extents[rank - 2]);
+    const View mask = given.spread_to(joined(between(extents, 0, rank - 1), {views[1].extents[rank - 2]}));
     views.push_back(fits(mask, all_axes(rank), Fit::lanes) ? mask : binder.copied(mask, all_axes(rank)));
   }
   return views;

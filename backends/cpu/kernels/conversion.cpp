@@ -104,11 +104,6 @@ void add_conversion(Binder& binder, Task description, double cycles_an_element, 
       sweep_task(std::move(description), std::make_shared<Conversion>(binder, cycles_an_element, std::move(run))));
 }
 
-// Over memory that outlives it.
-Tensor borrowed(Element element, const std::byte* memory, int64_t count) {
-  return {element, {count}, {std::shared_ptr<void>(), const_cast<std::byte*>(memory)}};
-}
-
 template <class From, class To>
 Step coding_step(const char* kernel, void (*leaf)(const From*, To*, int64_t, float scale, uint8_t zero)) {
   return {[=](Binder& binder) {
@@ -127,7 +122,7 @@ Offer cast_kernel(const Problem& problem, Device& device) {
   return Step{[op = *cast, given, direct = direct_converter(device.cpu.isa, given, cast->to)](Binder& binder) {
     if (direct != nullptr) return add_conversion(binder, {"cast"}, 0.5, direct);
     add_conversion(binder, {"cast"}, 2, [=](const std::byte* from, std::byte* to, int64_t count) {
-      op.reference(std::array{borrowed(given, from, count)}, borrowed(op.to, to, count));
+      op.reference(std::array{Tensor(given, {count}, unowned(from))}, Tensor(op.to, {count}, unowned(to)));
     });
   }};
 }

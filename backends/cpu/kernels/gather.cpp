@@ -48,7 +48,7 @@ class Locator {
     if (!indices_.is_dense()) indices_ = binder.copied(indices_, all_axes(extents.rank()));
     const View table = binder.temporary(Element::i64, distinct, all_axes(extents.rank()));
     count_ = table.count();
-    offsets_ = table.as(table.broadcast_to(extents));
+    offsets_ = table.spread_to(extents);
     const auto loops = [&]<class Index>(Index) {
       return std::array{for_isa<add_entry<Index, true>>(isa), for_isa<add_entry<Index, false>>(isa)};
     };
@@ -224,7 +224,7 @@ void bind_scatter(Binder& binder, Isa isa, const Picking& picking, Pairing merge
   const View output = start_from_data(binder, picking);
   View updates = binder.input(2);
   if (updates.count() == 0) return;
-  if (updates.rank() == 0) updates = updates.as(updates.broadcast_to({1}));
+  if (updates.rank() == 0) updates = updates.spread_to({1});
   const Locator locator(binder, isa, picking, output);
   const Extents order = picking.order(output, updates.rank());
   const std::vector<Part> parts = parts_of(picking.views(updates, output, locator.offsets()), order, binder.threads());

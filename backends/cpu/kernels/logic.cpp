@@ -196,12 +196,12 @@ void bind_logic(Binder& binder, Isa isa, const Pointwise& op, Loop run_loop) {
   const Extents order = elementwise_order(binder);
   std::vector<View> views{binder.output(order, Fit::dense)};
   for (int i = 0; i < std::ssize(binder.facts()); ++i) {
-    views.push_back(binder.input(i).as(binder.input(i).broadcast_to(extents)));
+    views.push_back(binder.input(i).spread_to(extents));
   }
   if (op.function == Function::clamp) {
     for (const double bound : {op.alpha, op.beta}) {
       const View view = binder.constant(Tensor::scalar(Element::f64, bound));
-      views.push_back(view.as(view.broadcast_to(extents)));
+      views.push_back(view.spread_to(extents));
     }
   }
   Nest nest(std::vector<Strided>(views.begin(), views.end()), order);

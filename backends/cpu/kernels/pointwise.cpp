@@ -10,12 +10,12 @@ namespace {
 
 View operand_view(Binder& binder, int index, const Extents& order) {
   const View given = binder.input(index);
-  View view = given.as(given.broadcast_to(binder.output_extents()));
+  View view = given.spread_to(binder.output_extents());
   if (fits(view, order, Fit::lanes) || view.strides[order.back()] == 0) return view;
   Extents own_extents(view.rank() - given.rank(), 1);
   own_extents.insert(own_extents.end(), given.extents.begin(), given.extents.end());
-  const View copy = binder.copied(given.as(given.broadcast_to(own_extents)), order);
-  return copy.as(copy.broadcast_to(view.extents));
+  const View copy = binder.copied(given.spread_to(own_extents), order);
+  return copy.spread_to(view.extents);
 }
 
 // Its rows are the passes of the outer loops, with long ones cut up so that threads can share them.

@@ -5,7 +5,7 @@
 namespace sprat::cpu {
 namespace {
 
-Tensor borrow(const View& view) { return {view.element, view.extents, {std::shared_ptr<void>(), view.bytes()}}; }
+Tensor borrow(const View& view) { return {view.element, view.extents, unowned(view.bytes())}; }
 
 }  // namespace
 

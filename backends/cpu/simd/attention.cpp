@@ -30,10 +30,7 @@ HWY_INLINE void exponentiate_rows(const Scores& all, int64_t first) {
   const Vector lowest = splat(-std::numeric_limits<float>::infinity());
   const auto each_score = [&](auto step) SPRAT_INLINE {
     for_vectors(all.keys, [&](int64_t i, auto count) SPRAT_INLINE {
-      SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
-        float* score = all.data + (first + r) * all.pitch + i;
-        store(step(r, i, count, load(score, count)), score, count);
-      }
+      SPRAT_UNROLL for (int r = 0; r < Rows; ++r) step(r, i, count, all.data + (first + r) * all.pitch + i);
     });
   };
   const auto used = [](Vector x, int64_t count, Vector filler)
@@ -42,10 +39,13 @@ HWY_INLINE void exponentiate_rows(const Scores& all, int64_t first) {
   Vector shifts[Rows];
   Vector totals[Rows];
   SPRAT_UNROLL for (int r = 0; r < Rows; ++r) shifts[r] = splat(states[r].largest);
-  each_score([&](int r, int64_t i, auto count, Vector score) SPRAT_INLINE {
-    if (all.mask != nullptr) score += load(all.mask + (first + r) * all.mask_pitch + i, count);
+  each_score([&](int r, int64_t i, auto count, float* place) SPRAT_INLINE {
+    Vector score = load(place, count);
+    if (all.mask != nullptr) {
+      score += load(all.mask + (first + r) * all.mask_pitch + i, count);
+      store(score, place, count);
+    }
     shifts[r] = Max(shifts[r], used(score, count, lowest));  // It may miss a NaN, which the exponentials then spread.
-    return score;
   });
   SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
     const Vector largest = MaxOfLanes(floats, shifts[r]);
@@ -54,10 +54,10 @@ HWY_INLINE void exponentiate_rows(const Scores& all, int64_t first) {
     states[r].largest = GetLane(largest);
     totals[r] = zero();
   }
-  each_score([&](int r, int64_t, auto count, Vector score) SPRAT_INLINE {
-    const Vector weight = quick_exp(score - shifts[r]);
+  each_score([&](int r, int64_t, auto count, float* place) SPRAT_INLINE {
+    const Vector weight = quick_exp(load(place, count) - shifts[r]);
     totals[r] += used(weight, count, zero());
-    return weight;
+    store(weight, place, count);
   });
   SPRAT_UNROLL for (int r = 0; r < Rows; ++r) {
     states[r].total = states[r].total * states[r].rescale + ReduceSum(floats, totals[r]);

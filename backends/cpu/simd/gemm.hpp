@@ -50,6 +50,7 @@ struct SparseStrip {
 
 struct GemmLeaves {
   static constexpr int max_panel_vectors = 4;
+  static constexpr int64_t max_panel_floats = int64_t{max_panel_vectors} * 16;  // With any instruction set.
   static constexpr int max_sparse_vectors = 12;
   static constexpr int max_sparse_rows = 2;
 
@@ -64,8 +65,9 @@ struct GemmLeaves {
   };
 
   int lanes = 0;
-  std::array<Width, max_panel_vectors> widths;  // By the number of vectors, less 1.
-                                                // By the rows of a tile, less 1.
+  // By the number of vectors, less 1.
+  std::array<Width, max_panel_vectors> widths;
+  // By the rows of a tile, less 1.
   std::array<void (*)(const RowTable&, int32_t panel_width, const Lists&), max_sparse_rows> list{};
 
   const Width& of_width(int64_t floats) const { return widths[floats / lanes - 1]; }

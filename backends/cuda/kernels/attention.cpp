@@ -137,8 +137,7 @@ class AttentionWays {
   Staged whole_mask() const {
     if (!heads_.mask) return {};
     const View& given = *heads_.mask;
-    const View mask =
-        given.as(given.broadcast_to({given.extents[0], given.extents[1], heads_.queries(), heads_.keys()}));
+    const View mask = given.spread_to({given.extents[0], given.extents[1], heads_.queries(), heads_.keys()});
     return rises(mask) && is_in_vectors(mask) ? Staged(mask) : Staged::with_aligned_rows(mask, element_);
   }
 

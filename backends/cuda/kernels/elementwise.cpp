@@ -73,7 +73,7 @@ void bind_formula(Binder& binder, const Formula& formula) {
   std::vector<View> inputs;
   for (int i = 0; i < std::ssize(binder.facts()); ++i) {
     const View given = binder.input(i);
-    binder.may_overwrite(inputs.emplace_back(given.as(given.broadcast_to(output.extents))));
+    binder.may_overwrite(inputs.emplace_back(given.spread_to(output.extents)));
   }
   binder.add(formula_task(formula, inputs, output));
 }

@@ -128,7 +128,7 @@ class Folder {
 };
 
 // The same view, with an axis of size 1 before its first.
-View with_first_axis(const View& view) { return view.as(view.broadcast_to(joined({1}, view.extents))); }
+View with_first_axis(const View& view) { return view.spread_to(joined({1}, view.extents)); }
 
 void add_in_parts(Binder& binder, Reduce::Kind kind, const View& input, const View& output, const Teams& teams,
                   int64_t divide_by, int multiprocessors) {
@@ -159,7 +159,7 @@ View output_of(Binder& binder, const View& input, const Extents& axes, bool keep
 void bind_empty(Binder& binder, const Reduce& op) {
   const Tensor lane(binder.facts()[0].element, {0});
   const View result = binder.constant(evaluate(Reduce{op.kind, false}, std::array{lane, Tensor::list({0})}));
-  binder.alias(result.as(result.broadcast_to(binder.output_extents())));
+  binder.alias(result.spread_to(binder.output_extents()));
 }
 
 void bind_reduce(Binder& binder, const Reduce& op, int multiprocessors) {

@@ -22,7 +22,7 @@ Walk<Views> walk_over(const Extents& extents, std::array<Strided, Views> views) 
 inline View with_rank(const View& view, int rank) {
   Extents extents = view.extents;
   extents.insert(extents.begin(), rank - view.rank(), 1);
-  return view.as(view.broadcast_to(extents));
+  return view.spread_to(extents);
 }
 
 }  // namespace sprat::cuda
