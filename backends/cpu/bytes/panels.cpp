@@ -14,7 +14,7 @@ constexpr int16_t pair_budget = 128;
 constexpr int16_t run_budget = 255;
 constexpr int64_t longest_run = 8;
 constexpr int64_t most_extras_a_word = 4;  // Two weights of 255 take four pairs.
-constexpr int64_t widest = GemmLeaves::max_panel_vectors * 16;
+constexpr int64_t widest = GemmLeaves::max_panel_floats;
 
 // Calls `body(words)` for each run of each segment.
 template <class Body>

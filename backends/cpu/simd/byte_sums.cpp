@@ -27,13 +27,16 @@ HWY_INLINE Sums splat_word(const float* from) {
   return Set(integers, word);
 }
 
+HWY_INLINE Shorts pairs_of(Sums x, Sums weights) {
+  return SatWidenMulPairwiseAdd(shorts, BitCast(bytes, x), BitCast(hn::ScalableTag<int8_t>(), weights));
+}
+
 // Keeps the sum in its own register. Left to itself, GCC computes all of a step's products first, and spills them.
-HWY_INLINE void add_pairs(Shorts& sums, Sums x, Sums weights) {
-  const Shorts pairs = SatWidenMulPairwiseAdd(shorts, BitCast(bytes, x), BitCast(hn::ScalableTag<int8_t>(), weights));
+HWY_INLINE void add_to(Shorts& sums, Shorts more) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  asm volatile("vpaddw %1, %0, %0" : "+v"(sums.raw) : "v"(pairs.raw));
+  asm volatile("vpaddw %1, %0, %0" : "+v"(sums.raw) : "v"(more.raw));
 #else
-  sums += pairs;
+  sums += more;
 #endif
 }
 
@@ -94,30 +97,30 @@ HWY_INLINE void sum_with_vnni(const ByteStrip& strip, int64_t row, const int32_t
 template <int Rows, int Vectors>
 HWY_INLINE void sum_in_runs(const ByteStrip& strip, int64_t row, const int32_t* start, int32_t* target,
                             const char* ahead) {
-  SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
-    Store(Load(integers, start + i % Vectors * lanes), integers, target + i * lanes);
-  }
   const int64_t run = strip.panel.run;
   const int64_t ahead_step = strip.ahead_step * run;
-  const int16_t* origins = strip.panel.origins;
+  const auto* origins = reinterpret_cast<const int32_t*>(strip.panel.origins);
+  const int32_t* so_far = start;
   for_stretches<Rows, Vectors>(strip, row, [&](auto& left, int64_t k, int64_t end, const int32_t* right) SPRAT_INLINE {
     do {
       prefetch_to_l2(ahead += ahead_step);
-      Shorts parts[Rows][Vectors];
-      SPRAT_UNROLL for (int v = 0; v < Vectors; ++v, origins += 2 * lanes) {
-        SPRAT_UNROLL for (int r = 0; r < Rows; ++r) parts[r][v] = LoadU(shorts, origins);
-      }
-      const auto add = [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE { add_pairs(parts[r][v], x, weights); };
       const int64_t last = std::min(k + run, end);
-      do {
-        step<Rows, Vectors>(left, k, right, add);
-        right += Vectors * lanes;
-      } while (++k < last);
+      Shorts parts[Rows][Vectors];
+      step<Rows, Vectors>(left, k, right, [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE {
+        add_to(parts[r][v] = pairs_of(x, weights), BitCast(shorts, LoadU(integers, origins + v * lanes)));
+      });
+      for (right += Vectors * lanes; ++k < last; right += Vectors * lanes) {
+        step<Rows, Vectors>(left, k, right, [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE {
+          add_to(parts[r][v], pairs_of(x, weights));
+        });
+      }
       const Shorts ones = Set(shorts, 1);
       SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
         const Sums whole = WidenMulPairwiseAdd(integers, parts[i / Vectors][i % Vectors], ones);
-        Store(Load(integers, target + i * lanes) + whole, integers, target + i * lanes);
+        Store(Load(integers, so_far + i * lanes) + whole, integers, target + i * lanes);
       }
+      so_far = target;
+      origins += Vectors * lanes;
     } while (k < end);
   });
 }
@@ -140,10 +143,11 @@ HWY_NOINLINE void sum_tiles(const ByteStrip& strip, const int32_t* start, int64_
 template <bool Vnni, int Vectors>
 void multiply(const ByteStrip& strip) {
   constexpr int rows = tile_rows(Vectors);
-  HWY_ALIGN int32_t start[Vectors * lanes];
+  HWY_ALIGN int32_t start[rows * Vectors * lanes];
   SPRAT_UNROLL for (int v = 0; v < Vectors; ++v) {
-    Store(LoadU(integers, strip.panel.column_sums + v * lanes) * Set(integers, (Vnni ? 0 : 128) - strip.zero), integers,
-          start + v * lanes);
+    const Sums own =
+        LoadU(integers, strip.panel.column_sums + v * lanes) * Set(integers, (Vnni ? 0 : 128) - strip.zero);
+    SPRAT_UNROLL for (int r = 0; r < (Vnni ? 1 : rows); ++r) Store(own, integers, start + (r * Vectors + v) * lanes);
   }
   const int64_t tiles = divide_up(strip.rows, rows);
   const int64_t height = tiles * rows == strip.rows ? rows : divide_up(strip.rows, tiles);
