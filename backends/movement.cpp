@@ -10,7 +10,9 @@ namespace {
 void bind_reshape(Binder& binder) {
   const Extents& target = binder.output_extents();
   View source = binder.input(0);
-  if (!source.reshaped(target)) source = binder.copied(source, order_for_reshape(source, target));
+  if (!source.reshaped(target)) {
+    source = binder.copied(source, binder.is_exported() ? all_axes(source.rank()) : order_for_reshape(source, target));
+  }
   binder.alias(source.as(source.reshaped(target).value()));
 }
 

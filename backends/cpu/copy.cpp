@@ -163,12 +163,14 @@ Task copy_task(const View& from, const View& to) {
   constexpr int64_t least_elements = 64;
   constexpr int64_t block_elements = 4096;
   constexpr int64_t transposed_columns = 32;  // Each is read from a cache line of its own.
+  const auto line = static_cast<int64_t>(64 / size_of(from.element));
   Nest nest(std::array<Strided, 2>{from, to}, order_of(to));
   const Nest::Loop columns = nest.pop();
   const bool gathers = columns.strides[0] > 2;  // Every other element still uses much of each cache line.
   // A block must be worth a call. Beyond that, it should read whole cache lines.
   const Nest::Loop rows = nest.pop_best([&](const Nest::Loop& loop) {
-    return 2 * std::min(loop.count * columns.count, least_elements) + static_cast<int>(gathers && loop.strides[0] == 1);
+    const int64_t line_reads = gathers && loop.strides[0] > 0 ? std::min(loop.count, line / loop.strides[0]) : 0;
+    return 2 * line * std::min(loop.count * columns.count, least_elements) + line_reads;
   });
   const int64_t most_columns = gathers ? std::max(transposed_columns, block_elements / rows.count) : block_elements;
   const Blocks blocks(std::move(nest), rows, columns, block_elements, most_columns);

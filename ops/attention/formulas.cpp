@@ -180,14 +180,15 @@ Value rotate(Value heads, Value cosines, Value sines, bool interleaved) {
   const Dim depth = heads.shape()[3];
   require(may_be_size(depth - 2 * pairs), "the tables turn {} features, but a head has {}", 2 * pairs, depth);
   const Shape rows = between(heads.shape(), 0, 3);
-  // The two members of a pair lie along `axis`.
-  const int axis = interleaved ? 4 : 3;
-  const auto paired = [&](const Dim& members) { return interleaved ? Shape{pairs, members} : Shape{members, pairs}; };
-  const Value turned = reshape(slice(heads, 3, 0, 2 * pairs), joined(rows, paired(2)));
-  const Value first = slice(turned, axis, 0, 1);
-  const Value second = slice(turned, axis, 1, 2);
+  // The first members of the pairs lie before the second ones along the last axis.
+  const Value turned = interleaved ? reshape(slice(heads, 3, 0, 2 * pairs), joined(rows, {pairs, 2})) : heads;
+  const int axis = turned.rank() - 1;
+  const Dim members = interleaved ? Dim(1) : pairs;
+  const Value first = slice(turned, axis, 0, members);
+  const Value second = slice(turned, axis, members, 2 * members);
   for (Value* table : {&cosines, &sines}) {
-    *table = reshape(*table, joined({table->shape()[0], 1, table->shape()[1]}, paired(1)));
+    const Shape positions{table->shape()[0], 1, table->shape()[1], pairs};
+    *table = reshape(*table, interleaved ? joined(positions, {1}) : positions);
     require_broadcasts_to(table->fact(), first.shape(), "the angles");
   }
   const Value real = first * cosines - second * sines;

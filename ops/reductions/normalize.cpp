@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ops/core/counted.hpp"
 #include "ops/indexing/scatter.hpp"
 #include "ops/lowering.hpp"
 #include "ops/movement/movement.hpp"
@@ -36,17 +37,21 @@ void Normalize::reference(Tensors inputs, const Tensor& output) const {
 Fact Softmax::infer(Facts inputs) const { return same_as(inputs[0], axis); }
 
 void Softmax::reference(Tensors inputs, const Tensor& output) const {
-  for_each_lane(inputs[0], output, axis, axis + 1, [](const Lane& lane) {
+  CountedVector<double> weights;
+  for_each_lane(inputs[0], output, axis, axis + 1, [&](const Lane& lane) {
+    weights.clear();
     double peak = lane[0];
     for (int64_t i = 1; i < lane.length; ++i) peak = std::max(peak, lane[i]);
-    const double total = lane.sum([&](double x) { return std::exp(x - peak); });
-    lane.write([&](double x) { return std::exp(x - peak) / total; });
+    const double total = lane.sum([&](double x) { return weights.emplace_back(std::exp(x - peak)); });
+    for (int64_t i = 0; i < lane.length; ++i) output.set(lane.place(i), weights[i] / total);
   });
 }
 
+// The largest of a softmax is 1 over its sum of powers, and cannot underflow.
 Value log_softmax(Value x, int axis) {
-  const Value shifted = x - reduce(Reduce::Kind::max, x, {axis});
-  return shifted - compute(Function::log, {reduce(Reduce::Kind::sum, compute(Function::exp, {shifted}), {axis})});
+  const auto largest = [&](Value lanes) { return reduce(Reduce::Kind::max, lanes, {axis}); };
+  const Value shifted = x - largest(x);
+  return shifted + compute(Function::log, {largest(emit(Softmax{axis}, {x}))});
 }
 
 namespace {

@@ -54,15 +54,15 @@ Value lower_normalizer(Arguments& call) {
   });
 }
 
-// A trie of n-grams. Node 0 is the empty one.
+// A trie of n-grams. Each word's number is also the node of its 1-gram.
 struct Vocabulary {
   HashMap<std::pair<int64_t, int64_t>, int64_t> children;  // By node and word.
-  std::vector<int64_t> columns{-1};                        // Of each node; -1 if it is not counted.
+  std::vector<int64_t> columns;                            // Of each node; -1 if it is not counted.
   int64_t width = 0;
 
   void add(std::span<const int64_t> words, int64_t column) {
-    int64_t node = 0;
-    for (const int64_t word : words) {
+    int64_t node = words.front();
+    for (const int64_t word : words.subspan(1)) {
       const auto [child, is_new] = children.try_emplace({node, word}, std::ssize(columns));
       if (is_new) columns.push_back(-1);
       node = child->second;
@@ -98,13 +98,15 @@ struct CountNgrams {
   }
 
   void count_from(std::span<const int64_t> words, int64_t skipped, float* counts) const {
-    int64_t node = 0;
-    for (size_t i = 0; i < words.size(); i += skipped + 1) {
+    const auto count = [&](int64_t node) {
+      if (vocabulary->columns[node] >= 0) ++counts[vocabulary->columns[node]];
+    };
+    int64_t node = words.front();
+    if (skipped == 0) count(node);  // A single word is the same whatever is skipped.
+    for (size_t i = skipped + 1; i < words.size(); i += skipped + 1) {
       const auto child = vocabulary->children.find({node, words[i]});
       if (child == vocabulary->children.end()) return;
-      node = child->second;
-      // A single word is the same whatever is skipped, so it counts once.
-      if (vocabulary->columns[node] >= 0 && (i > 0 || skipped == 0)) ++counts[vocabulary->columns[node]];
+      count(node = child->second);
     }
   }
 
@@ -122,6 +124,7 @@ std::shared_ptr<const Vocabulary> read_vocabulary(Arguments& call, std::span<con
   require(starts[0] >= 0 && std::ranges::is_sorted(starts), "'ngram_counts' must ascend within the pool");
 
   auto vocabulary = std::make_shared<Vocabulary>();
+  vocabulary->columns.assign(pool.size() + 1, -1);  // The last number is that of all other words.
   size_t next = 0;
   for (int64_t length = 1; length < std::ssize(starts); ++length) {
     require((starts[length] - starts[length - 1]) % length == 0, "the pool holds part of a {}-gram", length);

@@ -83,9 +83,11 @@ class Conversion final : public Sweep {
     auto* to = ends.target != nullptr ? reinterpret_cast<std::byte*>(ends.target) : output_.bytes();
     const auto pitch = [](const View& view) { return view.strides[0] * static_cast<int64_t>(size_of(view.element)); };
     const int64_t columns = output_.extents[1];
-    const int64_t step = input_.strides[0] == columns && output_.strides[0] == columns ? rows.size() : 1;
+    // A run stays in L1, for the conversions that read it twice.
+    const int64_t step = input_.strides[0] == columns && output_.strides[0] == columns ? longest_row / columns : 1;
     for (int64_t row = rows.begin; row < rows.end; row += step) {
-      run_(from + row * pitch(input_), to + row * pitch(output_), std::min(step * columns, count_ - row * columns));
+      const int64_t end = std::min(std::min(row + step, rows.end) * columns, count_);
+      run_(from + row * pitch(input_), to + row * pitch(output_), end - row * columns);
     }
   }
 

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t most_rows = 64;
 constexpr int64_t most_length = 8192;
 constexpr int64_t most_columns = 2048;
+constexpr int64_t page_floats = 1024;
 
 // Folds `rows` rows into one, element by element, and that `repeats` times. Distances count elements.
 struct Piece {
@@ -99,9 +100,16 @@ Folder vector_folder(Isa isa, Reduce::Kind kind) {
       if (piece.rows == piece.spacing && piece.rows <= 4) return plain(piece, count);
       return leaves.fold_each[fold]({from, piece.spacing, to, 1, piece.repeats, piece.rows}, scale);
     }
+    // Processors fetch ahead in only a few pages at a time.
+    const int64_t together = piece.pitch >= page_floats ? 8 : most_rows;
     std::array<const float*, most_rows> rows;
-    for (int64_t row = 0; row < piece.rows; ++row) rows[row] = from + row * piece.pitch;
-    leaves.fold_together[fold](rows.data(), piece.rows, piece.columns, scale, to);
+    for (int64_t first = 0; first < piece.rows; first += together) {
+      const int64_t end = std::min(first + together, piece.rows);
+      int64_t taken = 0;
+      if (first > 0) rows[taken++] = to;
+      for (int64_t row = first; row < end; ++row) rows[taken++] = from + row * piece.pitch;
+      leaves.fold_together[fold](rows.data(), taken, piece.columns, end == piece.rows ? scale : 1, to);
+    }
   };
 }
 

@@ -64,12 +64,17 @@ HWY_INLINE Vector times_sigmoid(Vector numerator, Vector x) {
   return numerator / add_power(splat(1), clamp(x, splat(-89), splat(88)), -std::numbers::log2e_v<float>);
 }
 
+// With t = e^(-2 |x|) - 1, its size is -t / (t + 2). The 1 is never added to a small power, which would lose digits.
 HWY_INLINE Vector tanh(Vector x) {
-  const Vector size = Abs(x);
-  const Vector square = x * x;
-  const Vector series = polynomial(square, -0.333332807F, 0.133314416F, -0.0537397005F, 0.0206390414F, -0.00570493378F);
-  const Vector far = splat(1) - times_sigmoid(splat(2), splat(-2) * size);
-  return IfThenElse(size < splat(0.625F), MulAdd(series * square, x, x), CopySign(far, x));
+  const Vector scale = splat(-2 * std::numbers::log2e_v<float>);
+  const Vector size = at_most(Abs(x), splat(10));
+  const Vector rounded = MulAdd(size, scale, splat(exponent_rounder));
+  const Vector fraction = MulSub(size, scale, rounded - splat(exponent_rounder));
+  const Vector slope =
+      polynomial(fraction, 0.693147182F, 0.240226492F, 0.0555035733F, 0.00961823761F, 0.00133907353F, 0.000154035122F);
+  const Vector power = power_of_two(rounded);
+  const Vector t = MulAdd(slope, fraction * power, power - splat(1));
+  return CopySign(t / (t + splat(2)), x);
 }
 
 // The most that `normal_tail` takes. The tail is 0 there.
