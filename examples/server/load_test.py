@@ -36,6 +36,7 @@ class Sample:
     body: bytes
     headers: dict[str, str]
     answer: np.ndarray  # All outputs, end to end.
+    flags: list[str]  # That give the command the same inputs.
 
 
 @dataclass
@@ -67,23 +68,22 @@ def serving(command: list[str | Path]) -> Iterator[Server]:
         sys.exit(f"the server ended with status {process.returncode}")
 
 
-def make_sample(sprat: Path, model: Path, metadata: dict[str, Any], seed: int) -> Sample:
+def make_sample(sprat: Path, model: Path, metadata: dict[str, Any], seed: int, folder: Path) -> Sample:
     """Random inputs, and what `sprat run` makes of them."""
     random = np.random.default_rng(seed)
     inputs, data, flags = [], b"", []
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for index, port in enumerate(metadata["inputs"]):
-            array = random.standard_normal([abs(size) for size in port["shape"]], np.float32)
-            np.save(folder / f"{index}.npy", array)
-            flags += ["-i", f"{port['name']}={folder}/{index}.npy"]
-            inputs.append(port | {"shape": array.shape, "parameters": {"binary_data_size": array.nbytes}})
-            data += array.tobytes()
-        subprocess.run([sprat, "run", model, *flags, "-o", folder / "out"], stdout=subprocess.DEVNULL, check=True)
-        files = sorted((folder / "out").iterdir(), key=lambda file: int(file.name.partition("_")[0]))
-        answer = np.concatenate([np.load(file).ravel() for file in files])
+    folder.mkdir()
+    for index, port in enumerate(metadata["inputs"]):
+        array = random.standard_normal([abs(size) for size in port["shape"]], np.float32)
+        np.save(folder / f"{index}.npy", array)
+        flags += ["-i", f"{port['name']}={folder}/{index}.npy"]
+        inputs.append(port | {"shape": array.shape, "parameters": {"binary_data_size": array.nbytes}})
+        data += array.tobytes()
+    subprocess.run([sprat, "run", model, *flags, "-o", folder / "out"], stdout=subprocess.DEVNULL, check=True)
+    files = sorted((folder / "out").iterdir(), key=lambda file: int(file.name.partition("_")[0]))
+    answer = np.concatenate([np.load(file).ravel() for file in files])
     text = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
-    return Sample(text + data, {JSON_LENGTH: str(len(text))}, answer)
+    return Sample(text + data, {JSON_LENGTH: str(len(text))}, answer, flags)
 
 
 def call_until(server: Server, samples: Iterator[Sample], end: float) -> list[float]:
@@ -114,8 +114,8 @@ def load(server: Server, samples: list[Sample], clients: int, seconds: float) ->
     return len(times) / (time.monotonic() - start), times
 
 
-def bench(sprat: Path, model: Path, seconds: float) -> float:
-    report = subprocess.check_output([sprat, "bench", model, "--json", "--seconds", str(seconds)])
+def bench(sprat: Path, model: Path, sample: Sample, seconds: float) -> float:
+    report = subprocess.check_output([sprat, "bench", model, *sample.flags, "--json", "--seconds", str(seconds)])
     return float(json.loads(report)["runs_per_second"])
 
 
@@ -124,12 +124,13 @@ def measure(options: argparse.Namespace, flags: list[str]) -> bool:
     print(f"\nsprat-server {' '.join([options.model.name, *flags])}, with {options.clients} clients")
     print(f"{'Round':>5} {'Bench/s':>9} {'Server/s':>9} {'Share':>7} {'Median ms':>10} {'Resident MB':>12}")
     shares, resident, answers = [], [], 0
-    with serving([options.sprat.with_name("sprat-server"), f"model={options.model}", *flags]) as server:
+    command = [options.sprat.with_name("sprat-server"), f"model={options.model}", *flags]
+    with serving(command) as server, tempfile.TemporaryDirectory() as folder:
         metadata = json.loads(server.get("/v2/models/model"))
-        samples = [make_sample(options.sprat, options.model, metadata, seed) for seed in range(SAMPLES)]
+        samples = [make_sample(options.sprat, options.model, metadata, i, Path(folder, str(i))) for i in range(SAMPLES)]
         load(server, samples, options.clients, options.seconds / 2)  # Until its buffers have grown.
         for turn in range(1, options.rounds + 1):
-            alone = bench(options.sprat, options.model, options.seconds)
+            alone = bench(options.sprat, options.model, samples[turn % SAMPLES], options.seconds)
             served, times = load(server, samples, options.clients, options.seconds)
             shares.append(served / alone)
             resident.append(server.resident_mb())

@@ -81,6 +81,16 @@ def test_invented_indices_and_masks_are_valid(sprat):
     assert json.loads(sprat("bench", file, "--json", *QUICK))["runs"] == 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "length"), [([], 256), (["--dim=past=40", "--dim=tokens=1"], 41), (["--dim=total=7"], 7)]
+)
+def test_an_invented_mask_covers_the_cache_and_the_new_tokens(sprat, flags, length):
+    inputs = [port("ids", ["batch", "tokens"]), port("mask", ["batch", "total"]), port("keys", ["batch", "past", 4])]
+    nodes = [node("Neg", [name], [f"minus_{name}"]) for name in ("ids", "mask", "keys")]
+    file = model(nodes, inputs, ["minus_ids", "minus_mask", "minus_keys"])
+    assert f"mask float32[1, {length}]" in sprat("bench", file, *flags, *QUICK)
+
+
 def test_dims_that_cannot_be_used(sprat):
     file = identity(["batch", "length"])
     assert "the model has batch, length" in sprat.fails(2, "bench", file, "--dim", "bach=8")

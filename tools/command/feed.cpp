@@ -183,6 +183,10 @@ std::string Feed::describe() const {
   for (size_t i = 0; i < tensors_.size(); ++i) {
     if (at(i)) parts.push_back(text("{} {}", (*ports_)[i].name, to_string(*at(i))));
   }
+  if (constexpr size_t most = 12; parts.size() > most) {  // A decoder has two for each layer.
+    parts[most - 1] = text("and {} more", parts.size() - (most - 1));
+    parts.resize(most);
+  }
   return parts.empty() ? "none" : join(parts);
 }
 

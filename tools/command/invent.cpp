@@ -97,12 +97,32 @@ std::vector<int64_t> shape_of(const Port& port, const Sizes& sizes) {
   return shape;
 }
 
+bool mentions(std::string name, std::string_view word) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return name.find(word) != std::string::npos;
+}
+
+// A decoder's mask covers its cache and its new tokens, which lie along the second axis of its first input.
+void fit_mask_to_cache(const std::vector<Port>& ports, const std::vector<FreeAxis>& axes, const auto& is_set,
+                       Sizes& sizes) {
+  const auto of_mask = [&](const FreeAxis& free) { return mentions(ports[free.position].name, "mask"); };
+  const auto past =
+      std::ranges::find_if(axes, [&](const FreeAxis& free) { return !of_mask(free) && mentions(free.key, "past"); });
+  if (past == axes.end() || !ports[0].shape || ports[0].shape->size() < 2) return;
+  const Dim& tokens = ports[0].shape->at(1);
+  const int64_t count = tokens.size ? *tokens.size : sizes.at(key_of(ports[0], tokens, 1));
+  for (const FreeAxis& free : axes) {
+    const auto is_elsewhere = [&](const FreeAxis& other) { return other.key == free.key && !of_mask(other); };
+    if (free.axis == 0 || is_set(free.key) || mentions(free.key, "encoder")) continue;
+    if (std::ranges::none_of(axes, is_elsewhere)) {
+      sizes[free.key] = std::min(sizes.at(past->key), most_elements) + std::min(count, most_elements);
+    }
+  }
+}
+
 // Zero is a valid index into any table, but a mask or a length of zero would leave a model nothing to work on.
 bool wants_ones(const Port& port) {
-  std::string name = port.name;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  return port.element == Element::boolean || name.find("mask") != std::string::npos ||
-         name.find("len") != std::string::npos;
+  return port.element == Element::boolean || mentions(port.name, "mask") || mentions(port.name, "len");
 }
 
 Tensor invent(const Port& port, const Sizes& sizes) {
@@ -134,6 +154,8 @@ std::vector<Feed> complete_feeds(const Model& model, const Request& request) {
   std::vector<Feed> feeds(count_turns(request.dims, fixed, sizes), given);
   for (size_t turn = 0; turn < feeds.size(); ++turn) {
     for (const auto& [key, list] : request.dims) sizes[key] = list[turn % list.size()];
+    const auto is_set = [&](const std::string& key) { return fixed.contains(key) || request.dims.contains(key); };
+    fit_mask_to_cache(ports, axes, is_set, sizes);
     for (size_t i = 0; i < ports.size(); ++i) {
       if (!given.at(i) && !ports[i].has_default) feeds[turn].set(i, invent(ports[i], sizes));
     }
