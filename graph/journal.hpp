@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "graph/folding/fold.hpp"
+
 namespace sprat {
 
 using Names = std::set<std::string, std::less<>>;
@@ -24,6 +26,7 @@ struct Journal {
 struct PassContext {
   const Names& disabled;
   Journal& journal;
+  Multiplier multiply;  // May be null.
 };
 
 // How `disabled` names a rule: "scale-into-weights" for "scale into weights", and "gelu" for "GELU".

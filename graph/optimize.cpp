@@ -48,6 +48,13 @@ void expand_quantization(Graph& graph, const PassContext& context) {
 
 void avoid_subnormals(Graph& graph, const PassContext& context) { apply_rules(graph, subnormal_rules(), context); }
 
+void fold_constants(Graph& graph, const PassContext& context) {
+  if (!context.multiply) return apply_phase<Phase::folding>(graph, context);
+  Rules rules = rules_of<Phase::folding>();
+  rules.push_back(constant_products(context.multiply));
+  apply_rules(graph, rules, context);
+}
+
 constexpr std::array pipeline{
     Pass{"dead-code", remove_dead_code},
     Pass{"integers", form_byte_regions, Place::cpu},
@@ -57,7 +64,7 @@ constexpr std::array pipeline{
     Pass{"quantization", expand_quantization<Place::gpu>, Place::gpu},
     Pass{"idioms", apply_phase<Phase::idioms>},
     Pass{"subnormals", avoid_subnormals},
-    Pass{"folding", apply_phase<Phase::folding>},
+    Pass{"folding", fold_constants},
     Pass{"merging", merge_products, Place::gpu},
     Pass{"fusion", fuse},
 };
@@ -75,9 +82,9 @@ Names pass_switches() {
   return names;
 }
 
-void optimize(Graph& graph, Place place, const Names& disabled, Journal* journal) {
+void optimize(Graph& graph, Place place, const Names& disabled, Journal* journal, Multiplier multiply) {
   Journal unread;
-  const PassContext context{disabled, journal ? *journal : unread};
+  const PassContext context{disabled, journal ? *journal : unread, std::move(multiply)};
   for (const Pass& pass : pipeline) {
     if (pass.only_for.value_or(place) == place && !disabled.contains(pass.name)) pass.run(graph, context);
   }

@@ -14,7 +14,9 @@ void defer_untyped(Graph& graph, int depth = 0);
 // Rewrites the graph into one that gives the same outputs sooner in that place. Follows `defer_untyped`.
 // The bodies of If and Deferred nodes are optimized when they are specialized.
 // Passes and rules named in `disabled` are skipped. Adds to `journal`, unless that is null.
-void optimize(Graph& graph, Place place = Place::cpu, const Names& disabled = {}, Journal* journal = nullptr);
+// Without `multiply`, large products of constants are left to the runs.
+void optimize(Graph& graph, Place place = Place::cpu, const Names& disabled = {}, Journal* journal = nullptr,
+              Multiplier multiply = {});
 
 struct Pass {
   std::string_view name;

@@ -29,6 +29,21 @@ constexpr double max_terms = 1 << 21;
 
 double count(const Fact& fact) { return static_cast<double>(count_of(fact.shape.extents())); }
 
+double count(Facts facts) {
+  double total = 0;
+  for (const Fact& fact : facts) total += count(fact);
+  return total;
+}
+
+// Empty unless all are constant, and the output's size is known.
+std::optional<std::vector<Tensor>> constants_for(Facts inputs, const Fact& output) {
+  const auto is_constant = [](const Fact& fact) { return static_cast<bool>(fact.constant); };
+  if (!output.shape.is_known() || !std::ranges::all_of(inputs, is_constant)) return std::nullopt;
+  std::vector<Tensor> tensors;
+  for (const Fact& input : inputs) tensors.push_back(input.constant);
+  return tensors;
+}
+
 // How many products or taps make one output element, roughly; 0 for operators that take linear time.
 double terms_per_element(const Op& op, Facts inputs) {
   const auto size = [&](int input, int axis) { return static_cast<double>(inputs[input].dim(axis).value()); };
@@ -57,9 +72,7 @@ bool is_worth_folding(const Op& op, Facts inputs, const Fact& output, Folding ef
   // A MatMul may read the matrix as it is.
   const bool widens = op.as<Cast>() && is_narrow_float(inputs[0].element) && output.element == Element::f32;
   if (effort == Folding::cheap && (op.as<Transpose>() || widens) && output.rank() == 2) return false;
-  double read = 0;
-  for (const Fact& input : inputs) read += count(input);
-  return written <= max_growth * read;
+  return written <= max_growth * count(inputs);
 }
 
 double longest_string(Facts inputs) {
@@ -82,16 +95,23 @@ double work_of(const Op& op, Facts inputs, const Fact& output) {
 }  // namespace
 
 Tensor fold(const Op& op, Facts inputs, const Fact& output, Folding effort) {
-  const auto is_constant = [](const Fact& fact) { return static_cast<bool>(fact.constant); };
-  if (!output.shape.is_known() || !std::ranges::all_of(inputs, is_constant)) return {};
-  if (op.reshapes()) return inputs.front().constant.reshaped(output.shape.extents());
+  const auto tensors = constants_for(inputs, output);
+  if (!tensors) return {};
+  if (op.reshapes()) return tensors->front().reshaped(output.shape.extents());
   if (!is_worth_folding(op, inputs, output, effort) || !FoldingAllowance::spend(work_of(op, inputs, output))) return {};
-  std::vector<Tensor> tensors;
-  for (const Fact& input : inputs) tensors.push_back(input.constant);
-  if (output.element == Element::string) return evaluate(op, tensors);
+  if (output.element == Element::string) return evaluate(op, *tensors);
   Tensor result(output.element, output.shape.extents());
-  op.reference(tensors, result);
+  op.reference(*tensors, result);
   return result;
+}
+
+Tensor fold_product(const Op& op, Facts inputs, const Fact& output, const Multiplier& multiply) {
+  constexpr double terms_in_an_element_of_time = 64;
+  const auto tensors = constants_for(inputs, output);
+  if (!tensors || output.element != Element::f32 || !(op.as<MatMul>() || op.as<NarrowMatMul>())) return {};
+  const double work = count(inputs) + count(output) * (1 + terms_per_element(op, inputs) / terms_in_an_element_of_time);
+  if (count(output) > max_growth * count(inputs) || !FoldingAllowance::spend(work)) return {};
+  return multiply(op, *tensors);
 }
 
 }  // namespace sprat

@@ -1,6 +1,7 @@
 // Computing a node's output before any run: from constants, or as expressions in sizes.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,12 @@ enum class Folding : uint8_t { cheap, thorough };
 
 // The output, whose fact is `output`. No tensor unless the inputs are constant and it is worth its time and memory.
 Tensor fold(const Op& op, Facts inputs, const Fact& output, Folding effort);
+
+// Computes a matrix product far sooner than its reference would.
+using Multiplier = std::function<Tensor(const Op& product, Tensors inputs)>;
+
+// As `fold`, for the products of constants that it finds too long.
+Tensor fold_product(const Op& op, Facts inputs, const Fact& output, const Multiplier& multiply);
 
 // The contents of a small integer or bool output, if they provably follow from those of the inputs.
 std::optional<std::vector<Dim>> follow_contents(const Op& op, Facts inputs, const Fact& output);

@@ -36,6 +36,7 @@ Value part_for_broadcast(Value x, Value whole, int axis, const auto& cut) {
 // The rest is what optimize.cpp applies by name.
 
 Rules redundancy_rules(Folding effort);
+Rule constant_products(const Multiplier& multiply);  // Which must outlive it.
 Rules float_form_rules();
 
 // Those of Dequantize go first, while they can still see a Quantize ahead.

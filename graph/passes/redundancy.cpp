@@ -9,11 +9,11 @@
 namespace sprat::passes {
 namespace {
 
-Rule constants(Folding effort) {
+Rule constants(std::function<Tensor(const Op&, Facts, const Fact& output)> compute) {
   const auto reads_constants = [](const Node& node) { return std::ranges::all_of(node.inputs, is_constant); };
-  return {"constants", node_if(reads_constants, {}), [effort](const Match& m) {
+  return {"constants", node_if(reads_constants, {}), [compute = std::move(compute)](const Match& m) {
             const Node& node = m.root_node();
-            const Tensor folded = fold(*node.op(), facts_of(node.inputs), m.root().fact(), effort);
+            const Tensor folded = compute(*node.op(), facts_of(node.inputs), m.root().fact());
             return folded ? m.root().emitter().constant(folded) : decline;
           }};
 }
@@ -113,8 +113,14 @@ Rule empty_concat_operands() {
 
 }  // namespace
 
+Rule constant_products(const Multiplier& multiply) {
+  return constants(
+      [&](const Op& op, Facts inputs, const Fact& output) { return fold_product(op, inputs, output, multiply); });
+}
+
 Rules redundancy_rules(Folding effort) {
-  return {plain_copy(),    constants(effort),  common_subexpression(), implied_rounding(),
+  const auto folded = [=](const Op& op, Facts inputs, const Fact& output) { return fold(op, inputs, output, effort); };
+  return {plain_copy(),    constants(folded),  common_subexpression(), implied_rounding(),
           rounding_last(), reduction_of_one(), neutral_operand(),      empty_concat_operands()};
 }
 

@@ -5,6 +5,7 @@
 #include "graph/layouts/layouts.hpp"
 #include "graph/optimize.hpp"
 #include "ops/core/log.hpp"
+#include "runtime/compile/multiplier.hpp"
 #include "runtime/compile/stages.hpp"
 
 namespace sprat {
@@ -52,7 +53,9 @@ void run_passes(Graph& graph, const Options& options, Journal& journal, int dept
   Names disabled = options.disabled;
   // Products in bf16 hold their weights in 16 bits anyway, and are faster on many rows.
   if (options.precision == Element::bf16) disabled.emplace("exact-halves");
-  if (options.optimize) optimize(graph, options.place, disabled, &journal);
+  // A body is compiled in the midst of a run, whose deadline and memory limit the multiplier would not know.
+  if (options.optimize)
+    optimize(graph, options.place, disabled, &journal, depth == 0 ? multiplier_for(options) : nullptr);
 }
 
 void choose_layouts(Graph& graph, const Options& options, Journal& journal) {

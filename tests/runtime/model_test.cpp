@@ -37,6 +37,16 @@ TEST_CASE("one model serves changing sizes, and splits and joins heads without a
   CHECK(subject.check({Tensor(Element::f32, {0, 16})}).find("gemm") == std::string::npos);
 }
 
+TEST_CASE("a large product of constants is computed at load, and is then a weight like any other") {
+  const auto relative_positions = [](Builder& b) {
+    const Value positions = b.linear(emit(Normalize{1, 1e-5F}, {b.weights({200, 128})}), 128);
+    return emit(MatMul{}, {b.input({Dim::symbol("length"), 128}), transpose(positions, {1, 0})});
+  };
+  const Tensor x = Random(1).tensor({20, 128});
+  CHECK(Subject(relative_positions).check({x}) == "gemm");
+  CHECK(Subject(relative_positions, {.threads = 2, .disabled = {"folding"}}).check({x}) != "gemm");
+}
+
 TEST_CASE("a Concat is written in place, and a Slice is read in place") {
   Subject subject([](Builder& b) {
     const Value x = channels_last_input(b, {2, 9, 9, 8});
