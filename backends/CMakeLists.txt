@@ -25,10 +25,6 @@ set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
 set_source_files_properties(cpu/simd/pointwise.cpp cpu/simd/lanewise.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
-# Else GCC computes each short loop's last index anew, in more instructions than the loop took to count.
-set_source_files_properties(cpu/simd/byte_sums.cpp PROPERTIES COMPILE_OPTIONS
-                            "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-scev-cprop>")
-
 # Threads cut bands differently, and so pick different variants of a leaf. All must round alike.
 set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

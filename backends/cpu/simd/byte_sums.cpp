@@ -113,6 +113,7 @@ HWY_INLINE void sum_in_runs(const ByteStrip& strip, int64_t row, const int32_t* 
         step<Rows, Vectors>(left, k, right, [&](int r, int v, Sums x, Sums weights) SPRAT_INLINE {
           add_to(parts[r][v], pairs_of(x, weights));
         });
+        asm("" : "+r"(k), "+r"(right));  // Or GCC works out their last values anew, at more cost than this short loop.
       }
       const Shorts ones = Set(shorts, 1);
       SPRAT_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
