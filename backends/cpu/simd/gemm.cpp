@@ -101,7 +101,7 @@ void multiply(const Strip& strip) {
   const int64_t depth = strip.left.segments * strip.left.depth;
   const int64_t tiles = std::max<int64_t>(divide_up(strip.left.rows, rows), 1);
   // A few tiles cannot fetch it all. Skipping lines would then confuse the processor's own prefetcher.
-  const int64_t ahead_step = std::min<int64_t>(4 * row_bytes / tiles + 1, tiles > 1 ? 64 * most_lines_ahead : 64);
+  const int64_t ahead_step = std::min<int64_t>(divide_up(4 * row_bytes, tiles), tiles > 1 ? 64 * most_lines_ahead : 64);
   const char* ahead = reinterpret_cast<const char*>(strip.panel) + depth * row_bytes;
   // A tile of a row or two would wait on latency, so it shares the rows of the one before.
   const int64_t odd = strip.left.rows % rows;
