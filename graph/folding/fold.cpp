@@ -109,7 +109,9 @@ Tensor fold_product(const Op& op, Facts inputs, const Fact& output, const Multip
   constexpr double terms_in_an_element_of_time = 64;
   const auto tensors = constants_for(inputs, output);
   if (!tensors || output.element != Element::f32 || !(op.as<MatMul>() || op.as<NarrowMatMul>())) return {};
-  const double work = count(inputs) + count(output) * (1 + terms_per_element(op, inputs) / terms_in_an_element_of_time);
+  const double terms = count(output) * terms_per_element(op, inputs);
+  if (terms <= max_terms) return {};  // It would be charged less than it costs to set the multiplier up.
+  const double work = count(inputs) + count(output) + terms / terms_in_an_element_of_time;
   if (count(output) > max_growth * count(inputs) || !FoldingAllowance::spend(work)) return {};
   return multiply(op, *tensors);
 }

@@ -84,9 +84,7 @@ Tensor borrow_nested(const sprat_view& view, int depth) {
   require(reinterpret_cast<uintptr_t>(view.data) % alignment == 0, "{} data must be aligned to {} bytes", element,
           alignment);
   if (!is_boxed(element)) {
-    // Aliasing an empty pointer owns nothing and allocates nothing.
-    auto* data = static_cast<std::byte*>(const_cast<void*>(view.data));
-    return {element, std::move(extents), unowned(data), place_of(view.device)};
+    return {element, std::move(extents), unowned(view.data), place_of(view.device)};
   }
   require(place_of(view.device) == Place::cpu, "a {} cannot lie in a GPU's memory", element);
   if (element == Element::string) {
